@@ -1,0 +1,91 @@
+"""Model: layers joined by named values. It keeps what the source file means."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol
+
+from ..tensors import TensorInfo
+from .layer import Layer
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+class Weights(Protocol):
+    """A constant's values, read only when they are needed. It must pickle."""
+
+    def read(self) -> "NDArray[Any]":
+        """The values, in the tensor's shape and stored type."""
+        ...
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class InMemory:
+    """Weights that are already an array."""
+
+    values: "NDArray[Any]"
+
+    def read(self) -> "NDArray[Any]":
+        return self.values
+
+
+@dataclass(frozen=True, slots=True)
+class Operation:
+    """What a StandIn means, where the engine has a kernel of that name for it."""
+
+    name: str
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Node:
+    """A layer in a model. One source operator may become several."""
+
+    layer: Layer
+    inputs: tuple[str, ...]
+    """A value for each of `layer.sources`."""
+    outputs: tuple[str, ...]
+    """A value for each of `layer.results`."""
+    name: str = ""
+    operator: int | None = None
+    """The index of the source's operator."""
+    operator_type: str = ""
+    """The source's name for that kind of operator, such as CONV_2D."""
+    operation: Operation | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """Nodes in an order that can run: each reads only inputs, constants and the outputs of earlier nodes."""
+
+    nodes: tuple[Node, ...]
+    tensors: Mapping[str, TensorInfo]
+    """Every value, by its unique name."""
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    constants: Mapping[str, Weights] = field(default_factory=dict)
+    name: str = "model"
+    source: object = None
+    """What the front end kept in order to derive Arm NN's network: a `frontends.Source`, or None."""
+    foreign_types: Mapping[str, str] = field(default_factory=dict)
+    """The source's type of each value that no DataType describes, such as complex64. Only StandIns touch those."""
+
+    @property
+    def layers(self) -> tuple[Layer, ...]:
+        return tuple(node.layer for node in self.nodes)
+
+    @classmethod
+    def of(cls, layer: Layer) -> "Model":
+        """A model of one layer. Its inputs are all the layer's sources, named as in `layer.tensors`."""
+        tensors, inputs = layer.tensors, layer.source_names
+        outputs = tuple(name for name in tensors if name not in inputs)
+        return cls((Node(layer, inputs, outputs, layer.kind),), tensors, inputs, outputs, name=layer.kind)
+
+    def __repr__(self) -> str:
+        def listed(names: tuple[str, ...]) -> str:
+            return "; ".join(f"{name} ({self.tensors[name]})" for name in names)
+
+        return (
+            f"Model {self.name}: {len(self.nodes):,} layers\n"
+            f"  inputs   {listed(self.inputs)}\n  outputs  {listed(self.outputs)}"
+        )
