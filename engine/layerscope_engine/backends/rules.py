@@ -1,0 +1,149 @@
+"""A rule is words; a finding is a rule with the values that broke it; a rule book holds the logic by layer type."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, TypeVar
+
+from ..layers import Layer
+from ..tensors import DataType, shape_text
+from .targets import Target
+
+
+class Effect(StrEnum):
+    """What Arm NN does when a rule is broken."""
+
+    REFUSES = "refuses"
+    CRASHES = "crashes"
+    """The check itself throws, aborts or segfaults."""
+    CONVERTS = "converts"
+    """It computes a Float16 layer in Float32."""
+    FAILS_AT_LOAD = "fails_at_load"
+    WARNS = "warns"
+
+
+REFUSES, CRASHES, CONVERTS = Effect.REFUSES, Effect.CRASHES, Effect.CONVERTS
+FAILS_AT_LOAD, WARNS = Effect.FAILS_AT_LOAD, Effect.WARNS
+
+RULES: dict[str, "Rule"] = {}
+"""Every rule declared so far, by id."""
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    """`must`, `got` and `advice` are format strings over a finding's values and its `{subject}`.
+
+    A set prints as "A, B or C", a tuple as a shape, a list as "1, 2, 3" and a float with six digits.
+    """
+
+    id: str
+    """Stable: users filter on it."""
+    must: str
+    got: str
+    source: str
+    """The upstream file that holds the check."""
+    effect: Effect = REFUSES
+    advice: str = ""
+    subject: str = ""
+    """The tensor (`weights`, `inputs[1]`) or field (`descriptor.stride_x`) at fault, unless a finding names it."""
+
+    def __post_init__(self) -> None:
+        RULES[self.id] = self
+
+    def __call__(self, subject: str = "", /, **values: Any) -> "Finding":
+        return Finding(self, subject or self.subject, values)
+
+
+def _worded(value: object) -> object:
+    if isinstance(value, Set):
+        order = list(DataType)
+        items = sorted(value, key=lambda item: order.index(item) if isinstance(item, DataType) else item)
+        *first, last = [str(_worded(item)) for item in items] or ["nothing"]
+        return f"{', '.join(first)} or {last}" if first else last
+    if isinstance(value, tuple):
+        return shape_text(value)
+    if isinstance(value, list):
+        return ", ".join(str(_worded(item)) for item in value)
+    return f"{value:.6g}" if isinstance(value, float) else value
+
+
+class Finding:
+    """One reason or warning. Its text is formatted only when it is read."""
+
+    __slots__ = ("rule", "subject", "values")
+
+    def __init__(self, rule: Rule, subject: str, values: Mapping[str, Any]) -> None:
+        self.rule = rule
+        self.subject = subject
+        self.values = values
+
+    def _filled(self, text: str) -> str:
+        return text.format(subject=self.subject, **{name: _worded(value) for name, value in self.values.items()})
+
+    @property
+    def id(self) -> str:
+        return self.rule.id
+
+    @property
+    def effect(self) -> Effect:
+        return self.rule.effect
+
+    @property
+    def source(self) -> str:
+        return self.rule.source
+
+    @property
+    def must(self) -> str:
+        return self._filled(self.rule.must)
+
+    @property
+    def got(self) -> str:
+        return self._filled(self.rule.got)
+
+    @property
+    def advice(self) -> str:
+        return self._filled(self.rule.advice)
+
+    def to_dict(self) -> dict[str, str]:
+        return {
+            name: str(getattr(self, name)) for name in ("id", "effect", "subject", "must", "got", "advice", "source")
+        }
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Finding) and (self.id, self.subject, self.values) == (
+            other.id,
+            other.subject,
+            other.values,
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.id, self.subject))
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, (self.must, self.got, self.advice)))
+
+    def __repr__(self) -> str:
+        return f"<{self.id}: {self}>"
+
+
+Findings = Iterator[Finding]
+Check = Callable[[Any, Target], Iterable[Finding]]
+C = TypeVar("C", bound=Check)
+
+
+class RuleBook(dict[type[Layer], tuple[Check, ...]]):
+    """The checks of each layer type. `@book(Pooling2d)` adds one; a type may have several, which run in turn."""
+
+    def __call__(self, *kinds: type[Layer]) -> Callable[[C], C]:
+        def add(check: C) -> C:
+            for kind in kinds:
+                self[kind] = (*self.get(kind, ()), check)
+            return check
+
+        return add
+
+    def findings(self, layer: Layer, target: Target) -> list[Finding]:
+        found: list[Finding] = []
+        for check in self.get(type(layer), ()):
+            found += check(layer, target)
+        return found

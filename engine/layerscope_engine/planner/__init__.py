@@ -1,0 +1,1 @@
+"""What Optimize() and LoadNetwork() do with a network."""

@@ -1,0 +1,1 @@
+"""Runs layers and models with torch, and times them."""

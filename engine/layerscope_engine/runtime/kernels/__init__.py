@@ -1,0 +1,8 @@
+"""The plain kernels, by family: dequantise, compute in float, requantise."""
+
+from ...discovery import import_families
+from .registry import Kernel, bound_kernel
+
+__all__ = ["Kernel", "bound_kernel"]
+
+import_families(__name__)

@@ -1,0 +1,49 @@
+"""A Program: a model compiled for one backend, as steps that can be run together or timed one by one."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ..layers import Model, Node
+
+
+@dataclass(frozen=True, slots=True)
+class RunOptions:
+    fp16: bool = False
+    """Compute Float32 layers in Float16 on CUDA."""
+    tf32: bool = False
+    device: str | None = None
+    """The torch device for GpuAcc, such as "cuda:1"."""
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    nodes: tuple[Node, ...]
+    """The layers that it computes: the main one first, then any that are fused into it."""
+    function: Callable[..., Tensor | Sequence[Tensor]] | None
+    """From `inputs` to `outputs`; weights are bound. It leaves its inputs unchanged. None where there is no kernel."""
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    engine: str
+    """The backend whose engine runs it: CpuRef for a layer that the chosen backend refuses."""
+    computed_in: str
+    """The type of the arithmetic, such as "float32" or "int8"; "copy" where values are only moved."""
+    stored: Callable[[Tensor], Tensor] | None = None
+    """Turns an output into the model's own stored type and shape, where the engine holds it in another form."""
+
+
+@dataclass(frozen=True, slots=True)
+class Program:
+    model: Model
+    backend: str
+    device: torch.device
+    steps: tuple[Step, ...]
+    """In running order. One without nodes only converts or transfers a value."""
+    constants: Mapping[str, Tensor]
+    """Values that are ready before the first step: weights, and what was folded from them."""
+    inputs: tuple[str, ...]
+    """The values that take the model's inputs: tensors in stored types, on `device`."""
+    outputs: tuple[str, ...]
+    """The values that hold the model's outputs, in stored types."""
