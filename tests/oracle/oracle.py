@@ -1,0 +1,60 @@
+#!/usr/bin/env python3
+"""Puts questions to the real Arm NN: one JSON object per line in, one answer per line out. See README.md."""
+
+import argparse
+import json
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+HOME = Path(os.environ.get("ARMNN_ORACLE_HOME", "~/.cache/armnn-oracle")).expanduser()
+FP16_LIBRARY = HOME / "armv8.2" / "libarm_compute.so"
+CPUS = {"armv8.0": "cortex-a53", "armv8.2": "cortex-a76"}
+
+
+def ask(verb: str, backends: str, questions: Iterable[dict], cpu: str = "armv8.0") -> list[dict]:
+    if not (HOME / "probe").exists():
+        sys.exit("oracle: run ./setup first")
+    command = ["qemu-aarch64", "-cpu", CPUS[cpu], "-L", HOME / "root"]
+    command += ["-E", f"ARMNN_BACKENDS={HOME}/root/usr/lib/aarch64-linux-gnu/armnn33"]
+    if cpu == "armv8.2":
+        if not FP16_LIBRARY.exists():
+            sys.exit("oracle: --cpu armv8.2 needs ./setup-armv8.2 first")
+        command += ["-E", f"LD_PRELOAD={FP16_LIBRARY}"]
+    lines = [json.dumps(question) + "\n" for question in questions]
+    done = subprocess.run(
+        [*command, HOME / "probe", verb, backends],
+        input="".join(lines),
+        text=True,
+        capture_output=True,
+        errors="replace",
+    )
+    answers = [json.loads(line) for line in done.stdout.splitlines()]
+    if len(answers) != len(lines):
+        sys.exit(f"oracle: {len(answers)} answers to {len(lines)} questions\n{done.stderr[-2000:]}")
+    for answer in answers:
+        if "reason" in answer:
+            answer["reason"] = answer["reason"].strip()
+        if "dot" in answer:
+            answer["placed"] = placed_layers(answer.pop("dot"))
+    return answers
+
+
+def placed_layers(dot: str) -> list[dict]:
+    """The optimised network's layers with the backend that each was given."""
+    labels = re.findall(r"(?:LayerName : (.*?)\\l)?LayerType : (\w+)\\lBackendID : (\w+)", dot)
+    return [{"name": name, "layer": layer, "backend": backend} for name, layer, backend in labels]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("verb", choices=["support", "run", "model", "capabilities"])
+    parser.add_argument("backends", help="one backend, or a preference list such as CpuAcc,CpuRef")
+    parser.add_argument("--cpu", choices=CPUS, default="armv8.0")
+    args = parser.parse_args()
+    asked = [{}] if args.verb == "capabilities" else [json.loads(line) for line in sys.stdin if line.strip()]
+    for reply in ask(args.verb, args.backends, asked, args.cpu):
+        print(json.dumps(reply))
