@@ -225,7 +225,7 @@ def pooling(d, layer):
 
 @makes("Activation")
 def activation(d, _):
-    function = d.choice("Sigmoid TanH Linear ReLu BoundedReLu SoftReLu LeakyReLu Abs Sqrt Square Elu HardSwish".split())
+    function = d.choice(["Sigmoid", "TanH", "Linear", "ReLu", "BoundedReLu", "SoftReLu", "LeakyReLu", "Abs", "Sqrt", "Square", "Elu", "HardSwish"])
     a, b = {
         "TanH": (1, 1),
         "Linear": (0.5, 1),
@@ -251,7 +251,7 @@ def softmax(d, layer):
 
 @makes("ElementwiseUnary")
 def elementwise_unary(d, _):
-    operation, tensors = d.choice("Abs Exp Sqrt Rsqrt Neg LogicalNot Log Sin Ceil".split()), unary(d, d.shape())
+    operation, tensors = d.choice(["Abs", "Exp", "Sqrt", "Rsqrt", "Neg", "LogicalNot", "Log", "Sin", "Ceil"]), unary(d, d.shape())
     if operation == "LogicalNot" and d.maybe(0.7):
         tensors = {name: d.tensor(tensor["shape"], "Boolean") for name, tensor in tensors.items()}
     return tensors, {"operation": operation}
@@ -359,7 +359,7 @@ def reduction(d, layer):
     axes = sorted(d.sample(range(len(shape)), d.randint(0, len(shape)) if d.maybe() else 1))
     gone = axes or range(len(shape))
     out = [1 if i in gone else n for i, n in enumerate(shape) if keep or i not in gone] or [1]
-    operation = {"reduce_operation": d.choice("Sum Max Mean Min Prod".split())} if layer == "Reduce" else {}
+    operation = {"reduce_operation": d.choice(["Sum", "Max", "Mean", "Min", "Prod"])} if layer == "Reduce" else {}
     return unary(d, shape, out), {"axis": axes, "keep_dims": keep} | operation
 
 

@@ -7,7 +7,6 @@ import re
 from collections import Counter
 from pathlib import Path
 
-
 from . import draw, oracle
 
 TARGETS = {

@@ -1,0 +1,1 @@
+"""Drawers of cases that draw.py misses. Each module has `cases(seed, count)`."""

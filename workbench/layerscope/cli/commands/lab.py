@@ -1,0 +1,55 @@
+"""`layerscope lab`: JupyterLab, on the user's own copy of the notebooks."""
+
+import argparse
+import importlib.util
+import shutil
+import sys
+from pathlib import Path
+
+from layerscope_engine.errors import LayerscopeError
+
+from ...samples import data_folder
+
+HELP = "Open the workbench in JupyterLab."
+
+START = "workbench.ipynb"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--folder", type=Path, default=Path("~/layerscope"), help="where your notebooks live (default: %(default)s)"
+    )
+    parser.add_argument("--no-browser", action="store_true", help="print the address instead of opening it")
+    parser.add_argument("--port", type=int, help="the port to try first")
+    parser.add_argument("jupyter", nargs="*", metavar="-- OPTION", help="further options for JupyterLab")
+
+
+def copy_notebooks(folder: Path) -> None:
+    """Copies the notebooks that the folder lacks. One that is there already is the user's, and stays."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for notebook in data_folder("notebooks").glob("*.ipynb"):
+            if not (folder / notebook.name).exists():
+                shutil.copyfile(notebook, folder / notebook.name)
+    except OSError as error:
+        raise LayerscopeError(
+            f"The notebooks cannot go in {folder}: {error.strerror}. Choose another --folder."
+        ) from None
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if importlib.util.find_spec("jupyterlab") is None:
+        raise LayerscopeError("JupyterLab is not installed: run `pip install jupyterlab ipywidgets anywidget`.")
+    folder = arguments.folder.expanduser().resolve()
+    copy_notebooks(folder)
+    options = [f"--ServerApp.root_dir={folder}", f"--LabApp.default_url=/lab/tree/{START}"]
+    if arguments.no_browser:
+        options.append("--no-browser")
+    if arguments.port is not None:
+        options.append(f"--port={arguments.port}")
+    print(f"Your notebooks are in {folder}. In {START}, press Shift+Enter to open the workbench.", file=sys.stderr)
+
+    from jupyterlab.labapp import main
+
+    main([*options, *arguments.jupyter])
+    return 0

@@ -1,0 +1,38 @@
+"""How statuses and backends look, everywhere. The colours are Okabe and Ito's, which colour-blind people can tell apart."""
+
+from typing import NamedTuple
+
+from layerscope_engine.backends import Status, backend_names
+
+
+class Look(NamedTuple):
+    symbol: str
+    label: str
+    colour: str
+    meaning: str
+
+    @property
+    def tint(self) -> str:
+        """A see-through background that leaves text readable on a light or a dark page."""
+        return f"{self.colour}38"
+
+    def __str__(self) -> str:
+        return f"{self.symbol} {self.label}"
+
+
+STATUS_LOOKS = {
+    Status.NATIVE: Look("✓", "native", "#009E73", "The backend runs the layer as it is."),
+    Status.VIA_FP32: Look("≈", "via Float32", "#56B4E9", "It runs, but Float16 is converted to Float32 and back."),
+    Status.FAILS_AT_LOAD: Look("!", "fails at load", "#E69F00", "The check says yes, and the network then fails."),
+    Status.UNSUPPORTED: Look("✕", "unsupported", "#D55E00", "The backend refuses the layer."),
+    Status.CRASHES: Look("‼", "crashes", "#CC79A7", "The support check itself throws or segfaults."),
+}
+
+NEUTRAL = "#8C8C8C"
+_BACKEND_COLOURS = ("#E69F00", "#0072B2", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442")
+
+
+def backend_colour(name: str) -> str:
+    """A colour for each registered backend, and grey for anything else, such as LiteRT."""
+    names = backend_names()
+    return _BACKEND_COLOURS[names.index(name) % len(_BACKEND_COLOURS)] if name in names else NEUTRAL

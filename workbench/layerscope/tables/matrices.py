@@ -1,0 +1,117 @@
+"""The support matrices as plain DataFrames, and their styled view."""
+
+import html
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from layerscope_engine.backends import DEFAULT_TARGET, Backend, Status, Target, backends_of, target_of
+from layerscope_engine.errors import Vocabulary
+
+from ..style import STATUS_LOOKS, Look
+from .grids import Backends, Grid, Row, layer_grid, type_grid
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from pandas.io.formats.style import Styler
+
+_VALUES: Vocabulary[Callable[[Row, int], str | bool]] = Vocabulary(
+    "kind of values",
+    {
+        "status": lambda row, column: row.cells[column].status.value,
+        "supported": lambda row, column: row.cells[column].supported,
+        "runs": lambda row, column: row.cells[column].runs,
+        "reasons": lambda row, column: " ".join(map(str, row.reasons(column))),
+        "warnings": lambda row, column: " ".join(map(str, row.cells[column].warnings)),
+    },
+)
+
+
+def frame_of(grid: Grid, values: str = "status") -> "pd.DataFrame":
+    import pandas as pd
+
+    cell = _VALUES[values]
+    frame = pd.DataFrame(
+        [[cell(row, column) for column in range(len(grid.columns))] for row in grid.rows],
+        index=pd.Index([row.label for row in grid.rows], name="layer"),
+        columns=list(grid.columns),
+    )
+    frame.attrs |= {"target": grid.target.name, "caption": f"{grid.title} on {grid.target}"}
+    return frame
+
+
+def support_matrix(
+    layers: object,
+    backends: Backends = None,
+    *,
+    target: Target | str = DEFAULT_TARGET,
+    values: str = "status",
+    route: str | None = None,
+) -> "pd.DataFrame":
+    """A row for each layer and a column for each backend.
+
+    `layers` is a layer, a list or dictionary of them, a model or a model's path. A model's rows are the layers that
+    Arm NN's front end makes of it; its inputs, outputs and constants appear only where a backend refuses them.
+    `values` is "status", "supported" or "runs" (booleans), "reasons" or "warnings".
+    """
+    return frame_of(layer_grid(layers, backends, target, route), values)
+
+
+def type_matrix(
+    backend: Backend | str, *, target: Target | str = DEFAULT_TARGET, values: str = "status"
+) -> "pd.DataFrame":
+    """Layer types × data types for a backend. A cell judges one typical layer, `Type.sample(dtype)`, not all such."""
+    return frame_of(type_grid(backend, target), values)
+
+
+def target_difference(
+    layers: object = None,
+    backends: Backends = None,
+    *,
+    targets: tuple[Target | str, Target | str] = ("armv8.0", "armv8.2"),
+) -> "pd.DataFrame":
+    """The verdicts that differ between two targets: for these layers, or for every layer type and data type."""
+    import pandas as pd
+
+    first, second = map(target_of, targets)
+    if layers is None:
+        pairs = [(type_grid(backend, first), type_grid(backend, second)) for backend in backends_of(backends)]
+    else:
+        pairs = [(layer_grid(layers, backends, first), layer_grid(layers, backends, second))]
+    rows = [
+        (
+            row.label,
+            column if layers is None else (a.layer.sources or a.layer.results)[0].dtype.value,
+            a.backend,
+            a.status.value,
+            b.status.value,
+        )
+        for one, other in pairs
+        for row, other_row in zip(one.rows, other.rows, strict=True)
+        for column, a, b in zip(one.columns, row.cells, other_row.cells, strict=True)
+        if a.status is not b.status
+    ]
+    frame = pd.DataFrame(rows, columns=["layer", "dtype", "backend", first.name, second.name])
+    frame.attrs["caption"] = f"Where {first} and {second} differ"
+    return frame
+
+
+def styled(matrix: "pd.DataFrame") -> "Styler":
+    """The matrix with a symbol and a colour for each status or boolean, captioned with its target."""
+    from pandas.api.types import is_bool
+
+    def look(value: object) -> Look | None:
+        if is_bool(value):
+            return STATUS_LOOKS[Status.NATIVE if value else Status.UNSUPPORTED]._replace(label="yes" if value else "no")
+        return STATUS_LOOKS.get(value) if isinstance(value, str) else None  # type: ignore[call-overload, no-any-return]
+
+    def text(value: object) -> str:
+        return html.escape(str(look(value) or value))
+
+    def css(value: object) -> str:
+        found = look(value)
+        return f"text-align: left; white-space: nowrap; background-color: {found.tint}" if found else "text-align: left"
+
+    styler = matrix.style.format(text).map(css).format_index(escape="html", axis=0).format_index(escape="html", axis=1)
+    # MathJax would typeset a layer named $x$.
+    styler.set_table_attributes('class="tex2jax_ignore mathjax_ignore"')
+    return styler.set_caption(html.escape(matrix.attrs.get("caption", "")))
