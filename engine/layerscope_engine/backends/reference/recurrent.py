@@ -1,0 +1,46 @@
+"""CpuRef's support check of the float LSTMs. It accepts any QLstm."""
+
+from ...layers import Lstm, UnidirectionalSequenceLstm
+from ...tensors import F32, FLOATS, QS8, QSYMM16, S32
+from ..loading.gates import enabled_members, why_needed
+from ..rules import CRASHES, Findings, Rule
+from ..targets import Target
+from .books import checks, require
+from .datatypes import one_type
+
+_STEP = FLOATS | {QSYMM16}
+_STATES = ("output_state_in", "cell_state_in", "scratch_buffer", "output_state_out", "cell_state_out", "output")
+_SEQUENCE = frozenset({F32, QS8})
+_SEQUENCE_BIASES = _SEQUENCE | {S32}
+
+MISSING = Rule(
+    "reference.lstm.tensor-missing",
+    must="An LSTM {why} needs {subject}; the check throws without it.",
+    got="It was not given.",
+    source="LstmParams.hpp",
+    effect=CRASHES,
+)
+
+
+@checks(Lstm, UnidirectionalSequenceLstm)
+def complete(layer: Lstm | UnidirectionalSequenceLstm, target: Target) -> Findings:
+    for name, tensor in enabled_members(layer).items():
+        if tensor is None:
+            yield MISSING(name, why=why_needed(name))
+
+
+@checks(Lstm)
+def step(layer: Lstm, target: Target) -> Findings:
+    members = [name for name, tensor in enabled_members(layer).items() if tensor]
+    return one_type(layer, _STEP, "input", *_STATES, *members)
+
+
+@checks(UnidirectionalSequenceLstm)
+def sequence(layer: UnidirectionalSequenceLstm, target: Target) -> Findings:
+    yield from require.dtype_in(layer.input, "input", _SEQUENCE)
+    yield from require.dtype_in(layer.output, "output", _SEQUENCE)
+    for name, tensor in enabled_members(layer).items():
+        if tensor and name == "projection_bias":
+            yield from require.same_dtype(tensor, name, layer.input)
+        elif tensor:
+            yield from require.dtype_in(tensor, name, _SEQUENCE_BIASES if name.endswith("bias") else _SEQUENCE)
