@@ -8,6 +8,9 @@ from torch import Tensor
 
 from ..layers import Model, Node
 
+TRANSFER = "transfer"
+"""The `computed_in` of a step that moves a value between the host and a CUDA device."""
+
 
 @dataclass(frozen=True, slots=True)
 class RunOptions:

@@ -1,0 +1,1 @@
+"""The GpuAcc engine: torch on CUDA."""
