@@ -65,7 +65,7 @@ def difference(case, column, verdict):
 
 
 def with_answers(cases):
-    """Asks each backend's check and, of small accepted cases, whether they then run. Drops what the probe cannot ask."""
+    """Asks each check and, of small accepted cases, whether they then run. Drops what the probe cannot ask."""
     cases = [case for case in with_verdicts(cases) if not any("bad_question" in a for a in case["armnn"].values())]
     for column in LOADING_COLUMNS:
         backend, cpu = TARGETS[column]

@@ -180,8 +180,10 @@ def transpose_convolution(d, _):
     layout, (sides, kernel, _, fields) = d.layout(), window(d, "yx")
     batch, channels, filters = d.batch(), d.size(), d.size()
     pads = [fields["pad_top"] + fields["pad_bottom"], fields["pad_left"] + fields["pad_right"]]
-    sides = [max(min(side, 4 if d.small else 56), pad + 1) for side, pad in zip(sides, pads)]
-    out = [(n - 1) * fields[f"stride_{axis}"] + k - pad for n, k, pad, axis in zip(sides, kernel, pads, "yx")]
+    sides = [max(min(side, 4 if d.small else 56), pad + 1) for side, pad in zip(sides, pads, strict=False)]
+    out = [
+        (n - 1) * fields[f"stride_{axis}"] + k - pad for n, k, pad, axis in zip(sides, kernel, pads, "yx", strict=False)
+    ]
     tensors = weighted(
         d,
         image(layout, batch, sides, channels),
@@ -214,7 +216,7 @@ def pooling(d, layer):
     out = [(math.floor if rounding == "Floor" else math.ceil)(span) + 1 for span in spans]
     for i, (axis, before) in enumerate([("z", "front"), ("y", "top"), ("x", "left")][-len(sides) :]):
         out[i] -= out[i] > 1 and (out[i] - 1) * fields[f"stride_{axis}"] >= sides[i] + fields[f"pad_{before}"]
-    fields |= dict(zip(["pool_width", "pool_height", "pool_depth"], kernel[::-1]))
+    fields |= dict(zip(["pool_width", "pool_height", "pool_depth"], kernel[::-1], strict=False))
     return unary(d, image(layout, batch, sides, channels), image(layout, batch, out, channels)), fields | {
         "pool_type": d.choice(["Max", "Average", "Average", "L2"]),
         "output_shape_rounding": rounding,
@@ -225,7 +227,22 @@ def pooling(d, layer):
 
 @makes("Activation")
 def activation(d, _):
-    function = d.choice(["Sigmoid", "TanH", "Linear", "ReLu", "BoundedReLu", "SoftReLu", "LeakyReLu", "Abs", "Sqrt", "Square", "Elu", "HardSwish"])
+    function = d.choice(
+        [
+            "Sigmoid",
+            "TanH",
+            "Linear",
+            "ReLu",
+            "BoundedReLu",
+            "SoftReLu",
+            "LeakyReLu",
+            "Abs",
+            "Sqrt",
+            "Square",
+            "Elu",
+            "HardSwish",
+        ]
+    )
     a, b = {
         "TanH": (1, 1),
         "Linear": (0.5, 1),
@@ -251,7 +268,10 @@ def softmax(d, layer):
 
 @makes("ElementwiseUnary")
 def elementwise_unary(d, _):
-    operation, tensors = d.choice(["Abs", "Exp", "Sqrt", "Rsqrt", "Neg", "LogicalNot", "Log", "Sin", "Ceil"]), unary(d, d.shape())
+    operation, tensors = (
+        d.choice(["Abs", "Exp", "Sqrt", "Rsqrt", "Neg", "LogicalNot", "Log", "Sin", "Ceil"]),
+        unary(d, d.shape()),
+    )
     if operation == "LogicalNot" and d.maybe(0.7):
         tensors = {name: d.tensor(tensor["shape"], "Boolean") for name, tensor in tensors.items()}
     return tensors, {"operation": operation}
@@ -349,7 +369,7 @@ def single(d, layer):
 def opaque(d, layer):
     four = [d.like(source) for source in [d.tensor(d.shape(), d.dtype())] * 4]
     if layer == "Switch":
-        return dict(zip(["input0", "input1", "output0", "output1"], four)), {}
+        return dict(zip(["input0", "input1", "output0", "output1"], four, strict=False)), {}
     return {"inputs": four[:2], "outputs": four[2:]}, {"num_inputs": 2, "num_outputs": 2}
 
 
@@ -420,7 +440,7 @@ def space_and_batch(d, layer):
     block = [d.randint(1, 3) for _ in range(d.choice([1, 2, 2, 2]))]
     sides, pads = [d.randint(3, 5) for _ in block], [[d.choice([0, 0, 1]), d.choice([0, 0, 1])] for _ in block]
     shapes = [
-        image(layout, batch, [n * b - sum(p) for n, b, p in zip(sides, block, pads)], channels),
+        image(layout, batch, [n * b - sum(p) for n, b, p in zip(sides, block, pads, strict=False)], channels),
         image(layout, batch * math.prod(block), sides, channels),
     ]
     forward = layer == "SpaceToBatchNd"
@@ -467,7 +487,7 @@ def pad(d, _):
         [min(d.choice([0, 0, 1, 2]), n - 1 if mode != "Constant" and d.maybe(0.95) else 2) for _ in "ab"] for n in shape
     ]
     return (
-        unary(d, shape, [n + sum(p) for n, p in zip(shape, pads)], 0.85),
+        unary(d, shape, [n + sum(p) for n, p in zip(shape, pads, strict=False)], 0.85),
         {"pad_list": pads, "pad_value": d.choice([0, 0, 1]), "padding_mode": mode},
     )
 
@@ -491,9 +511,9 @@ def reshape(d, _):
 def slicing(d, layer):
     shape = d.shape()
     begin = [d.choice([0, d.randrange(n)]) for n in shape]
-    end = [d.choice([n, d.randint(b + 1, n)]) for n, b in zip(shape, begin)]
+    end = [d.choice([n, d.randint(b + 1, n)]) for n, b in zip(shape, begin, strict=False)]
     if layer == "Slice":
-        size = [e - b for b, e in zip(begin, end)]
+        size = [e - b for b, e in zip(begin, end, strict=False)]
         return unary(d, shape, size, 0.85), {"begin": begin, "size": size}
     stride, out, masks = [], [], dict.fromkeys(["begin_mask", "end_mask", "shrink_axis_mask"], 0)
     for i, n in enumerate(shape):
@@ -517,7 +537,7 @@ def slicing(d, layer):
 def tile(d, _):
     shape = d.shape()
     multiples = [d.choice([1, 1, 2, 3]) for _ in shape]
-    return unary(d, shape, [n * m for n, m in zip(shape, multiples)], 0.85), {"multiples": multiples}
+    return unary(d, shape, [n * m for n, m in zip(shape, multiples, strict=False)], 0.85), {"multiples": multiples}
 
 
 @makes("Gather", "GatherNd", "ReverseV2")
@@ -548,7 +568,10 @@ def views(d, layer):
     axis = d.randrange(len(base))
     lengths = [d.randint(1, 4) for _ in range(d.randint(2, 4))]
     lengths = lengths if d.maybe() else lengths[:1] * len(lengths)
-    along = lambda n, rest: [n if i == axis else other for i, other in enumerate(rest)]
+
+    def along(n, rest):
+        return [n if i == axis else other for i, other in enumerate(rest)]
+
     whole = d.tensor(along(sum(lengths), base), d.dtype())
     parts = [d.like(whole, along(n, base), 0.85) for n in lengths]
     origins = [along(sum(lengths[:i]), [0] * len(base)) for i in range(len(lengths))]

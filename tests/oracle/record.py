@@ -41,7 +41,7 @@ def save(path, rows):
 def with_verdicts(cases):
     for target, (backend, cpu) in TARGETS.items():
         if can_ask(cpu):
-            for case, answer in zip(cases, oracle.ask("support", backend, cases, cpu)):
+            for case, answer in zip(cases, oracle.ask("support", backend, cases, cpu), strict=False):
                 case.setdefault("armnn", {})[target] = answer
     return cases
 
@@ -50,7 +50,7 @@ def with_outputs(cases):
     """Runs each case where it is called supported. Only CpuRef's values are kept; CpuAcc's show that it loads."""
     for target in ("CpuRef", "CpuAcc/armv8.0"):
         accepted = [case for case in cases if case["armnn"][target].get("supported")]
-        for case, answer in zip(accepted, oracle.ask("run", TARGETS[target][0], accepted)):
+        for case, answer in zip(accepted, oracle.ask("run", TARGETS[target][0], accepted), strict=False):
             if "bad_question" not in answer:
                 case.setdefault("ran", {})[target] = (
                     answer if target == "CpuRef" or "outputs" not in answer else {"outputs": None}
@@ -81,7 +81,7 @@ def record_models(files):
             questions = [
                 {"path": str(file), "reduce_fp32_to_fp16": fp16, "load": "GpuAcc" not in backends} for file in files
             ]
-            for file, answer in zip(files, oracle.ask("model", backends, questions, cpu)):
+            for file, answer in zip(files, oracle.ask("model", backends, questions, cpu), strict=False):
                 if "placed" in answer and "throws" in answer:
                     unloadable.add(file)
                 if "GpuAcc" in backends and file in unloadable:

@@ -1,4 +1,4 @@
-"""How statuses and backends look, everywhere. The colours are Okabe and Ito's, which colour-blind people can tell apart."""
+"""How statuses and backends look. The colours are Okabe and Ito's, which colour-blind people can tell apart."""
 
 from typing import NamedTuple
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
+from ..errors import LayerscopeError, brief
 from ..layers import Layer
 from .backend import Backend
 from .registry import backend_of
@@ -76,6 +77,8 @@ class Verdict:
 
 def support(layer: Layer, backend: Backend | str, target: Target | str = DEFAULT_TARGET) -> Verdict:
     """What the real Arm NN does with this layer on this backend."""
+    if not isinstance(layer, Layer):
+        raise LayerscopeError(f"Expected a layer, not {brief(layer)}. For a model, use support_matrix or plan.")
     judge, target = backend_of(backend), target_of(target)
     reasons = judge.check(layer, target)
     if reasons and (effect := reasons[0].rule.effect) is not CONVERTS:

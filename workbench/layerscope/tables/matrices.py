@@ -102,7 +102,9 @@ def styled(matrix: "pd.DataFrame") -> "Styler":
     def look(value: object) -> Look | None:
         if is_bool(value):
             return STATUS_LOOKS[Status.NATIVE if value else Status.UNSUPPORTED]._replace(label="yes" if value else "no")
-        return STATUS_LOOKS.get(value) if isinstance(value, str) else None  # type: ignore[call-overload, no-any-return]
+        return next(
+            (found for status, found in STATUS_LOOKS.items() if isinstance(value, str) and status == value), None
+        )
 
     def text(value: object) -> str:
         return html.escape(str(look(value) or value))

@@ -49,7 +49,7 @@ def run(arguments: argparse.Namespace) -> int:
         options.append(f"--port={arguments.port}")
     print(f"Your notebooks are in {folder}. In {START}, press Shift+Enter to open the workbench.", file=sys.stderr)
 
-    from jupyterlab.labapp import main
+    from jupyterlab.labapp import LabApp
 
-    main([*options, *arguments.jupyter])
+    LabApp.launch_instance([*options, *arguments.jupyter])
     return 0

@@ -1,0 +1,55 @@
+import csv
+import io
+
+import pytest
+
+import layerscope as ls
+from layerscope.tables import csv_text
+
+HALF = ls.Softmax.sample("Float16")
+LAYERS = [HALF, ls.Softmax.sample("Boolean")]
+
+
+def test_layers_by_backends():
+    matrix = ls.support_matrix(LAYERS, target="armv8.0")
+    assert list(matrix.index) == ["Softmax", "Softmax #2"]
+    assert matrix.iloc[0].to_dict() == {"CpuRef": "native", "CpuAcc": "via_fp32", "GpuAcc": "native"}
+    assert matrix.attrs["target"] == "armv8.0"
+    assert ls.support_matrix(LAYERS, " cpuref ", values="runs").CpuRef.tolist() == [True, False]
+    assert "Boolean" in ls.support_matrix(LAYERS, values="reasons").CpuRef.iloc[1]
+
+
+def test_a_models_refused_operator_carries_the_parsers_reason():
+    path = ls.sample_path("fallback_and_refusal")
+    statuses, reasons = ls.support_matrix(path), ls.support_matrix(ls.load(path), values="reasons")
+    assert "parser" in reasons.CpuRef[statuses.CpuRef == "unsupported"].iloc[0]
+    assert ((statuses.CpuRef == "native") & (statuses.CpuAcc != "native")).any()
+
+
+def test_types_by_data_types():
+    matrix = ls.type_matrix("CpuAcc")
+    assert matrix.shape == (73, 10)
+    assert matrix.loc["Convolution2d", ["Float32", "Boolean"]].tolist() == ["native", "unsupported"]
+
+
+def test_targets_differ_only_in_float16_on_the_cpu():
+    assert ls.target_difference(LAYERS).to_numpy().tolist() == [["Softmax", "Float16", "CpuAcc", "via_fp32", "native"]]
+    assert set(ls.target_difference().backend) == {"CpuAcc"}
+
+
+def test_the_styled_view_keeps_names_as_text():
+    page = ls.styled(ls.support_matrix({"<img src=x onerror=alert(1)>": HALF})).to_html()
+    assert "<img" not in page
+    assert "&lt;img" in page
+    assert "✓ native" in page
+    assert "armv8.2" in page
+
+
+def test_something_else_than_layers_is_named():
+    with pytest.raises(ls.LayerscopeError, match="not 3"):
+        ls.support_matrix([HALF, 3])
+
+
+def test_csv_keeps_formulas_as_text():
+    text = csv_text(["name", "n"], [["=1+1", -2], [" @cmd", None], ['a,"b"', 1.5]])
+    assert list(csv.reader(io.StringIO(text)))[1:] == [["'=1+1", "-2"], ["' @cmd", ""], ['a,"b"', "1.5"]]

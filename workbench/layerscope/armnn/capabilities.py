@@ -1,0 +1,62 @@
+"""Arm NN's helpers for a backend's capabilities."""
+
+import warnings
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from layerscope_engine.backends import DEFAULT_TARGET, Backend, Target, target_of
+
+from .handle import registered
+
+Capabilities = Backend | str | Mapping[str, object]
+
+
+class BackendOption(NamedTuple):
+    name: str
+    value: object
+
+    def GetName(self) -> str:
+        return self.name
+
+    def GetValue(self) -> object:
+        return self.value
+
+
+def GetCapabilities(backend: Backend | str, *, target: Target | str = DEFAULT_TARGET) -> dict[str, object]:
+    """Every capability that the backend lists, with its value; none for an unregistered backend."""
+    found = registered(backend)
+    return dict(found.capabilities_on(target_of(target))) if found else {}
+
+
+def GetCapability(
+    name: str, backend_or_capabilities: Capabilities, *, target: Target | str = DEFAULT_TARGET
+) -> BackendOption | None:
+    """The capability with its value, or None where it is not listed."""
+    given = backend_or_capabilities
+    listed = given if isinstance(given, Mapping) else GetCapabilities(given, target=target)
+    return BackendOption(name, listed[name]) if name in listed else None
+
+
+def HasMatchingCapability(
+    option: tuple[str, object], backend_or_capabilities: Capabilities, *, target: Target | str = DEFAULT_TARGET
+) -> bool:
+    """Whether the capability is listed with this value, in this type."""
+    name, value = option
+    found = GetCapability(name, backend_or_capabilities, target=target)
+    return found is not None and type(found.value) is type(value) and found.value == value
+
+
+def HasCapability(
+    name: str | tuple[str, object], backend_or_capabilities: Capabilities, *, target: Target | str = DEFAULT_TARGET
+) -> bool:
+    """Whether the capability is listed. As in Arm NN, that is so even where its value is false."""
+    if isinstance(name, str):
+        return GetCapability(name, backend_or_capabilities, target=target) is not None
+    message = "HasCapability with an option is deprecated: use HasMatchingCapability instead."
+    warnings.warn(message, DeprecationWarning, stacklevel=2)
+    return HasMatchingCapability(name, backend_or_capabilities, target=target)
+
+
+def GetNumberOfCacheFiles(backend: Backend | str) -> int:
+    found = registered(backend)
+    return found.cache_files if found else 0
