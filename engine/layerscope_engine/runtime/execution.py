@@ -1,0 +1,178 @@
+"""Compiles a layer or a model for a backend, and runs it."""
+
+import operator
+from collections.abc import Mapping, Set
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from ..backends import DEFAULT_TARGET, Backend, Target, backend_of, support, target_of
+from ..errors import LayerscopeError, brief
+from ..layers import InMemory, Layer, Model, Node, layer_type
+from . import cuda, tuned
+from .fallbacks import refusals
+from .inputs import by_name, read_input, read_inputs
+from .kernels import bound_kernel
+from .memory import check_fits
+from .plain import CPU, KERNEL_ERRORS, compile_plain, describe, failure, to_tensor
+from .program import Program, RunOptions, Step
+from .samples import Array
+
+_DEFAULTS = RunOptions()
+
+
+def compile_model(
+    model: Model,
+    backend: Backend | str,
+    options: RunOptions = _DEFAULTS,
+    target: Target | str = DEFAULT_TARGET,
+    refused: Set[Node] | None = None,
+) -> Program:
+    """The model on a backend's engine. What the backend refuses on that target runs on the CpuRef engine."""
+    backend = backend_of(backend)
+    if backend.name == "CpuRef":
+        return compile_plain(model)
+    device = _gpu(options) if backend.name == "GpuAcc" else CPU
+    if refused is None:
+        refused = refusals(model, backend, target_of(target)).keys()
+    if backend.name == "CpuAcc":
+        return tuned.compile_tuned(model, refused, options)
+    if backend.name == "GpuAcc":
+        check_fits(model, device)
+        return cuda.compile_cuda(model, refused, options)
+    own = {layer_type(kind): function for kind, function in backend.kernels.items()}
+    taken = [node for node in model.nodes if node not in refused and type(node.layer) in own]
+    return compile_plain(model, backend.name, {node: own[type(node.layer)] for node in taken})
+
+
+def _gpu(options: RunOptions) -> torch.device:
+    if options.device is None and not torch.cuda.is_available():
+        raise LayerscopeError("GpuAcc runs on CUDA, and there is no GPU here that torch can use.")
+    return torch.device(options.device or "cuda")
+
+
+def runnable_model(subject: Layer | Model) -> Model:
+    """The subject as a model, once it is known to have fixed sizes and to fit in memory."""
+    model = Model.of(subject) if isinstance(subject, Layer) else subject
+    for name in model.inputs:
+        if not model.tensors[name].is_static:
+            advice = "Give it a size." if isinstance(subject, Layer) else f"Load it with shapes={{{name!r}: (...)}}."
+            raise LayerscopeError(f"Its shape is not fixed ({model.tensors[name]}). {advice}", f"input {name!r}")
+    check_fits(model, CPU)
+    return model
+
+
+def check_accepted(layer: Layer, backend: Backend | str, target: Target | str) -> None:
+    verdict = support(layer, backend, target)
+    if not verdict.runs:
+        reasons = "".join(f"\n  - {reason}" for reason in verdict.reasons)
+        raise LayerscopeError(f"{verdict.backend} does not run this {layer.kind} ({verdict.status}):{reasons}")
+
+
+def weights_of(layer: Layer) -> tuple[str, ...]:
+    """The sources that are constant, so that an engine may prepare them once."""
+    sources = zip(layer.source_names, layer.sources, strict=True)
+    fixed = tuple(
+        name for name, info in sources if info.constant or layer.slots[name.partition("[")[0]].role == "member"
+    )
+    return (
+        fixed if len(fixed) < len(layer.sources) else fixed[1:]
+    )  # With nothing left to vary, it would be folded away.
+
+
+def with_constants(model: Model, values: Mapping[str, Array]) -> Model:
+    """The model with some of its inputs fixed."""
+    constants = {name: InMemory(array) for name, array in values.items()}
+    inputs = tuple(name for name in model.inputs if name not in values)
+    return replace(model, inputs=inputs, constants={**model.constants, **constants})
+
+
+def last_uses(program: Program) -> list[tuple[str, ...]]:
+    """For each step, the values that nothing needs after it."""
+    last = {name: index for index, step in enumerate(program.steps) for name in step.inputs + step.outputs}
+    done: list[tuple[str, ...]] = [() for _ in program.steps]
+    for name, index in last.items():
+        if name not in program.outputs and name not in program.constants:
+            done[index] += (name,)
+    return done
+
+
+def step_failure(step: Step, error: Exception) -> Exception:
+    return failure(step.nodes[0], error) if step.nodes else error
+
+
+class Prepared:
+    """A compiled model. Call it with its inputs, in a list or by name, for a list of its outputs."""
+
+    def __init__(self, program: Program) -> None:
+        lacking = [describe(step.nodes[0]) for step in program.steps if step.function is None]
+        if lacking:
+            more = f" and {len(lacking) - 5} more" if len(lacking) > 5 else ""
+            raise LayerscopeError(
+                f"{program.model.name} cannot be run: the engine has no kernel for {', '.join(lacking[:5])}{more}."
+            )
+        self.program = program
+        steps = zip(program.steps, last_uses(program), strict=True)
+        self._steps = [(step, step.function, done) for step, done in steps if step.function]
+
+    def execute(self, inputs: list[Tensor]) -> list[Tensor]:
+        """From tensors on the program's device to the same. Each value is freed after its last use."""
+        values = {**self.program.constants, **dict(zip(self.program.inputs, inputs, strict=True))}
+        fetch = values.__getitem__
+        with torch.inference_mode():
+            for step, function, done in self._steps:
+                try:
+                    made = function(*map(fetch, step.inputs))
+                except KERNEL_ERRORS as error:
+                    raise step_failure(step, error) from error
+                if type(made) is Tensor:
+                    values[step.outputs[0]] = made
+                else:
+                    values.update(zip(step.outputs, (made,) if isinstance(made, Tensor) else made, strict=True))
+                for name in done:
+                    del values[name]
+        return [values[name] for name in self.program.outputs]
+
+    def __call__(self, inputs: object) -> list[Array]:
+        arrays = read_inputs(self.program.model, inputs).values()
+        results = self.execute([to_tensor(array).to(self.program.device) for array in arrays])
+        return [result.cpu().numpy().copy() for result in results]  # A result may be a view of an input or a weight.
+
+    def __repr__(self) -> str:
+        model = self.program.model
+        return f"<{model.name} prepared for {self.program.backend}: call it with [{', '.join(model.inputs)}]>"
+
+
+def checked_seed(seed: int) -> int:
+    if not hasattr(seed, "__index__") or seed < 0:
+        raise LayerscopeError(f"Expected a whole number from 0, not {brief(seed)}.", "seed")
+    return operator.index(seed)
+
+
+def prepare(
+    subject: Layer | Model, backend: Backend | str, options: RunOptions, target: Target | str, constants: object = None
+) -> Prepared:
+    """`constants` fixes some inputs, by name. A single layer that the backend refuses is an error."""
+    if isinstance(subject, Layer):
+        check_accepted(subject, backend, target)
+        if bound_kernel(Model.of(subject).nodes[0]) is None and not backend_of(backend).kernels:
+            raise LayerscopeError(f"{subject.kind} computes nothing on its own, so there is nothing to run.")
+    model = runnable_model(subject)
+    fixed = {name: read_input(model, name, given).copy() for name, given in by_name(model.inputs, constants).items()}
+    refused: Set[Node] | None = frozenset()
+    if isinstance(subject, Model):
+        backend = backend_of(backend)
+        refused = None if not fixed else refusals(model, backend, target_of(target)).keys()
+    return Prepared(compile_model(with_constants(model, fixed) if fixed else model, backend, options, target, refused))
+
+
+def run(
+    subject: Layer | Model, inputs: object, backend: Backend | str, options: RunOptions, target: Target | str, seed: int
+) -> list[Array]:
+    """One run. Without `inputs`, they are drawn at random from the seed."""
+    if isinstance(subject, Layer):
+        check_accepted(subject, backend, target)
+    arrays = read_inputs(runnable_model(subject), inputs, fill_seed=checked_seed(seed) if inputs is None else None)
+    weights = {name: arrays.pop(name) for name in weights_of(subject)} if isinstance(subject, Layer) else None
+    return prepare(subject, backend, options, target, weights)(arrays)

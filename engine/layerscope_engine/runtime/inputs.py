@@ -1,0 +1,100 @@
+"""Reads users' inputs: arrays or .npy files, in a list or by name."""
+
+import os
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ..errors import LayerscopeError, brief, words
+from ..files import PathLike, checked_path
+from ..layers import Model
+from ..tensors import TensorInfo, shape_text
+from .samples import Array, Sampler
+
+
+def by_name(names: Sequence[str], given: object) -> dict[str, object]:
+    """What was given for each of the inputs `names`. A list under `inputs` fills `inputs[0]`, `inputs[1]`..."""
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping):
+        items = given if isinstance(given, list | tuple) else [given]
+        if len(items) != len(names):
+            raise LayerscopeError(f"Expected {len(names)} input(s) ({', '.join(names)}), not {len(items)}.")
+        return dict(zip(names, items, strict=True))
+    named, known = {}, words("input", names)
+    for key, value in given.items():
+        if known.get(f"{key}[0]") and not known.get(key) and isinstance(value, list | tuple):
+            named.update({known[f"{key}[{index}]"]: item for index, item in enumerate(value)})
+        else:
+            named[known[key]] = value
+    return named
+
+
+def read_inputs(model: Model, given: object, *, fill_seed: int | None = None) -> dict[str, Array]:
+    """Every input, checked and in its stored type. With `fill_seed`, those that were not given are drawn at random."""
+    named = by_name(model.inputs, given)
+    missing = [name for name in model.inputs if name not in named]
+    if missing and fill_seed is None:
+        needs = "; ".join(f"{name} ({model.tensors[name]})" for name in missing)
+        raise LayerscopeError(f"No values were given for {needs}.")
+    sample = Sampler(model, fill_seed) if missing and fill_seed is not None else None
+    return {
+        name: sample(name) if sample and name in missing else read_input(model, name, named[name])
+        for name in model.inputs
+    }
+
+
+def read_input(model: Model, name: str, given: object) -> Array:
+    info = model.tensors[name]
+    try:
+        values = _load(given) if isinstance(given, str | os.PathLike) else _array(given)
+        if values.shape != info.shape and not (values.size == info.size == 1):
+            raise LayerscopeError(f"It needs the shape {shape_text(info.shape)}, not {shape_text(values.shape)}.")
+        stored = np.dtype(model.foreign_types.get(name, info.dtype.storage))
+        if values.dtype != stored and not _converts(values, stored, typed=not isinstance(given, list | tuple | int)):
+            raise LayerscopeError(f"It needs {stored} values ({info.dtype}), not {values.dtype}.{_hint(values, info)}")
+    except LayerscopeError as error:
+        raise LayerscopeError(error.message, f"input {name!r}") from None
+    return (np.array(values, stored) if isinstance(values, np.memmap) else values.astype(stored, copy=False)).reshape(
+        info.shape
+    )
+
+
+def _load(path: PathLike) -> Array:
+    """Mapped, so that a file of the wrong shape is refused without being read. The caller copies it at once."""
+    file = checked_path(path)
+    try:
+        values: Array = np.lib.format.open_memmap(file, mode="r")
+    except (ValueError, OSError) as error:
+        raise LayerscopeError(f"{file} is not a .npy file of numbers: {error}") from None
+    return values
+
+
+def _array(given: object) -> Array:
+    try:
+        values = np.asarray(given.detach().cpu() if hasattr(given, "detach") else given)
+    except (ValueError, TypeError) as error:
+        raise LayerscopeError(f"It is not an array: {error}") from None
+    if values.dtype.kind not in "biufc":
+        raise LayerscopeError(f"Expected an array of numbers or the path of a .npy file, not {brief(given)}.")
+    return values
+
+
+def _converts(values: Array, stored: np.dtype[np.generic], *, typed: bool) -> bool:
+    """Whether the meaning is beyond doubt: another float width, or wide integers that fit."""
+    kind = values.dtype.kind
+    if stored.kind == "f":
+        return kind == "f" or (kind == "i" and not typed)
+    if kind == "i" and values.dtype.itemsize >= 4 and stored.kind in "iub":
+        return bool(np.array_equal(values.astype(stored), values))
+    return kind == stored.kind and values.dtype.itemsize == stored.itemsize
+
+
+def _hint(values: Array, info: TensorInfo) -> str:
+    if values.dtype.kind == "f" and info.dtype.is_quantised and not info.scales:
+        return f" Quantise them first: round(x / {info.scale:.6g}) + {info.offset}."
+    return (
+        " Some do not fit."
+        if values.dtype.kind == "i" and values.dtype.itemsize >= 4 and not info.dtype.is_float
+        else ""
+    )

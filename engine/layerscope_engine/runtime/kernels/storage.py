@@ -1,0 +1,128 @@
+"""Stored values and the real numbers that they stand for, and the wrappers that convert around a kernel."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ...layers import Layer
+from ...tensors import BF16, BOOL, S32, S64, DataType, TensorInfo
+from .registry import Kernel
+
+TORCH_TYPES: dict[DataType, torch.dtype] = {dtype: getattr(torch, dtype.storage) for dtype in DataType}
+INTEGERS = frozenset({S32, S64})
+
+_BELOW_HALF = 0.49999997  # Adding a whole half would carry the largest float32 below 0.5 up to 1.
+
+
+def listed(results: Tensor | Sequence[Tensor]) -> Sequence[Tensor]:
+    return (results,) if isinstance(results, Tensor) else results
+
+
+def rounded(values: Tensor) -> Tensor:
+    """To the nearest whole number, with halves away from zero as in C. torch.round sends them to the even one."""
+    return torch.add(values, values.sign(), alpha=_BELOW_HALF).trunc_()
+
+
+def is_scaled(info: TensorInfo) -> bool:
+    """Whether stored values differ from real ones. A wide integer with a scale is a bias."""
+    return info.dtype.is_quantised or (info.dtype in INTEGERS and (bool(info.scales) or info.scale not in (0, 1)))
+
+
+@functools.lru_cache(maxsize=4096)
+def _on_device(scales: tuple[float, ...], device: torch.device) -> Tensor:
+    return torch.tensor(scales, dtype=torch.float32, device=device)
+
+
+def _scale(info: TensorInfo, values: Tensor) -> Tensor | float:
+    if info.quantization_dim is None:
+        return info.scale
+    after = max(values.dim() - 1 - info.quantization_dim, 0)
+    return _on_device(info.scales, values.device).reshape(-1, *[1] * after)
+
+
+def dequantise(stored: Tensor, info: TensorInfo) -> Tensor:
+    """The real values, in float32."""
+    values = stored.to(torch.float32)
+    if not is_scaled(info):
+        return values
+    return (values - info.offset if info.offset else values) * _scale(info, values)
+
+
+def quantise(values: Tensor, info: TensorInfo) -> Tensor:
+    """Real values as `info` stores them. Quantised types round and saturate; plain integers drop the fraction."""
+    if is_scaled(info):
+        values = (rounded(values / _scale(info, values)).nan_to_num_(0) + info.offset).clamp_(*info.dtype.limits)
+    elif info.dtype is BF16:
+        values = values.to(torch.bfloat16)
+    return values.to(TORCH_TYPES[info.dtype])
+
+
+def same_encoding(first: TensorInfo, second: TensorInfo) -> bool:
+    """Whether a stored value means the same in both."""
+    if not is_scaled(first) and not is_scaled(second):
+        return first.dtype is second.dtype
+    return all(getattr(first, name) == getattr(second, name) for name in ("dtype", "scale", "offset", "scales"))
+
+
+def requantise(stored: Tensor, source: TensorInfo, result: TensorInfo) -> Tensor:
+    return stored if same_encoding(source, result) else quantise(dequantise(stored, source), result)
+
+
+def shaped(values: Tensor, info: TensorInfo) -> Tensor:
+    """The values laid out in memory in the declared shape."""
+    return (values.reshape(info.shape) if info.is_static else values).contiguous()
+
+
+def computes_in_integers(layer: Layer) -> bool:
+    """Whether all sources are plain integers or Booleans, which a detour through float32 could change."""
+    return all((info.dtype in INTEGERS or info.dtype is BOOL) and not is_scaled(info) for info in layer.sources)
+
+
+def _wrapped(function: Kernel, read: Callable[[Layer, Sequence[Tensor]], Sequence[Tensor]]) -> Kernel:
+    @functools.wraps(function)
+    def on_stored(layer: Layer, /, *sources: Tensor, **options: Any) -> list[Tensor]:
+        results = listed(function(layer, *read(layer, sources), **options))
+        return [quantise(shaped(values, info), info) for values, info in zip(results, layer.results, strict=True)]
+
+    return on_stored
+
+
+def _real(layer: Layer, sources: Sequence[Tensor]) -> list[Tensor]:
+    return [dequantise(stored, info) for stored, info in zip(sources, layer.sources, strict=True)]
+
+
+def in_float(function: Kernel) -> Kernel:
+    """Makes a kernel of a function from real float32 values to real values."""
+    return _wrapped(function, _real)
+
+
+def in_float_or_integers(function: Kernel) -> Kernel:
+    """As `in_float`, but where all sources are plain integers the function gets them as they are."""
+    return _wrapped(function, lambda layer, sources: sources if computes_in_integers(layer) else _real(layer, sources))
+
+
+def copying(function: Kernel) -> Kernel:
+    """Makes a kernel of a function that moves stored values, whatever the output's quantisation says."""
+
+    @functools.wraps(function)
+    def on_stored(layer: Layer, /, *sources: Tensor) -> list[Tensor]:
+        results = zip(listed(function(layer, *sources)), layer.results, strict=True)
+        return [shaped(values, info).to(TORCH_TYPES[info.dtype]) for values, info in results]
+
+    return on_stored
+
+
+def moving(function: Kernel) -> Kernel:
+    """Makes a kernel of a function that moves its first source's values. They keep their real meaning."""
+    copy = copying(function)
+    convert = _wrapped(function, lambda layer, sources: [dequantise(sources[0], layer.sources[0]), *sources[1:]])
+
+    @functools.wraps(function)
+    def on_stored(layer: Layer, /, *sources: Tensor) -> Tensor | Sequence[Tensor]:
+        same = all(same_encoding(layer.sources[0], info) for info in layer.results)
+        return (copy if same else convert)(layer, *sources)
+
+    return on_stored

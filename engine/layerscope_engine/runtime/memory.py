@@ -1,0 +1,62 @@
+"""Refuses a run that cannot fit in memory before anything is allocated."""
+
+import os
+import re
+from pathlib import Path
+
+import torch
+
+from ..errors import LayerscopeError
+from ..layers import Model
+from .kernels.storage import is_scaled
+
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def size_text(count: float) -> str:
+    units = ("bytes", "KiB", "MiB", "GiB", "TiB", "PiB")
+    power = min(max(int(count).bit_length() - 1, 0) // 10, len(units) - 1)
+    return f"{count / 1024**power:,.{1 if power else 0}f} {units[power]}"
+
+
+def needed_bytes(model: Model) -> int:
+    """An estimate of the peak: inputs and weights, the values that are alive, and one layer's float32 copies."""
+    sizes = {name: info.nbytes for name, info in model.tensors.items()}
+    held = {*model.inputs, *model.constants, *model.outputs}
+    last_reader = {name: node for node in model.nodes for name in node.inputs}
+    peak = alive = sum(sizes[name] for name in {*model.inputs, *model.constants})
+    for node in model.nodes:
+        alive += sum(sizes[name] for name in node.outputs)
+        converted = [t for t in node.layer.sources + node.layer.results if is_scaled(t) or t.dtype.itemsize < 4]
+        working = sum(8 * info.size for info in converted) + sum(info.nbytes for info in node.layer.results)
+        peak = max(peak, alive + working)
+        alive -= sum(
+            sizes[name] for name in {*node.inputs, *node.outputs} - held if last_reader.get(name, node) is node
+        )
+    return peak
+
+
+def free_host_bytes() -> int | None:
+    """None where the system does not say."""
+    bounds = [int(text) for name in _CONTAINER_LIMITS if (text := _read(name).strip()).isdigit()]
+    if available := re.search(r"MemAvailable:\s*(\d+) kB", _read("/proc/meminfo")):
+        bounds.append(int(available[1]) * 1024)
+    elif hasattr(os, "sysconf"):
+        bounds.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    return min(bounds, default=None)
+
+
+def _read(name: str) -> str:
+    return Path(name).read_text() if os.access(name, os.R_OK) else ""
+
+
+def check_fits(model: Model, device: torch.device) -> None:
+    on_gpu = device.type == "cuda"
+    needed, free = needed_bytes(model), torch.cuda.mem_get_info(device)[0] if on_gpu else free_host_bytes()
+    if on_gpu and free is not None:
+        free += torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    if free is not None and needed > free:
+        raise LayerscopeError(
+            f"Running {model.name} needs about {size_text(needed)} of memory, but {'the GPU' if on_gpu else 'this host'} "
+            f"has {size_text(free)} free. Use a smaller batch or smaller tensors."
+        )

@@ -1,0 +1,87 @@
+"""The CpuRef engine: one plain kernel for each layer."""
+
+import functools
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from .. import layers
+from ..errors import LayerscopeError
+from ..layers import Layer, Model, Node
+from .kernels import Kernel, bound_kernel
+from .kernels.storage import computes_in_integers, listed, same_encoding
+from .program import Program, Step
+
+CPU = torch.device("cpu")
+KERNEL_ERRORS = (RuntimeError, ValueError, LookupError, ArithmeticError)
+"""What torch raises where a layer's tensors contradict each other, or its data is not valid."""
+
+_ALWAYS_COPY = (
+    layers.Reshape, layers.Permute, layers.Transpose, layers.Slice, layers.StridedSlice, layers.DepthToSpace,
+    layers.MemCopy, layers.MemImport, layers.Debug, layers.Rank, layers.Shape, layers.Fill,
+)  # fmt: skip
+_MOVE = (layers.SpaceToDepth, layers.SpaceToBatchNd, layers.BatchToSpaceNd)
+
+
+def to_tensor(values: NDArray[np.generic]) -> Tensor:
+    """A tensor on the array's memory, or on a copy where torch cannot use that."""
+    return torch.from_numpy(np.require(values, requirements=["C", "A", "W", "E"]))
+
+
+def computed_in(layer: Layer) -> str:
+    """The type of a plain kernel's arithmetic."""
+    if isinstance(layer, _ALWAYS_COPY):
+        return "copy"
+    if layer.family == "movement" or isinstance(layer, _MOVE):
+        data = layer.sources if isinstance(layer, layers.Concat | layers.Stack) else layer.sources[:1]
+        if all(same_encoding(source, result) for source in data for result in layer.results):
+            return "copy"
+    return layer.sources[0].dtype.storage if layer.sources and computes_in_integers(layer) else "float32"
+
+
+def plain_step(node: Node) -> Step:
+    """The node on the CpuRef engine. The step takes all the node's inputs, constants among them, on any device."""
+    return Step((node,), bound_kernel(node), node.inputs, node.outputs, "CpuRef", computed_in(node.layer))
+
+
+def failure(node: Node, error: Exception) -> LayerscopeError:
+    """What to tell the user when a node's kernel raises."""
+    return LayerscopeError(f"{describe(node)} could not be computed: {str(error).strip().partition(chr(10))[0]}")
+
+
+def describe(node: Node) -> str:
+    kind = node.operator_type or node.layer.kind
+    named = kind if node.name in ("", kind) else f"{kind} {node.name!r}"
+    return named if node.operator is None else f"{named} (operator {node.operator})"
+
+
+def fold_constants(model: Model) -> tuple[dict[str, Tensor], list[Node]]:
+    """The constants with all that follows from them alone, and the nodes that are left to run."""
+    known = {name: to_tensor(weights.read()) for name, weights in model.constants.items()}
+    left = []
+    for node in model.nodes:
+        function = bound_kernel(node) if node.inputs and all(name in known for name in node.inputs) else None
+        if function is None:
+            left.append(node)
+            continue
+        try:
+            known.update(zip(node.outputs, listed(function(*[known[name] for name in node.inputs])), strict=True))
+        except KERNEL_ERRORS as error:
+            raise failure(node, error) from error
+    read = {name for node in left for name in node.inputs} | set(model.outputs)
+    return {name: values for name, values in known.items() if name in read}, left
+
+
+def compile_plain(model: Model, backend: str = "CpuRef", kernels: Mapping[Node, Kernel] | None = None) -> Program:
+    """The model on the CpuRef engine, but for the nodes that have one of a user's backend's `kernels`."""
+    constants, nodes = fold_constants(model)
+    steps = [
+        Step((node,), functools.partial(kernels[node], node.layer), node.inputs, node.outputs, backend, "own kernel")
+        if kernels and node in kernels
+        else plain_step(node)
+        for node in nodes
+    ]
+    return Program(model, backend, CPU, tuple(steps), constants, model.inputs, model.outputs)
