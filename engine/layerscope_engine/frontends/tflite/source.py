@@ -1,0 +1,36 @@
+"""A file's records as a Model, which keeps them for the routes into Arm NN."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ...files import PathLike
+from ...layers import Model
+from ...tensors import Shape
+from ..source import Source
+from .meaning import Meaning
+from .reader import read_file
+from .records import File
+from .resizing import resized
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TfLiteSource(Source):
+    file: File
+
+    format = "TfLite"
+    routes = ("parser", "delegate")
+
+    def reshaped(self, model: Model, shapes: Mapping[str, Shape]) -> Model:
+        return lower(resized(self.file, shapes), model.name)
+
+
+def lower(file: File, name: str = "model") -> Model:
+    """What a file's first subgraph means."""
+    meaning = Meaning(file.subgraphs[0])
+    return replace(meaning.model(name), source=TfLiteSource(file), foreign_types=meaning.foreign_types())
+
+
+def read(path: PathLike, shapes: Mapping[str, Shape] | None = None) -> Model:
+    file = read_file(path)
+    return lower(resized(file, shapes) if shapes else file, Path(path).name)
