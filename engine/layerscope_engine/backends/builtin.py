@@ -3,12 +3,23 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..layers import Layer
+from ..layers import Layer, Permute, Transpose
+from ..tensors import F16
 from . import loading
 from .backend import Backend
 from .registry import backend_of
-from .rules import Finding, RuleBook
+from .rules import CONVERTS, FAILS_AT_LOAD, Finding, Rule, RuleBook
 from .targets import Target
+
+RESHAPE_FAILS = Rule(
+    "core.load.added-reshape",
+    must="To load, the backend must run the Reshape that Optimize() adds to {kind}, or puts in its place.",
+    got="It cannot. {why}",
+    advice="Put CpuRef behind the backend, or reshape the tensor when you export the model.",
+    source="Network.cpp",
+    effect=FAILS_AT_LOAD,
+    subject="input",
+)
 
 
 def capabilities(*held: str) -> dict[str, bool]:
@@ -27,12 +38,42 @@ class BuiltIn(Backend):
     warnings: RuleBook
 
     def check(self, layer: Layer, target: Target) -> Sequence[Finding]:
-        return loading.unrepresentable(layer) or self.checks.findings(layer, target)
+        if loading.is_plain(layer):
+            return self.checks.findings(layer, target)
+        if found := loading.unrepresentable(layer):
+            return found
+        found = self.checks.findings(loading.closed(layer), target)
+        if found and found[0].subject == "layer":  # The backend lacks the layer type, and looks at no tensor.
+            return found
+        return loading.throws_on_open(layer, self.name) or found
 
     def check_load(self, layer: Layer, target: Target) -> Sequence[Finding]:
-        return loading.failures(layer, self.name, target) or self.loads.findings(layer, target)
+        if not loading.is_plain(layer):
+            if found := loading.open_failures(layer, self.name):
+                return found
+            layer = loading.closed(layer)
+        if not target.fp16 and self._converts(layer, target):
+            layer = loading.widened(layer)
+        if found := loading.failures(layer, target):
+            return found
+        if type(layer) in loading.RESHAPING and (reshape := loading.added_reshape(layer)):
+            if found := self._reshape_failures(layer, reshape, target):
+                return found
+            if isinstance(layer, Permute | Transpose):
+                return ()
+        return self.loads.findings(layer, target)
+
+    def _converts(self, layer: Layer, target: Target) -> bool:
+        halved = any(tensor.dtype is F16 for tensor in layer.sources + layer.results)
+        return halved and any(finding.effect is CONVERTS for finding in self.check(layer, target))
+
+    def _reshape_failures(self, layer: Layer, reshape: Layer, target: Target) -> list[Finding]:
+        refusals = [finding for finding in self.check(reshape, target) if finding.effect is not CONVERTS]
+        return [RESHAPE_FAILS(kind=layer.kind, why=why.must) for why in refusals or self.check_load(reshape, target)]
 
     def check_values(self, layer: Layer, target: Target) -> Sequence[Finding]:
+        if not loading.is_plain(layer):
+            return loading.open_warnings(layer, self.name)
         return loading.contradictions(layer, target) + self.warnings.findings(layer, target)
 
     def __reduce__(self) -> tuple[Any, ...]:

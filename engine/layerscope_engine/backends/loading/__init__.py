@@ -1,34 +1,30 @@
 """The checks that Arm NN's core makes whatever the backend, and warnings about what it lets through."""
 
+from ...discovery import import_families
 from ...layers import Layer
-from ...tensors import MAX_ARMNN_RANK
-from ..rules import CRASHES, Finding, Rule
+from ..rules import Finding
 from ..targets import Target
+from .books import loads, warnings
+from .constants import tensor_failures
+from .dynamic import closed, open_failures, open_warnings, throws_on_open
+from .limits import is_plain, unrepresentable
+from .quantisation import tensor_contradictions
+from .rewrites import RESHAPING, added_reshape, as_asked, widened
 
-TOO_MANY_DIMENSIONS = Rule(
-    "core.tensor.rank-above-five",
-    must="A tensor can have at most 5 dimensions; Arm NN throws when it is given more.",
-    got="The {subject} has {rank}: {shape}.",
-    advice="Merge neighbouring dimensions with a reshape.",
-    source="Tensor.cpp",
-    effect=CRASHES,
-)
-
-
-def unrepresentable(layer: Layer) -> list[Finding]:
-    """What makes Arm NN throw before any backend is asked."""
-    return [
-        TOO_MANY_DIMENSIONS(name, rank=tensor.rank, shape=tensor.shape)
-        for name, tensor in layer.tensors.items()
-        if tensor.rank > MAX_ARMNN_RANK
-    ]
+__all__ = [
+    "RESHAPING", "added_reshape", "as_asked", "closed", "contradictions", "failures", "is_plain", "open_failures",
+    "open_warnings", "throws_on_open", "unrepresentable", "widened",
+]  # fmt: skip
 
 
-def failures(layer: Layer, backend: str, target: Target) -> list[Finding]:
-    """Why a layer that the backend accepts fails shape validation or its workload's checks."""
-    return []
+def failures(layer: Layer, target: Target) -> list[Finding]:
+    """Why a static layer that a backend accepts fails shape validation or its workload's checks."""
+    return loads.findings(layer, target) + tensor_failures(layer)
 
 
 def contradictions(layer: Layer, target: Target) -> list[Finding]:
-    """Warnings for tensors that contradict each other."""
-    return []
+    """Warnings for the tensors of a static layer that contradict each other."""
+    return [*warnings.findings(layer, target), *tensor_contradictions(layer)]
+
+
+import_families(__name__)

@@ -1,0 +1,166 @@
+"""What the workloads of layers without weights demand of ranks, sizes and descriptors."""
+
+from ... import layers
+from ...layers.common import Binary, Unary
+from ...tensors import Shape
+from ..conditions import Found
+from ..rules import Findings
+from ..targets import Target
+from .books import at_most_four, failure, loads, rank_is, same_quantisation
+
+UNEQUAL_RANKS = failure(
+    "unequal-ranks",
+    "To load, both inputs of {kind} must have as many dimensions: Optimize() evens them out only for arithmetic.",
+    "They are {first} and {second}.",
+    advice="Reshape the {subject}, adding leading dimensions of 1.",
+)
+SAME_SIZE = failure(
+    "reshape-size",
+    "To load, the output must hold as many values as the input, {wanted}.",
+    "It holds {size}.",
+    subject="output",
+)
+BOTH_RESIZE_MODES = failure(
+    "resize-modes",
+    "To load, a Resize can set align_corners or half_pixel_centers, not both.",
+    "Both are set.",
+    advice="Clear one of them.",
+    source="ResizeLayer.cpp",
+    subject="descriptor.align_corners",
+)
+OUTSIDE_INPUT = failure(
+    "view-outside-input",
+    "To load, each view must have a start for every dimension and lie inside the input, {whole}.",
+    "One of {shape} starts at [{start}].",
+)
+ORIGIN_COUNT = failure(
+    "view-count",
+    "To load, a Splitter needs an origin for each of its {wanted} outputs.",
+    "It has {count}.",
+    subject="descriptor.view_origins",
+)
+CONCAT_AXIS = failure(
+    "concat-axis",
+    "To load, the axis must be one of the output's {rank} dimensions.",
+    "It is {axis}.",
+    subject="descriptor.concat_axis",
+)
+FILL_SHAPE = failure(
+    "fill-dimensions",
+    "To load, the input must list one size for each of the output's {rank} dimensions.",
+    "Its shape is {shape}.",
+    source="FillLayer.cpp",
+    subject="input",
+)
+STATISTICS_DIFFER = failure(
+    "batch-normalization-vectors",
+    "To load, mean, var, beta and gamma must be vectors of one length.",
+    "The {subject} is {shape} and the mean is {mean}.",
+)
+OVERLAP_THRESHOLD = failure(
+    "detection-threshold",
+    "To load, nms_iou_threshold must be above 0 and at most 1.",
+    "It is {value}.",
+    subject="descriptor.nms_iou_threshold",
+)
+CLASS_COUNT = failure(
+    "detection-classes",
+    "To load, the scores need a column for the background and one for each of the {classes} classes.",
+    "They have {columns}.",
+    subject="scores",
+)
+
+
+@loads(layers.InstanceNormalization, layers.L2Normalization, layers.Mean, layers.Reduce, layers.Slice)
+def up_to_four(layer: Unary, target: Target) -> Found:
+    return at_most_four(layer.input, "input")
+
+
+@loads(layers.StridedSlice)
+def strided_slice(layer: layers.StridedSlice, target: Target) -> Found:
+    return at_most_four(layer.input, "input") + same_quantisation(layer.output, "output", layer.input)
+
+
+@loads(layers.ReverseV2)
+def reverse(layer: layers.ReverseV2, target: Target) -> Found:
+    axes = rank_is(layer.input1, "input1", 1) if layer.input1.rank > (layer.input0.rank or 1) else ()
+    return at_most_four(layer.input0, "input0") + axes
+
+
+@loads(layers.Comparison, layers.LogicalBinary)
+def equal_ranks(layer: Binary, target: Target) -> Found:
+    first, second = layer.input0, layer.input1
+    if (first.rank or 1) == (second.rank or 1):
+        return ()
+    shorter = "input0" if first.rank < second.rank else "input1"
+    return (UNEQUAL_RANKS(shorter, kind=layer.kind, first=first.shape, second=second.shape),)
+
+
+@loads(layers.Reshape)
+def reshape(layer: layers.Reshape, target: Target) -> Found:
+    wanted, size = layer.input.size, layer.output.size
+    return () if size == wanted else (SAME_SIZE(wanted=wanted, size=size),)
+
+
+@loads(layers.Resize)
+def resize(layer: layers.Resize, target: Target) -> Found:
+    return (BOTH_RESIZE_MODES(),) if layer.descriptor.align_corners and layer.descriptor.half_pixel_centers else ()
+
+
+def lies_inside(start: Shape, shape: Shape, whole: Shape) -> bool:
+    whole = whole or (1,)
+    return len(start) == len(whole) and all(map(int.__le__, map(int.__add__, start, shape), whole))
+
+
+def _inside(field: str, start: Shape, shape: Shape, whole: Shape) -> Found:
+    if lies_inside(start, shape, whole):
+        return ()
+    return (OUTSIDE_INPUT(field, whole=whole, shape=shape, start=list(start)),)
+
+
+@loads(layers.Slice)
+def sliced(layer: layers.Slice, target: Target) -> Found:
+    return _inside("descriptor.begin", layer.descriptor.begin, layer.descriptor.size, layer.input.shape)
+
+
+@loads(layers.Splitter)
+def splitter(layer: layers.Splitter, target: Target) -> Findings:
+    origins = layer.descriptor.view_origins
+    if len(origins) != len(layer.outputs):
+        yield ORIGIN_COUNT(wanted=len(layer.outputs), count=len(origins))
+    for origin, tensor in zip(origins, layer.outputs, strict=False):
+        yield from _inside("descriptor.view_origins", origin, tensor.shape, layer.input.shape)
+
+
+@loads(layers.Concat)
+def concat(layer: layers.Concat, target: Target) -> Found:
+    """The axis one past the last slips through."""
+    rank, axis = layer.output.rank or 1, layer.descriptor.concat_axis
+    return (CONCAT_AXIS(rank=rank, axis=axis),) if axis > rank else ()
+
+
+@loads(layers.Fill)
+def fill(layer: layers.Fill, target: Target) -> Found:
+    rank = layer.output.rank or 1
+    return () if (layer.input.shape or (1,)) == (rank,) else (FILL_SHAPE(rank=rank, shape=layer.input.shape),)
+
+
+@loads(layers.BatchNormalization)
+def batch_normalization(layer: layers.BatchNormalization, target: Target) -> Findings:
+    mean = layer.mean.shape
+    for name in ("mean", "var", "beta", "gamma"):
+        shape = layer.__dict__[name].shape
+        if shape != mean or len(shape) > 1:
+            yield STATISTICS_DIFFER(name, shape=shape, mean=mean)
+
+
+@loads(layers.DetectionPostProcess)
+def detection(layer: layers.DetectionPostProcess, target: Target) -> Findings:
+    d = layer.descriptor
+    yield from rank_is(layer.box_encodings, "box_encodings", 3)
+    yield from rank_is(layer.scores, "scores", 3)
+    yield from rank_is(layer.anchors, "anchors", 2)
+    if not 0 < d.nms_iou_threshold <= 1:
+        yield OVERLAP_THRESHOLD(value=d.nms_iou_threshold)
+    if layer.scores.rank == 3 and layer.scores.shape[2] != d.num_classes + 1:
+        yield CLASS_COUNT(classes=d.num_classes, columns=layer.scores.shape[2])

@@ -1,0 +1,145 @@
+"""What makes CpuRef's own kernels throw or abort on the first run."""
+
+from ... import layers
+from ...layers import Layer
+from ...layers.common import Unary
+from ...layers.enums import PaddingMethod, PaddingMode, PoolingAlgorithm
+from ...layers.shapes import split_image
+from ...layers.structure import Terminal
+from ...tensors import BF16, QSYMM8, S64
+from ..loading.quantisation import COPYING
+from ..rules import FAILS_AT_LOAD, Findings, Rule
+from ..targets import Target
+from .books import loads
+
+
+def _rule(name: str, must: str, got: str, source: str, **more: str) -> Rule:
+    return Rule(f"reference.run.{name}", must, got, source, FAILS_AT_LOAD, **more)
+
+
+UNREADABLE = _rule(
+    "data-type",
+    "CpuRef cannot compute with Signed64 or BFloat16 values; it aborts on the first run.",
+    "The {subject} is {dtype}.",
+    "Decoders.hpp",
+    advice="Export the tensor as Signed32 or Float32.",
+)
+ZERO_SCALE = _rule(
+    "zero-scale",
+    "A quantised tensor needs a scale; CpuRef aborts on the first run without one.",
+    "The {subject} has scale 0.",
+    "TypesUtils.cpp",
+)
+PER_AXIS = _rule(
+    "per-axis",
+    "CpuRef reads per-axis scales only on QSymmS8 and Signed32 tensors; it aborts on others.",
+    "The {subject} is {dtype} with {count} scales.",
+    "Decoders.hpp",
+    advice="Declare it QSymmS8, or quantise it per tensor.",
+)
+NO_SUCH_AXIS = _rule(
+    "softmax-axis",
+    "The axis must be one of the input's {rank} dimensions; CpuRef aborts on any other.",
+    "It is {axis}.",
+    "Softmax.cpp",
+    subject="descriptor.axis",
+)
+NOT_AN_IMAGE = _rule(
+    "needs-image",
+    "CpuRef runs {kind} only on an input of 4 dimensions.",
+    "It is {shape}.",
+    "RefWorkloadFactory.cpp",
+    advice="Reshape it, adding dimensions of 1.",
+    subject="input",
+)
+MIRROR_TOO_WIDE = _rule(
+    "mirror-padding",
+    "{mode} padding can add at most {most} to each end of axis {axis}, whose size is {size}.",
+    "It adds {pads}.",
+    "MirrorPad.cpp",
+    advice="Pad in several steps.",
+    subject="descriptor.pad_list",
+)
+EMPTY_WINDOW = _rule(
+    "pooling-empty-window",
+    "With Exclude padding, each window must hold an input value; a quantised mean of none aborts CpuRef.",
+    "A window lies wholly in the padding after the input.",
+    "Pooling2d.cpp",
+    advice="Keep the padding smaller than the window.",
+    subject="descriptor.padding_method",
+)
+LSTM_ACTIVATION = _rule(
+    "lstm-activation",
+    "The activation must be 0 (none), 1 (ReLU), 3 (ReLU6), 4 (tanh) or 6 (sigmoid).",
+    "It is {code}.",
+    "LstmUtils.cpp",
+    subject="descriptor.activation_func",
+)
+
+_NOT_DECODING = (*COPYING, layers.Cast, layers.Debug, layers.Rank, layers.Shape, layers.QLstm, Terminal)
+
+
+@loads(*(kind for kind in layers.LAYER_TYPES.values() if not issubclass(kind, _NOT_DECODING)))
+def decoded(layer: Layer, target: Target) -> Findings:
+    for name, tensor in layer.tensors.items():
+        if tensor.dtype.is_quantised:
+            if len(tensor.scales) > 1 and tensor.dtype is not QSYMM8:
+                yield PER_AXIS(name, dtype=tensor.dtype, count=len(tensor.scales))
+            elif not tensor.scale and tensor.size and (name, layer.kind) != ("output", "Normalization"):
+                yield ZERO_SCALE(name)
+        elif name == "input" and tensor.dtype in (S64, BF16):
+            yield UNREADABLE(name, dtype=tensor.dtype)
+
+
+@loads(layers.LogSoftmax, layers.Softmax)
+def softmax(layer: layers.LogSoftmax | layers.Softmax, target: Target) -> Findings:
+    rank, axis = layer.input.rank or 1, layer.descriptor.axis
+    if not -rank <= axis < rank:
+        yield NO_SUCH_AXIS(rank=rank, axis=axis)
+
+
+@loads(layers.BatchNormalization, layers.InstanceNormalization, layers.Normalization)
+def image(layer: Unary, target: Target) -> Findings:
+    skipped = isinstance(layer, layers.Normalization) and layer.descriptor.norm_method_type == "LocalContrast"
+    if layer.input.rank < 4 and not skipped:
+        yield NOT_AN_IMAGE(kind=layer.kind, shape=layer.input.shape)
+
+
+@loads(layers.Pad)
+def mirror(layer: layers.Pad, target: Target) -> Findings:
+    mode = layer.descriptor.padding_mode
+    if mode is PaddingMode.Constant:
+        return
+    for axis, (size, pads) in enumerate(zip(layer.input.shape or (1,), layer.descriptor.pad_list, strict=False)):
+        most = size - (mode is PaddingMode.Reflect)
+        if max(pads) > most >= 0:
+            yield MIRROR_TOO_WIDE(mode=mode, most=most, axis=axis, size=size, pads=list(pads))
+
+
+def divides_by_zero(layer: layers.Pooling2d | layers.Pooling3d) -> bool:
+    """Whether a mean is taken of no values. Along the width, only a window just past the end counts as one."""
+    d = layer.descriptor
+    if d.pool_type is PoolingAlgorithm.Max or d.padding_method is not PaddingMethod.Exclude:
+        return False
+    if not layer.input.rank == layer.output.rank == len(d.strides) + 2:
+        return False
+    sides, counts = (split_image(tensor.shape, d.data_layout)[1] for tensor in (layer.input, layer.output))
+    *outer, width = (
+        (side + pads[0], count, stride)
+        for side, count, stride, pads in zip(sides, counts, d.strides, d.pads, strict=True)
+    )
+    end, count, stride = width
+    at_end = stride > 0 and end % stride == 0 and end // stride < count
+    return at_end or any((count - 1) * stride >= end for end, count, stride in outer)
+
+
+@loads(layers.Pooling2d, layers.Pooling3d)
+def pooling(layer: layers.Pooling2d | layers.Pooling3d, target: Target) -> Findings:
+    if layer.output.dtype.is_quantised and divides_by_zero(layer):
+        yield EMPTY_WINDOW()
+
+
+@loads(layers.Lstm, layers.UnidirectionalSequenceLstm)
+def lstm(layer: layers.Lstm | layers.UnidirectionalSequenceLstm, target: Target) -> Findings:
+    if layer.descriptor.activation_func not in (0, 1, 3, 4, 6):
+        yield LSTM_ACTIVATION(code=layer.descriptor.activation_func)
