@@ -5,20 +5,44 @@ Each returns a tuple of findings, which is cheaper than a generator when nothing
 
 from collections.abc import Set
 
-from ..tensors import DataType, Shape, TensorInfo
+from ..tensors import BF16, BOOL, F32, QASYMM8, QS8, QSYMM8, QSYMM16, S32, S64, DataType, Shape, TensorInfo
 from .rules import Finding, Rule
 
 Found = tuple[Finding, ...]
+
+_REMEDIES = {
+    QSYMM16: (QS8, "Quantise with 8-bit activations, not the 16x8 scheme."),
+    QSYMM8: (QS8, "Declare it QAsymmS8 with one scale and an offset of 0."),
+    S64: (S32, "Export with 32-bit integers."),
+    BF16: (F32, "Export in Float32."),
+    S32: (F32, "Cast to Float32 around the layer."),
+    BOOL: (F32, "Cast to Float32 around the layer."),
+}
+
+
+def _remedy(dtype: DataType, allowed: Set[DataType]) -> str:
+    """The usual way from a refused data type to an allowed one."""
+    instead, advice = _REMEDIES.get(dtype, (None, ""))
+    if instead in allowed:
+        return advice
+    if dtype.is_quantised and F32 in allowed and allowed.isdisjoint(QASYMM8):
+        return "Leave this layer in float when quantising the model."
+    return ""
+
+
+def scale_of(tensor: TensorInfo) -> float | str:
+    """The scale as a reason shows it."""
+    return f"{tensor.scale:.6g} (the first of {len(tensor.scales)})" if len(tensor.scales) > 1 else tensor.scale
 
 
 class Conditions:
     """The common conditions, under one backend's ids and source file."""
 
     def __init__(self, prefix: str, source: str) -> None:
-        def rule(name: str, must: str, got: str) -> Rule:
-            return Rule(f"{prefix}.tensor.{name}", must, got, source)
+        def rule(name: str, must: str, got: str, advice: str = "") -> Rule:
+            return Rule(f"{prefix}.tensor.{name}", must, got, source, advice=advice)
 
-        self._dtype = rule("data-type", "The {subject} must be {allowed}{when}.", "It is {dtype}.")
+        self._dtype = rule("data-type", "The {subject} must be {allowed}{when}.", "It is {dtype}.", "{remedy}")
         self._same_dtype = rule(
             "same-data-type", "The {subject} must have the data type of the {other}, {wanted}.", "It is {dtype}."
         )
@@ -35,12 +59,16 @@ class Conditions:
         )
         self._rank = rule("rank", "The {subject} must have {wanted} dimensions.", "It has {rank}: {shape}.")
         self._max_rank = rule(
-            "too-many-dimensions", "The {subject} can have at most {most} dimensions.", "It has {rank}: {shape}."
+            "too-many-dimensions",
+            "The {subject} can have at most {most} dimensions.",
+            "It has {rank}: {shape}.",
+            "Merge neighbouring dimensions with a reshape.",
         )
         self._same_quantisation = rule(
             "same-quantisation",
             "The {subject} must have the quantisation of the {other}: scale {wanted_scale}, offset {wanted_offset}.",
             "It has scale {scale}, offset {offset}.",
+            "Give both the same quantisation, and change it in a Quantize layer.",
         )
         self._no_layer = Rule(
             f"{prefix}.layer.not-implemented",
@@ -55,7 +83,10 @@ class Conditions:
 
     def dtype_in(self, tensor: TensorInfo, name: str, allowed: Set[DataType], when: str = "") -> Found:
         """`when` narrows the claim, with a leading space: " for Rsqrt"."""
-        return () if tensor.dtype in allowed else (self._dtype(name, allowed=allowed, dtype=tensor.dtype, when=when),)
+        dtype = tensor.dtype
+        if dtype in allowed:
+            return ()
+        return (self._dtype(name, allowed=allowed, dtype=dtype, when=when, remedy=_remedy(dtype, allowed)),)
 
     def same_dtype(self, tensor: TensorInfo, name: str, other: TensorInfo, other_name: str = "input") -> Found:
         if tensor.dtype is other.dtype:
@@ -89,5 +120,5 @@ class Conditions:
         """Compares whatever the data type: a caller that cares only for quantised tensors tests that first."""
         if tensor.scale == other.scale and tensor.offset == other.offset and tensor.scales == other.scales:
             return ()
-        wanted = {"other": other_name, "wanted_scale": other.scale, "wanted_offset": other.offset}
-        return (self._same_quantisation(name, scale=tensor.scale, offset=tensor.offset, **wanted),)
+        wanted = {"other": other_name, "wanted_scale": scale_of(other), "wanted_offset": other.offset}
+        return (self._same_quantisation(name, scale=scale_of(tensor), offset=tensor.offset, **wanted),)

@@ -8,7 +8,7 @@ from ..builtin import BuiltIn, capabilities
 from ..rules import CONVERTS, Finding
 from ..targets import Target
 from . import books
-from .half import as_float32
+from .half import asked_again
 
 
 class CpuAcc(BuiltIn):
@@ -23,7 +23,7 @@ class CpuAcc(BuiltIn):
         """Where the lack of Float16 kernels is the first objection, the answer is that for Float32."""
         found = super().check(layer, target)
         if found and found[0].rule.effect is CONVERTS:
-            return [*self.checks.findings(as_float32(layer), target), found[0]]
+            return asked_again(layer, target, found)
         return found if target.fp16 else [finding for finding in found if finding.rule.effect is not CONVERTS]
 
 

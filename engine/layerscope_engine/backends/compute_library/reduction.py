@@ -1,0 +1,136 @@
+"""Mean, Reduce and ArgMinMax, as both backends check them."""
+
+from ...layers import ArgMinMax, Mean, Reduce
+from ...tensors import Shape, TensorInfo
+from ..conditions import Found
+from ..rules import CRASHES, Findings, Rule
+from .matching import ACTIVATIONS, NUMBERS, axis_exists, not_empty, require, shaped
+from .tensors import dims, is_empty, same_quantisation, trimmed
+
+AXIS_TOO_FAR_OUT = Rule(
+    "acl.reduction.outermost-of-five",
+    must="Only the last four dimensions can be reduced.",
+    got="The layer reduces axis 0 of {shape}.",
+    advice="Merge neighbouring dimensions with a reshape.",
+    source="NEReductionOperation.cpp, CLReductionOperation.cpp",
+    subject="descriptor.axis",
+)
+AXES_INVALID = Rule(
+    "acl.reduction.axes",
+    must="The axes must be among the input's {rank}, each named once.",
+    got="They are {axes}.",
+    source="NEReduceMean.cpp, CLReduceMean.cpp",
+    subject="descriptor.axis",
+)
+AXES_TOO_MANY = Rule(
+    "acl.reduction.too-many-axes",
+    must="There can be no more axes than the input's {rank} dimensions; Arm NN throws otherwise.",
+    got="They are {axes}.",
+    source="ArmComputeUtils.hpp",
+    effect=CRASHES,
+    subject="descriptor.axis",
+)
+AXES_UNSORTED = Rule(
+    "acl.reduction.axes-unsorted",
+    must="Without keep_dims, the axes must be listed in rising order.",
+    got="They are {axes}.",
+    advice="Sort them.",
+    source="ArmComputeUtils.hpp",
+    subject="descriptor.axis",
+)
+NO_AXES = Rule(
+    "acl.reduction.no-axes",
+    must="To reduce every axis, each must be listed: given none, Compute Library reduces only the first.",
+    got="No axis is listed and the input is {shape}.",
+    advice="List all the axes.",
+    source="NeonReduceWorkload.cpp, ClReduceWorkload.cpp",
+    subject="descriptor.axis",
+)
+
+
+def _reduced_dims(source: TensorInfo, axis: int, *, keep: bool) -> Shape:
+    sizes, inner = dims(source), (source.rank or 1) - 1 - axis
+    return (*sizes[:inner], *([1] if keep else []), *sizes[inner + 1 :])
+
+
+def _within_reach(shape: Shape, axis: int) -> Found:
+    return (AXIS_TOO_FAR_OUT(shape=shape),) if len(shape) - axis > 4 else ()
+
+
+def mean(layer: Mean) -> Findings:
+    source, output, d = layer.input, layer.output, layer.descriptor
+    rank = source.rank or 1
+    yield from require.dtype_in(source, "input", ACTIVATIONS)
+    # An axis past the last turns negative on its way to Compute Library, which wraps it round once.
+    inner = sorted([(rank - 1 - axis) % rank for axis in d.axis] or range(rank))
+    if len(inner) > rank or max(d.axis, default=0) >= 2 * rank:
+        yield AXES_INVALID(rank=rank, axes=list(d.axis))
+    elif not is_empty(output):
+        sizes = list(dims(source))
+        yield from _within_reach(source.shape, rank - 1 - inner[-1])
+        for gone, axis in enumerate(inner):
+            if d.keep_dims:
+                sizes[axis] = 1
+            elif axis < gone:
+                yield AXES_INVALID(rank=rank, axes=list(d.axis))
+                return
+            else:
+                del sizes[axis - gone]
+        yield from not_empty(source, "input") or shaped(output, sizes)
+
+
+def _axis_by_axis(layer: Reduce) -> Found:
+    """Arm NN splits a reduction into one for each axis, and never looks at the layer's own output."""
+    whole, d = layer.input.shape or (1,), layer.descriptor
+    shape, invalid = whole, (AXES_INVALID(rank=len(whole), axes=list(d.axis)),)
+    for done, listed in enumerate(d.axis):
+        if not d.keep_dims and done == len(whole):
+            return (AXES_TOO_MANY(rank=len(whole), axes=list(d.axis)),)
+        axis, gone = listed if d.keep_dims else listed - done, d.axis[: done + 1]
+        after = tuple([1 if i in gone else n for i, n in enumerate(whole) if d.keep_dims or i not in gone])
+        if listed >= len(whole):
+            return invalid
+        if not d.keep_dims:
+            after = after[: len(whole) - len(gone)]
+            if axis < 0 or trimmed(shape[:axis] + shape[axis + 1 :]) != trimmed(after):
+                return invalid if len(set(gone)) < len(gone) else (AXES_UNSORTED(axes=list(d.axis)),)
+        if found := _within_reach(shape, axis):
+            return found
+        shape = after or (1,)
+    return ()
+
+
+def reduce(layer: Reduce, *, checks_kept_shape: bool) -> Findings:
+    """All but the output's type and quantisation, which only a reduction over one axis has checked."""
+    source, output, d = layer.input, layer.output, layer.descriptor
+    axis, rank = d.axis[0] if d.axis else 0, source.rank or 1
+    yield from require.dtype_in(source, "input", NUMBERS)
+    if len(d.axis) > 1:
+        yield from _axis_by_axis(layer)
+    elif axis >= rank:
+        yield AXES_INVALID(rank=rank, axes=list(d.axis))
+    else:
+        yield from _within_reach(source.shape, axis)
+        if (checks_kept_shape or not d.keep_dims) and not is_empty(output):
+            found = shaped(output, _reduced_dims(source, axis, keep=d.keep_dims))
+            yield from (NO_AXES(shape=source.shape),) if found and not d.axis and output.size == 1 else found
+
+
+def reshaped_result(layer: Reduce) -> Found:
+    """Without keep_dims, a reshape writes the output. It keeps the input's quantisation and minds no change of type."""
+    source, output = layer.input, layer.output
+    if output.dtype.is_quantised and not same_quantisation(output, source):
+        return require.same_dtype(output, "output", source) or require.same_quantisation(output, "output", source)
+    return ()
+
+
+def arg_min_max(layer: ArgMinMax) -> Findings:
+    source, output = layer.input, layer.output
+    missing = axis_exists(layer.descriptor.axis, source)
+    yield from missing
+    yield from require.dtype_in(source, "input", NUMBERS)
+    if not missing:
+        axis = layer.descriptor.axis % (source.rank or 1)
+        yield from _within_reach(source.shape, axis)
+        if not is_empty(output):
+            yield from shaped(output, _reduced_dims(source, axis, keep=False))

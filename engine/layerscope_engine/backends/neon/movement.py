@@ -1,0 +1,53 @@
+"""Layers that rearrange, select or join values."""
+
+from ...layers import Concat, Gather, Pad, Permute, Stack, Transpose
+from ...layers.enums import PaddingMode
+from ...tensors import MAX_ARMNN_RANK, S64, DataType
+from ..compute_library import joining, movement, slicing
+from ..compute_library.matching import mirrors
+from ..compute_library.tensors import MAX_DIMENSIONS
+from ..rules import Findings
+from ..targets import Target
+from .books import checks, require, warnings
+
+_UP_TO_FOUR_BYTES = frozenset(DataType) - {S64}
+
+warnings(Permute)(movement.permuted_values)
+
+
+@checks(Concat)
+def concat(layer: Concat, target: Target) -> Findings:
+    return joining.concat(layer)
+
+
+@checks(Stack)
+def stack(layer: Stack, target: Target) -> Findings:
+    return joining.stack(layer)
+
+
+@checks(Gather)
+def gather(layer: Gather, target: Target) -> Findings:
+    return slicing.gather(layer, MAX_DIMENSIONS)
+
+
+@checks(Pad)
+def pad(layer: Pad, target: Target) -> Findings:
+    yield from movement.fill_value(layer)
+    yield from movement.pad(layer, 4 if layer.descriptor.padding_mode is PaddingMode.Constant else MAX_DIMENSIONS)
+
+
+@checks(Permute, Transpose)
+def permute(layer: Permute | Transpose, target: Target) -> Findings:
+    """A copy and a swap of the last two axes have kernels of their own, which take five dimensions."""
+    if invalid := movement.valid_mappings(layer):
+        yield from invalid
+        return
+    order = movement.order_of(layer)
+    rest_stays = order[2:] == tuple(range(2, len(order)))
+    if rest_stays and order[:1] == (0,):
+        yield from mirrors(layer.input, layer.output)
+    elif rest_stays and order:
+        yield from require.dtype_in(layer.input, "input", _UP_TO_FOUR_BYTES, " to swap the last two axes")
+        yield from movement.permutation(layer, order, MAX_ARMNN_RANK)
+    else:
+        yield from movement.permutation(layer, order)

@@ -1,0 +1,81 @@
+"""Reductions, softmax and normalisations."""
+
+from ... import layers
+from ...layers.enums import NCHW, NHWC
+from ...tensors import QASYMM8, S32, S64
+from ..compute_library import normalisation, reduction
+from ..compute_library.matching import ACTIVATIONS, IMAGE_LAYOUT, not_empty, same_encoding, same_type
+from ..compute_library.tensors import is_empty
+from ..rules import WARNS, Findings, Rule
+from ..targets import Target
+from .books import checks, require, warnings
+
+_INDEX_TYPES = frozenset({S32, S64})
+
+NEGATIVE_SCALE = Rule(
+    "opencl.softmax.negative-scale",
+    must="The input's scale cannot be negative.",
+    got="It is {scale}.",
+    source="ClSoftmaxKernel.cpp",
+    subject="input",
+)
+REDUCES_FIRST_AXIS = Rule(
+    "opencl.reduce.first-axis-only",
+    must="To reduce every axis, each must be listed: given none, Compute Library reduces only the first.",
+    got="No axis is listed and the input is {shape}, so the result is wrong.",
+    advice="List all the axes.",
+    source="ClReduceWorkload.cpp",
+    effect=WARNS,
+    subject="descriptor.axis",
+)
+
+
+@checks(layers.Mean)
+def mean(layer: layers.Mean, target: Target) -> Findings:
+    return reduction.mean(layer)
+
+
+@checks(layers.Reduce)
+def reduce(layer: layers.Reduce, target: Target) -> Findings:
+    source, output, d = layer.input, layer.output, layer.descriptor
+    yield from reduction.reduce(layer, checks_kept_shape=False)
+    if len(d.axis) < 2 and not is_empty(output):
+        yield from same_encoding(output, "output", source) if d.keep_dims else reduction.reshaped_result(layer)
+
+
+@warnings(layers.Reduce)
+def reduced_values(layer: layers.Reduce, target: Target) -> Findings:
+    if not layer.descriptor.axis and any(size > 1 for size in layer.input.shape[1:]):
+        yield REDUCES_FIRST_AXIS(shape=layer.input.shape)
+
+
+@checks(layers.ArgMinMax)
+def arg_min_max(layer: layers.ArgMinMax, target: Target) -> Findings:
+    yield from reduction.arg_min_max(layer)
+    if not is_empty(layer.output):
+        yield from require.dtype_in(layer.output, "output", _INDEX_TYPES)
+
+
+@checks(layers.Softmax, layers.LogSoftmax)
+def softmax(layer: layers.Softmax | layers.LogSoftmax, target: Target) -> Findings:
+    source, output = layer.input, layer.output
+    yield from normalisation.softmax(layer, ACTIVATIONS)
+    if is_empty(output):
+        yield from same_type(output, "output", source) if is_empty(source) else not_empty(output, "output")
+    if source.dtype in QASYMM8 and source.scale < 0:
+        yield NEGATIVE_SCALE(scale=source.scale)
+
+
+@checks(layers.InstanceNormalization, layers.L2Normalization, layers.Normalization)
+def float_normalisation(
+    layer: layers.InstanceNormalization | layers.L2Normalization | layers.Normalization, target: Target
+) -> Findings:
+    yield from normalisation.float_normalisation(layer)
+    layout = layer.descriptor.data_layout
+    if isinstance(layer, layers.Normalization) and layout is not NHWC and layout is not NCHW:
+        yield IMAGE_LAYOUT(layout=layout)
+
+
+@checks(layers.BatchNormalization)
+def batch_normalisation(layer: layers.BatchNormalization, target: Target) -> Findings:
+    return normalisation.batch_normalisation(layer)
