@@ -13,7 +13,7 @@ from ..layers import InMemory, Layer, Model, Node, layer_type
 from . import cuda, tuned
 from .fallbacks import refusals
 from .inputs import by_name, read_input, read_inputs
-from .kernels import bound_kernel
+from .kernels.registry import LAYER_KERNELS
 from .memory import check_fits
 from .plain import CPU, KERNEL_ERRORS, compile_plain, describe, failure, to_tensor
 from .program import Program, RunOptions, Step
@@ -63,11 +63,14 @@ def runnable_model(subject: Layer | Model) -> Model:
     return model
 
 
-def check_accepted(layer: Layer, backend: Backend | str, target: Target | str) -> None:
+def check_runnable(layer: Layer, backend: Backend | str, target: Target | str) -> None:
+    """A single layer is run only where the backend would run it."""
     verdict = support(layer, backend, target)
     if not verdict.runs:
         reasons = "".join(f"\n  - {reason}" for reason in verdict.reasons)
         raise LayerscopeError(f"{verdict.backend} does not run this {layer.kind} ({verdict.status}):{reasons}")
+    if type(layer) not in LAYER_KERNELS and type(layer) not in map(layer_type, verdict.judge.kernels):
+        raise LayerscopeError(f"{layer.kind} computes nothing on its own, so there is nothing to run.")
 
 
 def weights_of(layer: Layer) -> tuple[str, ...]:
@@ -155,15 +158,10 @@ def prepare(
 ) -> Prepared:
     """`constants` fixes some inputs, by name. A single layer that the backend refuses is an error."""
     if isinstance(subject, Layer):
-        check_accepted(subject, backend, target)
-        if bound_kernel(Model.of(subject).nodes[0]) is None and not backend_of(backend).kernels:
-            raise LayerscopeError(f"{subject.kind} computes nothing on its own, so there is nothing to run.")
+        check_runnable(subject, backend, target)
     model = runnable_model(subject)
     fixed = {name: read_input(model, name, given).copy() for name, given in by_name(model.inputs, constants).items()}
-    refused: Set[Node] | None = frozenset()
-    if isinstance(subject, Model):
-        backend = backend_of(backend)
-        refused = None if not fixed else refusals(model, backend, target_of(target)).keys()
+    refused = frozenset[Node]() if isinstance(subject, Layer) else None
     return Prepared(compile_model(with_constants(model, fixed) if fixed else model, backend, options, target, refused))
 
 
@@ -172,7 +170,7 @@ def run(
 ) -> list[Array]:
     """One run. Without `inputs`, they are drawn at random from the seed."""
     if isinstance(subject, Layer):
-        check_accepted(subject, backend, target)
+        check_runnable(subject, backend, target)
     arrays = read_inputs(runnable_model(subject), inputs, fill_seed=checked_seed(seed) if inputs is None else None)
     weights = {name: arrays.pop(name) for name in weights_of(subject)} if isinstance(subject, Layer) else None
     return prepare(subject, backend, options, target, weights)(arrays)

@@ -38,15 +38,16 @@ def needed_bytes(model: Model) -> int:
 
 def free_host_bytes() -> int | None:
     """None where the system does not say."""
-    bounds = [int(text) for name in _CONTAINER_LIMITS if (text := _read(name).strip()).isdigit()]
-    if available := re.search(r"MemAvailable:\s*(\d+) kB", _read("/proc/meminfo")):
+    bounds = [int(text) for name in _CONTAINER_LIMITS if (text := system_file(name).strip()).isdigit()]
+    if available := re.search(r"MemAvailable:\s*(\d+) kB", system_file("/proc/meminfo")):
         bounds.append(int(available[1]) * 1024)
     elif hasattr(os, "sysconf"):
         bounds.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
     return min(bounds, default=None)
 
 
-def _read(name: str) -> str:
+def system_file(name: str) -> str:
+    """The text of a file that only some systems have."""
     return Path(name).read_text() if os.access(name, os.R_OK) else ""
 
 
@@ -57,6 +58,6 @@ def check_fits(model: Model, device: torch.device) -> None:
         free += torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
     if free is not None and needed > free:
         raise LayerscopeError(
-            f"Running {model.name} needs about {size_text(needed)} of memory, but {'the GPU' if on_gpu else 'this host'} "
-            f"has {size_text(free)} free. Use a smaller batch or smaller tensors."
+            f"Running {model.name} needs about {size_text(needed)} of {'GPU ' if on_gpu else ''}memory, "
+            f"but {size_text(free)} is free. Use a smaller batch or smaller tensors."
         )

@@ -8,9 +8,8 @@ from torch import Tensor
 
 from ... import layers
 from ...layers.elementwise import OLDER_BINARY
-from ...tensors import BOOL
 from .registry import kernel
-from .storage import TORCH_TYPES, in_float, in_float_or_integers, rounded, shaped
+from .storage import in_float, in_float_or_integers, quantise, shaped
 
 ACTIVATIONS: dict[str, Callable[[Tensor, float, float], Tensor]] = {
     "Sigmoid": lambda x, a, b: x.sigmoid(),
@@ -95,10 +94,7 @@ def convert(layer: layers.Layer, x: Tensor) -> Tensor:
 @kernel(layers.Cast)
 def cast(layer: layers.Cast, x: Tensor) -> Tensor:
     """Scales and offsets are ignored. A quantised type rounds and saturates."""
-    dtype = layer.output.dtype
-    if dtype.is_quantised and layer.input.dtype is not BOOL:
-        x = rounded(x.float()).nan_to_num(0).clamp(*dtype.limits)
-    return shaped(x.to(TORCH_TYPES[dtype]), layer.output)
+    return shaped(quantise(x, layer.output.with_dtype(layer.output.dtype)), layer.output)
 
 
 @kernel(layers.ElementwiseBinary, layers.Comparison, layers.LogicalBinary)

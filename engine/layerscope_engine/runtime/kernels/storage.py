@@ -1,6 +1,7 @@
 """Stored values and the real numbers that they stand for, and the wrappers that convert around a kernel."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -52,9 +53,12 @@ def dequantise(stored: Tensor, info: TensorInfo) -> Tensor:
 
 
 def quantise(values: Tensor, info: TensorInfo) -> Tensor:
-    """Real values as `info` stores them. Quantised types round and saturate; plain integers drop the fraction."""
+    """Real values as `info` stores them. Quantised types round, plain integers drop the fraction; both saturate."""
     if is_scaled(info):
         values = (rounded(values / _scale(info, values)).nan_to_num_(0) + info.offset).clamp_(*info.dtype.limits)
+    elif info.dtype in INTEGERS and values.is_floating_point():
+        low, high = info.dtype.limits
+        values = values.double().nan_to_num(0).clamp(low, math.nextafter(high + 1, 0))
     elif info.dtype is BF16:
         values = values.to(torch.bfloat16)
     return values.to(TORCH_TYPES[info.dtype])

@@ -1,0 +1,197 @@
+"""Times a program's steps and follows its memory. Steps always run in their order, on the values of a real run."""
+
+import functools
+import itertools
+import math
+import os
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from .cuda import timing as cuda_timing
+from .execution import Prepared
+from .host import wall_seconds
+from .kernels import Kernel
+from .kernels.storage import listed
+from .plain import CPU, KERNEL_ERRORS, to_tensor
+from .program import TRANSFER, Program, Step
+from .records import Timing
+from .samples import Sampler
+
+Results = Tensor | Sequence[Tensor]
+Around = Callable[[int, Kernel, tuple[Tensor, ...]], Results]
+"""Called in place of a step, with its index, its function and its inputs."""
+
+_FEWEST_RUNS, _STABLE_RUNS, _MOST_RUNS = 3, 10, 1000
+_STABLE_ERROR = 0.01
+_MARK = "layerscope step"
+
+
+def _intercepted(program: Program, around: Around) -> Prepared:
+    def wrapped(index: int, function: Kernel) -> Kernel:
+        return lambda *inputs: around(index, function, inputs)
+
+    steps = [replace(s, function=s.function and wrapped(index, s.function)) for index, s in enumerate(program.steps)]
+    return Prepared(replace(program, steps=tuple(steps)))
+
+
+def is_settled(times: Sequence[float], spent: float, budget: float) -> bool:
+    """Whether to stop repeating: the median's standard error is within 1%, or the budget is used up."""
+    if not times:
+        return False
+    if spent >= budget * (1 if len(times) >= _FEWEST_RUNS else _FEWEST_RUNS) or len(times) >= _MOST_RUNS:
+        return True
+    if len(times) % _STABLE_RUNS or spent < budget / 10:  # A short quiet spell says little.
+        return False
+    timing = Timing.of(None, times)
+    return (timing.spread or 0) / math.sqrt(len(times)) <= _STABLE_ERROR * (timing.median or 0)
+
+
+class Measurement:
+    """What has been measured of one program so far. Each list has an entry for every step."""
+
+    def __init__(self, program: Program, inputs: list[Tensor], sample: Sampler) -> None:
+        self._inputs, self._sample = [values.to(program.device) for values in inputs], sample
+        self._on_gpu = program.device.type == "cuda"
+        self.skipped: dict[int, str] = {}
+        """Why some steps are not run. Their outputs are drawn at random, so that the others can still be timed."""
+        self.program = program
+        for index, step in enumerate(program.steps):
+            if step.function is None:
+                self._skip(index, "the engine has no kernel for it")
+        self.first: list[float | None] = [None for _ in program.steps]
+        self.steady: list[list[float]] = [[] for _ in program.steps]
+        self.peak_bytes: list[int | None] = [None for _ in program.steps]
+        self.whole: list[float] = []
+        self.ungraphed: set[int] = set()
+
+    def _skip(self, index: int, why: str) -> Results:
+        step = self.program.steps[index]
+        drawn = [to_tensor(self._sample(name)).to(self._device(step)) for name in step.nodes[0].outputs]
+        steps = list(self.program.steps)
+        steps[index] = replace(step, function=lambda *inputs: drawn)
+        self.program, self.skipped[index] = replace(self.program, steps=tuple(steps)), why
+        return drawn
+
+    def _device(self, step: Step) -> torch.device:
+        return CPU if step.engine == "CpuRef" and step.computed_in != TRANSFER else self.program.device
+
+    def run(self, around: Around) -> None:
+        _intercepted(self.program, around).execute(self._inputs)
+
+    def first_run(self, tick: Callable[[], None]) -> None:
+        """A plain step that fails is skipped from then on: its input may be one that was drawn at random."""
+
+        def timed(index: int, function: Kernel, inputs: tuple[Tensor, ...]) -> Results:
+            step, made = self.program.steps[index], list[Results]()
+            try:
+                seconds = wall_seconds(lambda: made.append(function(*inputs)), self._device(step))
+            except KERNEL_ERRORS as error:
+                if step.engine != "CpuRef" or len(step.nodes) != 1 or min(self.skipped, default=index) >= index:
+                    raise
+                return self._skip(index, f"it failed on values drawn at random ({error})")
+            self.first[index] = seconds
+            tick()
+            return made[0]
+
+        self.run(timed)
+
+    def repeat(self, budget: float, report: Callable[[float], None]) -> None:
+        """Steady runs, taking turns with whole ones so that noise falls on both alike. `report` gets a fraction."""
+        bare = functools.partial(Prepared(self.program).execute, self._inputs)
+        totals, start = list[float](), time.perf_counter()
+        if self._on_gpu:
+            self.run(functools.partial(self._repeat_on_gpu, budget, report))
+        stamps: list[float] = []
+
+        def stamped(index: int, function: Kernel, inputs: tuple[Tensor, ...]) -> Results:
+            stamps.append(time.perf_counter())  # A step lasts until the next begins, so freeing its inputs counts.
+            return function(*inputs)
+
+        watched = _intercepted(self.program, stamped)
+        while not is_settled(totals, spent := time.perf_counter() - start, budget):
+            report(min(spent / budget, 1) if budget else 0)
+            self.whole.append(wall_seconds(bare, self.program.device))
+            totals.append(self.whole[-1])
+            if not self._on_gpu:
+                stamps.clear()
+                watched.execute(self._inputs)
+                stamps.append(time.perf_counter())
+                for times, (begun, ended) in zip(self.steady, itertools.pairwise(stamps), strict=True):
+                    times.append(ended - begun)
+
+    def _repeat_on_gpu(
+        self, budget: float, report: Callable[[float], None], index: int, function: Kernel, inputs: tuple[Tensor, ...]
+    ) -> Results:
+        """Each step is repeated where it stands, by the device's clock, so that launching it does not count."""
+        step, count = self.program.steps[index], len(self.program.steps)
+        call, device = functools.partial(function, *inputs), self._device(step)
+        timer: Callable[[], float] = functools.partial(wall_seconds, call, device)
+        if device.type == "cuda" and step.computed_in != TRANSFER and index not in self.skipped:
+            timer = graph = cuda_timing.Timer(call, device)
+            if not graph.graphed:
+                self.ungraphed.add(index)
+        times, start = self.steady[index], time.perf_counter()
+        while len(times) < _FEWEST_RUNS or not is_settled(times, time.perf_counter() - start, budget / 2 / count):
+            times.append(timer())
+        report((index + 1) / count / 2)
+        return call()
+
+    def follow_memory(self) -> None:
+        given = sum(values.nbytes for values in self._inputs)
+        peaks = self._gpu_peaks() if self._on_gpu else self._host_peaks()
+        self.peak_bytes = [given + peak for peak in peaks]
+
+    def _gpu_peaks(self) -> list[int]:
+        device, peaks = self.program.device, []
+        before = torch.cuda.memory_allocated(device)
+
+        def watched(index: int, function: Kernel, inputs: tuple[Tensor, ...]) -> Results:
+            torch.cuda.reset_peak_memory_stats(device)
+            made = function(*inputs)
+            peaks.append(max(torch.cuda.max_memory_allocated(device) - before, 0))
+            return made
+
+        self.run(watched)
+        return peaks
+
+    def _host_peaks(self) -> list[int]:
+        """From the allocations that torch's own profiler reports."""
+
+        def marked(index: int, function: Kernel, inputs: tuple[Tensor, ...]) -> Results:
+            with torch.autograd.profiler.record_function(_MARK):
+                return function(*inputs)
+
+        os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # Or it announces each start and stop on stderr.
+        with torch.autograd.profiler.profile(profile_memory=True, use_kineto=True) as trace:
+            self.run(marked)
+        peaks, in_use = list[int](), 0
+        events = [event for event in trace.kineto_results.events() if event.name() in (_MARK, "[memory]")]
+        for event in sorted(events, key=lambda event: event.start_ns()):
+            if event.name() == _MARK:
+                peaks.append(max(in_use, 0))
+            elif peaks:
+                in_use += event.nbytes()
+                peaks[-1] = max(peaks[-1], in_use)
+        return peaks
+
+    def outputs(self, take: Callable[[int, str, Tensor], None]) -> None:
+        """Runs once more, and hands over each of the model's own values as it is stored, with its step's index."""
+
+        def watched(index: int, function: Kernel, inputs: tuple[Tensor, ...]) -> Results:
+            step, made = self.program.steps[index], function(*inputs)
+            if step.nodes and index not in self.skipped:
+                for name, values in zip(visible_outputs(step), listed(made), strict=True):
+                    take(index, name, (step.stored(values) if step.stored else values).cpu())
+            return made
+
+        self.run(watched)
+
+
+def visible_outputs(step: Step) -> list[str]:
+    """The model's names for a step's outputs: what its layers make and do not read themselves."""
+    inner = {name for node in step.nodes for name in node.inputs}
+    return [name for node in step.nodes for name in node.outputs if name not in inner]

@@ -1,0 +1,78 @@
+"""`layerscope profile`: where a model's or a layer's time goes on this host."""
+
+import argparse
+import json
+import os
+from pathlib import Path
+
+from layerscope_engine.errors import LayerscopeError, brief
+from layerscope_engine.files import replacing
+
+from ...profiling import profile
+from ...tables.timings import total_seconds
+from ..options import add_shapes, add_target, shapes_of
+
+HELP = "Time each layer of a model on this host."
+
+_NOTHING_TIMED, _INTERRUPTED = 1, 130
+_IMAGES = (".png", ".svg", ".pdf")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", help="a .tflite or .onnx model, or a .json file of an NNAPI model or a layer")
+    add("--backends", "--backend", metavar="A,B", help="the backends to time (default: all)")
+    add_target(parser)
+    add_shapes(parser)
+    add("--input", action="append", default=[], metavar="[NAME=]FILE", help="an input's .npy file (default: random)")
+    add("--threads", type=int, help="CPU threads (default: torch's)")
+    add("--budget", type=float, default=2.0, metavar="SECONDS", help="for each backend's repeats (default: 2)")
+    add("--seed", type=int, default=0, help="for the random inputs (default: 0)")
+    add("--no-errors", action="store_true", help="do not compare values with CpuRef's")
+    add("--fp16", action="store_true", help="compute Float32 layers in Float16 on GpuAcc")
+    add("--tf32", action="store_true", help="allow TF32 on GpuAcc")
+    add("--device", help="the GPU for GpuAcc, such as cuda:1")
+    add("--top", type=int, default=10, help="how many of the slowest layers to print (default: 10)")
+    add("--json", action="store_true", help="print the whole profile as JSON instead")
+    add("--save", metavar="FILE", help="write the profile (.json) or its table (.csv)")
+    add("--plot", metavar="FILE", help=f"write the plot of time by layer ({', '.join(_IMAGES)})")
+
+
+def _inputs(given: list[str]) -> list[str] | dict[str, str] | None:
+    named = [entry.partition("=") for entry in given if "=" in entry and not os.path.exists(entry)]  # noqa: PTH110
+    if 0 < len(named) < len(given):
+        raise LayerscopeError("Give every --input as NAME=FILE, or all of them as files in the model's order.")
+    return {name.strip(): file for name, _, file in named} or given or None
+
+
+def _check(arguments: argparse.Namespace) -> None:
+    """Refuses now what would otherwise fail only after the measurement."""
+    if arguments.top < 0:
+        raise LayerscopeError(f"--top takes a number from 0, not {arguments.top}.")
+    if arguments.plot and Path(arguments.plot).suffix.casefold() not in _IMAGES:
+        raise LayerscopeError(f"--plot takes a {' or '.join(_IMAGES)} file, not {brief(arguments.plot)}.")
+    for name in filter(None, (arguments.save, arguments.plot)):
+        file = Path(name).expanduser()
+        if file.is_dir() or not file.parent.is_dir():
+            raise LayerscopeError(
+                f"{file} cannot be written: {'it is a' if file.is_dir() else 'there is no such'} folder."
+            )
+        if file.resolve() == Path(arguments.file).expanduser().resolve():
+            raise LayerscopeError(f"{file} is the file to profile: choose another name to write to.")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    _check(arguments)
+    result = profile(
+        arguments.file, arguments.backends, inputs=_inputs(arguments.input), shapes=shapes_of(arguments),
+        target=arguments.target, threads=arguments.threads, budget=arguments.budget, seed=arguments.seed,
+        errors=not arguments.no_errors, fp16=arguments.fp16, tf32=arguments.tf32, device=arguments.device,
+    )  # fmt: skip
+    print(json.dumps(result.record.to_dict(), indent=1) if arguments.json else result.to_text(arguments.top))
+    timed = any(map(total_seconds, result.record.backends))
+    if arguments.save:
+        result.save(arguments.save)
+    if arguments.plot and timed:
+        with replacing(arguments.plot) as scratch:
+            result.plot_layers().savefig(scratch)
+    return _INTERRUPTED if not result.record.complete else 0 if timed else _NOTHING_TIMED

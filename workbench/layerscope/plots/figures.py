@@ -1,0 +1,47 @@
+"""What all plots share: a figure that pyplot does not own, and users' text kept as text."""
+
+import io
+import textwrap
+from collections.abc import Sequence
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from layerscope_engine.runtime.records import ProfileRecord
+
+from ..tables.timings import caption, shortened
+
+WIDTH = 9.0
+
+
+class NotebookFigure(Figure):
+    """Shows itself as a cell's value, which a plain Figure does only once pyplot has been used."""
+
+    def _repr_png_(self) -> bytes:
+        image = io.BytesIO()
+        self.savefig(image, format="png")
+        return image.getvalue()
+
+
+def literal(text: str) -> str:
+    """Text that matplotlib will not read as mathematics."""
+    return text.replace("$", r"\$")
+
+
+def new_figure(record: ProfileRecord, title: str, heights: Sequence[float]) -> tuple[Figure, list[Axes]]:
+    """Panels of these heights in inches, one above the other, over a line that says whose times they show."""
+    figure = NotebookFigure(figsize=(WIDTH, sum(heights) + 0.8), layout="constrained")
+    panels = list(figure.subplots(len(heights), squeeze=False, height_ratios=heights).flat)
+    figure.suptitle(literal(f"{title}: {shortened(record.name, 50)}{'' if record.complete else ' (interrupted)'}"))
+    figure.supxlabel(literal(textwrap.fill(caption(record), 140)), fontsize=8, color="#555555")
+    for panel in panels:
+        panel.spines[["top", "right"]].set_visible(False)
+        panel.set_axisbelow(True)
+        panel.tick_params(labelsize=8)
+    return figure, panels
+
+
+def say(panel: Axes, text: str) -> None:
+    """In place of data that the profile does not have."""
+    panel.text(0.5, 0.5, text, ha="center", va="center", transform=panel.transAxes)
+    panel.set_axis_off()
