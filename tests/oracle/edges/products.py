@@ -101,9 +101,8 @@ def change_tensor(d, case):
         shape[d.randrange(len(shape))] = 0
     elif mistake == "rank":
         tensor["shape"] = d.choice([shape[1:], shape[:-1], [2, *shape][:5], [1, *shape][:5], [*shape, 1][:5], []])
-    elif mistake == "drop" and (name == "biases" or name.startswith(("cell_to", "projection", "input_to_input"))):
-        if case["layer"] != "QuantizedLstm":
-            del case["tensors"][name]
+    elif mistake == "drop" and name.startswith(("biases", "cell_to", "projection")):
+        del case["tensors"][name]
 
 
 def cases(seed, count, layers=LAYERS) -> Iterator[dict]:

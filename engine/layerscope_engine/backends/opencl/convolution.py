@@ -1,4 +1,4 @@
-"""Convolutions. In two dimensions Compute Library picks a method among those that take the layer, with GEMM as the last resort."""
+"""Convolutions. In two dimensions Compute Library picks among the methods that take the layer, and GEMM last."""
 
 import math
 

@@ -1,0 +1,107 @@
+"""The four LSTM layers."""
+
+from itertools import takewhile
+
+from ...layers import Lstm, QLstm, QuantizedLstm, UnidirectionalSequenceLstm
+from ...tensors import F16, QS8, QSYMM8
+from ..compute_library import lstm, qlstm
+from ..compute_library.tensors import dims, is_per_channel, same_type
+from ..rules import CRASHES, Findings, Rule
+from ..targets import Target
+from .books import checks, require
+
+_INT8_STATES = qlstm.state_types("output_state_in", "cell_state_in")
+_INT8_WEIGHTS = frozenset({QS8, QSYMM8})
+
+FLOAT16 = Rule(
+    "neon.lstm.float16-needs-armv8.2",
+    must="A Float16 LSTM needs a build for Armv8.2 or later: Arm NN does not convert its weights to Float32.",
+    got="The input is Float16 and the target is {target}.",
+    advice="Keep the layer in Float32, or build Compute Library for Armv8.2.",
+    source="NeonLayerSupport.cpp",
+    subject="input",
+)
+INT8_BATCH_MAJOR = Rule(
+    "neon.lstm.int8-batch-major",
+    must="A batch-major int8 sequence must have as many steps as its batch: Arm NN checks the transposed input against "
+    "the untransposed shape.",
+    got="The batch is {batch} and there are {steps} steps.",
+    advice="Transpose the input and the output, and set time_major.",
+    source="NeonUnidirectionalSequenceLstmWorkload.cpp",
+    subject="descriptor.time_major",
+)
+
+
+def _float_extras(step: lstm.Step, target: Target) -> Findings:
+    layer = step.layer
+    if layer.input.dtype is F16 and not target.fp16:
+        yield FLOAT16(target=target.name)
+    if layer.input.dtype.is_float and not layer.input_to_forget_weights.dtype.is_quantised:
+        for name in step.peepholes:
+            yield from require.same_dtype(step[name], name, layer.input)
+    weights, width = layer.recurrent_to_output_weights, dims(step["output_state_in"])[0]
+    if dims(weights)[0] != width:
+        yield require.unexpected_shape(weights, "recurrent_to_output_weights", (step.units, width))
+
+
+def _int8_weights(step: lstm.Step) -> Findings:
+    """Symmetric forget weights are converted, and may then differ from all the others, which must agree."""
+    forget = step.layer.input_to_forget_weights
+    yield from require.dtype_in(forget, "input_to_forget_weights", _INT8_WEIGHTS)
+    if is_per_channel(forget):
+        yield qlstm.PER_AXIS_WEIGHTS("input_to_forget_weights", count=len(forget.scales))
+    model = "input_to_cell_weights" if forget.dtype is not QS8 else "input_to_forget_weights"
+    yield from require.dtype_in(step[model], model, _INT8_WEIGHTS)
+    for name in step.from_input + step.recurrent + step.projection:
+        weights = step[name]
+        if name != "input_to_forget_weights" and not same_type(weights, step[model]):
+            odd = name if is_per_channel(weights) else model
+            yield from require.same_dtype(weights, name, step[model], model) or (
+                qlstm.PER_AXIS_WEIGHTS(odd, count=len(step[odd].scales)),
+            )
+
+
+def _int8_sequence(layer: UnidirectionalSequenceLstm) -> Findings:
+    if crashes := lstm.too_few_dimensions(layer, input=3, output=3):
+        yield from crashes
+        return
+    step = lstm.sequence_step(layer, require)
+    if missing := step.missing():
+        yield from missing
+        return
+    if not layer.descriptor.time_major and step.batch != layer.input.shape[1]:
+        yield INT8_BATCH_MAJOR(batch=step.batch, steps=layer.input.shape[1])
+    yield from require.rank_is(layer.input, "input", 3)
+    yield from qlstm.integer_step(step, "output_state_in", "cell_state_in")
+    yield from _int8_weights(step)
+    yield from lstm.sequence_output(step, layer)
+
+
+@checks(Lstm)
+def float_lstm(layer: Lstm, target: Target) -> Findings:
+    if step := (yield from lstm.single_step(layer, require)):
+        yield from _float_extras(step, target)
+
+
+@checks(UnidirectionalSequenceLstm)
+def sequence_lstm(layer: UnidirectionalSequenceLstm, target: Target) -> Findings:
+    odd = [name for name, dtype in _INT8_STATES.items() if getattr(layer, name).dtype is not dtype]
+    if not odd:
+        yield from _int8_sequence(layer)
+    elif layer.input.dtype is QS8:  # Arm NN takes it for a float LSTM, but an int8 one was meant.
+        yield from takewhile(lambda found: found.effect is CRASHES, lstm.float_sequence(layer, require))
+        for name in odd:
+            yield from require.dtype_in(getattr(layer, name), name, {_INT8_STATES[name]}, " in an int8 LSTM")
+    elif step := (yield from lstm.float_sequence(layer, require)):
+        yield from _float_extras(step, target)
+
+
+@checks(QLstm)
+def int8_lstm(layer: QLstm, target: Target) -> Findings:
+    if step := (yield from qlstm.qlstm(layer, require)):
+        yield from _int8_weights(step)
+
+
+@checks(QuantizedLstm)
+def uint8_lstm(layer: QuantizedLstm, target: Target) -> Findings:
+    return qlstm.quantized_lstm(layer, require)
