@@ -1,0 +1,201 @@
+"""What goes wrong in a plan, grouped by cause."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, Protocol
+
+from ..backends import Finding
+from ..backends.rules import CRASHES, FAILS_AT_LOAD, WARNS
+from ..frontends import Gate, Objection
+from ..layers import Layer
+from .wording import counted, listed
+
+_MOST_VARIANTS = 3
+
+
+class Severity(StrEnum):
+    FAILS = "fails"
+    """The model does not load."""
+    FAILS_TO_RUN = "fails to run"
+    """The model loads, and its first run fails."""
+    FALLS_BACK = "falls back"
+    CONVERTS = "converts"
+    """A Float16 layer is computed in Float32, between two conversions."""
+    WARNS = "warns"
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+@dataclass(frozen=True, slots=True)
+class Reason:
+    """One broken rule. `backend` is whose rule it is: None for a front end's, or for Arm NN's core."""
+
+    backend: str | None
+    finding: Finding
+    others: tuple[Finding, ...] = ()
+    """How the other layers of a problem break the same rule, where that differs."""
+
+    def __str__(self) -> str:
+        first = self.finding
+        given = list(dict.fromkeys(f.got for f in (first, *self.others) if f.must == first.must))
+        more = "Others are alike." if len(given) > _MOST_VARIANTS else ""
+        parts = (self.backend and f"{self.backend}:", first.must, *given[:_MOST_VARIANTS], more, first.advice)
+        return " ".join(filter(None, parts))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"backend": self.backend, **self.finding.to_dict()}
+
+
+def reasons(backend: str | None, findings: Iterable[Finding]) -> tuple[Reason, ...]:
+    return tuple(Reason(backend, finding) for finding in dict.fromkeys(findings))
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """A layer or operator that has a problem. Both fields are empty for a problem of the whole model."""
+
+    operator: int | None
+    operator_type: str
+    name: str = ""
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Problem:
+    """One cause, with every place that it touches."""
+
+    gate: Gate
+    severity: Severity
+    reasons: tuple[Reason, ...]
+    """At the backend gate: why each preferred backend refused, in order."""
+    places: tuple[Place, ...]
+    layer: str = ""
+    """Arm NN's name for the layer type. Empty where the front end objects."""
+    backend: str | None = None
+    """Where these layers end up."""
+
+    @property
+    def operators(self) -> tuple[int, ...]:
+        return tuple(sorted({place.operator for place in self.places if place.operator is not None}))
+
+    @property
+    def cause(self) -> tuple[object, ...]:
+        """What identifies the problem across plans."""
+        return _cause(self.gate, self.severity, self.layer, self.backend, self.reasons)
+
+    @property
+    def where(self) -> str:
+        """Such as "Activation from CONV_2D × 3 (operators 2, 5 and 9)"."""
+        places = {(p.operator_type or self.layer, p.name if p.operator is None else p.operator) for p in self.places}
+        kinds = Counter(sorted(kind for kind, _ in places if kind))
+        what = listed([kind if n == 1 else f"{kind} × {n:,}" for kind, n in kinds.most_common()], most=4)
+        if self.layer and self.layer.casefold() != what.partition(" ")[0].replace("_", "").casefold():
+            what = f"{self.layer} from {what}"
+        if operators := self.operators:
+            return f"{what} ({'operator' if len(operators) == 1 else 'operators'} {listed(operators)})".lstrip()
+        names = list(dict.fromkeys(place.name for place in self.places if place.name not in ("", self.layer)))
+        return f"{what} ({listed(names, most=3)})" if names else what or "The model"
+
+    @property
+    def outcome(self) -> str:
+        if self.severity is Severity.FALLS_BACK:
+            return f"falls back to {self.backend}"
+        if self.severity is Severity.CONVERTS:
+            return f"runs in Float32 on {self.backend}"
+        if self.severity is Severity.WARNS:
+            return "may give wrong values"
+        if self.severity is Severity.FAILS_TO_RUN:
+            return "fails in the first run"
+        if any(reason.finding.effect is CRASHES for reason in self.reasons):
+            return "makes Arm NN throw or abort"
+        return {Gate.FRONT_END: "is refused", Gate.BACKEND: "no backend takes it"}.get(self.gate, "fails to load")
+
+    @property
+    def title(self) -> str:
+        return f"{self.where}: {self.outcome}"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "gate": self.gate.value,
+            "severity": self.severity.value,
+            "title": self.title,
+            "layer": self.layer,
+            "backend": self.backend,
+            "operators": list(self.operators),
+            "names": [place.name for place in self.places if place.name],
+            "reasons": [reason.to_dict() for reason in self.reasons],
+        }
+
+    def __repr__(self) -> str:
+        return "\n".join([f"[{self.gate}] {self.title}", *(f"  - {reason}" for reason in self.reasons)])
+
+
+def _cause(gate: Gate, severity: Severity, layer: str, at: str | None, why: Sequence[Reason]) -> tuple[object, ...]:
+    return gate, severity, layer, at, *((r.backend, r.finding.id, r.finding.subject) for r in why)
+
+
+class Located(Protocol):
+    layer: Layer
+    name: str
+    operator: int | None
+    operator_type: str
+    backend: str | None
+
+
+class ProblemLog:
+    """Collects problems a layer at a time, so that the planner can go on past each."""
+
+    def __init__(self) -> None:
+        self._groups: dict[tuple[object, ...], list[Problem]] = {}
+
+    def _note(self, problem: Problem) -> None:
+        self._groups.setdefault(problem.cause, []).append(problem)
+
+    def add(self, gate: Gate, severity: Severity, vertex: Located, why: Sequence[Reason]) -> None:
+        if why:
+            place = Place(vertex.operator, vertex.operator_type, vertex.name)
+            self._note(Problem(gate, severity, tuple(why), (place,), vertex.layer.kind, vertex.backend))
+
+    def fail(self, vertex: Located, finding: Finding, backend: str | None = None) -> None:
+        self.add(Gate.LOAD, Severity.FAILS, vertex, [Reason(backend, finding)])
+
+    def warn(self, vertex: Located, finding: Finding) -> None:
+        self.add(Gate.VALUES, Severity.WARNS, vertex, [Reason(None, finding)])
+
+    def add_objection(self, objection: Objection, host: str | None) -> None:
+        effect, backend = objection.finding.effect, None
+        if objection.fatal:
+            gate, severity = Gate.LOAD if effect is FAILS_AT_LOAD else Gate.FRONT_END, Severity.FAILS
+        elif effect is WARNS or host is None:
+            gate, severity = Gate.VALUES, Severity.WARNS
+        else:
+            gate, severity, backend = Gate.FRONT_END, Severity.FALLS_BACK, host
+        place = Place(objection.operator, objection.operator_type)
+        self._note(Problem(gate, severity, (Reason(None, objection.finding),), (place,), backend=backend))
+
+    def grouped(self) -> tuple[Problem, ...]:
+        """By gate, the gravest first, then in the model's order."""
+        problems = [_merged(group) for group in self._groups.values()]
+        gates, severities = list(Gate), list(Severity)
+        return tuple(
+            sorted(problems, key=lambda p: (gates.index(p.gate), severities.index(p.severity), p.operators[:1]))
+        )
+
+
+def _merged(group: list[Problem]) -> Problem:
+    group.sort(key=lambda problem: problem.places[0].operator or 0)
+    first = group[0]
+    merged = tuple(
+        Reason(head.backend, head.finding, tuple(r.finding for r in rest if r.finding != head.finding))
+        for head, *rest in zip(*(problem.reasons for problem in group), strict=True)
+    )
+    places = tuple(problem.places[0] for problem in group)
+    return Problem(first.gate, first.severity, merged, places, first.layer, first.backend)
+
+
+def tally(problems: Sequence[Problem]) -> str:
+    """Such as "2 problems at the front end gate and 1 at the load gate"."""
+    (gate, count), *rest = Counter(problem.gate for problem in problems).items()
+    return listed([f"{counted(count, 'problem')} at the {gate} gate", *(f"{n} at the {gate} gate" for gate, n in rest)])

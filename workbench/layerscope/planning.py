@@ -1,0 +1,150 @@
+"""Whole models: will it load, what falls back, and does that matter."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from layerscope_engine import planner
+from layerscope_engine.backends import DEFAULT_TARGET, Backend, Target
+from layerscope_engine.errors import LayerscopeError, brief
+from layerscope_engine.frontends import load
+from layerscope_engine.layers import Model
+from layerscope_engine.planner import DEFAULT_BACKENDS, PlanRecord, Problem
+from layerscope_engine.planner.wording import counted, percent
+
+from . import plan_reports
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_COLUMNS = [
+    "layer", "backend", "operator", "operator_type", "name", "operators", "activation", "macs", "bytes", "partition",
+]  # fmt: skip
+
+
+@dataclass(frozen=True, repr=False)
+class Plan(PlanRecord):
+    """What Arm NN makes of a model. Print it, or show it in a notebook, for the report."""
+
+    model: Model = field(kw_only=True, compare=False)
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        """A row for each layer of the optimised network. `why` holds the reasons of the backends that refused it."""
+        import pandas as pd
+
+        table = pd.DataFrame([layer.to_dict() for layer in self.layers], columns=_COLUMNS)
+        table["why"] = [" ".join(map(str, layer.refusals)) for layer in self.layers]
+        table.attrs = {"model": self.name, "target": str(self.target), "route": self.route}
+        return table.astype({"operator": "Int64", "partition": "Int64"})
+
+    def __repr__(self) -> str:
+        return plan_reports.plan_text(self)
+
+    def _repr_html_(self) -> str:
+        return plan_reports.plan_html(self)
+
+
+def plan(
+    model: object,
+    backends: Iterable[Backend | str] | Backend | str = DEFAULT_BACKENDS,
+    *,
+    target: Target | str = DEFAULT_TARGET,
+    route: str | None = None,
+    reduce_fp32_to_fp16: bool = False,
+    infer_shapes: bool = False,
+    allow_expanded_dims: bool = False,
+    shapes: Mapping[str, object] | None = None,
+) -> Plan:
+    """Follows Arm NN's front end, Optimize() and LoadNetwork() for a model, or for anything that `load` takes.
+
+    `backends` are in order of preference. `route` is "parser" or "delegate" for a .tflite; left out, it is the usual
+    way for the model's format. `infer_shapes` and `allow_expanded_dims` are the parser's options of those names.
+    """
+    loaded = load(model, shapes)
+    record = planner.plan(
+        loaded,
+        backends,
+        target=target,
+        route=route,
+        reduce_fp32_to_fp16=reduce_fp32_to_fp16,
+        infer_shapes=infer_shapes,
+        allow_expanded_dims=allow_expanded_dims,
+    )
+    return Plan(**vars(record), model=loaded)
+
+
+def _only_in(first: PlanRecord, second: PlanRecord) -> tuple[Problem, ...]:
+    causes = {problem.cause for problem in second.problems}
+    return tuple(problem for problem in first.problems if problem.cause not in causes)
+
+
+@dataclass(frozen=True, repr=False)
+class PlanComparison:
+    """Two plans side by side. Problems are matched by cause, so they need not keep their operator numbers."""
+
+    before: PlanRecord
+    after: PlanRecord
+
+    @property
+    def solved(self) -> tuple[Problem, ...]:
+        return _only_in(self.before, self.after)
+
+    @property
+    def new(self) -> tuple[Problem, ...]:
+        return _only_in(self.after, self.before)
+
+    @property
+    def remaining(self) -> tuple[Problem, ...]:
+        causes = {problem.cause for problem in self.before.problems}
+        return tuple(problem for problem in self.after.problems if problem.cause in causes)
+
+    @property
+    def headline(self) -> str:
+        before, after = self.before, self.after
+        if before.runs and after.runs:
+            old, new = percent(before.fallback.macs), percent(after.fallback.macs)
+            change = f"goes from {old} to {new}" if old != new else f"stays at {new}"
+            verdict = f"The share of MACs that falls back {change}"
+        elif before.runs == after.runs:
+            verdict = "The model still does not run"
+        else:
+            verdict = "The model now runs" if after.runs else "The model no longer runs"
+        problems = (
+            f"{counted(len(self.solved), 'problem')} solved, {len(self.new)} new, {len(self.remaining)} remaining"
+        )
+        return f"{verdict}: {problems}."
+
+    @property
+    def rows(self) -> list[tuple[str, str, str]]:
+        """Each measure with its value before and after, as text."""
+        backends = dict.fromkeys(share.backend for side in (self.before, self.after) for share in side.shares)
+        before, after = (plan_reports.measures(side, backends) for side in (self.before, self.after))
+        return [(name, value, after[name]) for name, value in before.items()]
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self.rows, columns=["measure", "before", "after"]).set_index("measure")
+
+    def _sections(self) -> dict[str, tuple[Problem, ...]]:
+        return {"Solved": self.solved, "New": self.new, "Remaining": self.remaining}
+
+    def to_dict(self) -> dict[str, Any]:
+        problems = {name.lower(): [p.to_dict() for p in found] for name, found in self._sections().items()}
+        return {"headline": self.headline, "before": self.before.to_dict(), "after": self.after.to_dict(), **problems}
+
+    def __repr__(self) -> str:
+        return plan_reports.text(self.headline, self._sections(), [[("", "before", "after"), *self.rows]])
+
+    def _repr_html_(self) -> str:
+        return plan_reports.html(self.headline, self._sections(), [[("", "before", "after"), *self.rows]])
+
+
+def compare_plans(before: PlanRecord, after: PlanRecord) -> PlanComparison:
+    """What a fix, another size, other backends or another target changes."""
+    for side in (before, after):
+        if not isinstance(side, PlanRecord):
+            raise LayerscopeError(f"Expected two plans made by ls.plan, not {brief(side)}.")
+    return PlanComparison(before, after)
