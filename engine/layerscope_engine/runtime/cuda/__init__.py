@@ -1,1 +1,50 @@
-"""The GpuAcc engine: torch on CUDA."""
+"""The GpuAcc engine: the tuned compiler's steps on a CUDA device."""
+
+from collections.abc import Sequence, Set
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from ...layers import Model, Node
+from ..kernels import Kernel
+from ..program import Program, RunOptions, Step
+from ..tuned.compiler import compile_for
+from ..tuned.machine import Machine
+
+__all__ = ["compile_cuda"]
+
+
+def compile_cuda(model: Model, refused: Set[Node], options: RunOptions) -> Program:
+    """The model with its weights on the device. The `refused` nodes run on the host, between transfer steps."""
+    single = torch.float16 if options.fp16 else torch.float32
+    machine = Machine("GpuAcc", torch.device(options.device or "cuda"), False, single, half=torch.float16)
+    program = compile_for(machine, model, refused)
+    return replace(program, steps=tuple(_in_stated_precision(step, options) for step in program.steps))
+
+
+def _in_stated_precision(step: Step, options: RunOptions) -> Step:
+    """cuDNN rounds float32 to TF32 unless it is told not to. Emulated 8-bit layers need all of float32 in any case."""
+    if step.function is None or step.engine == "CpuRef" or step.computed_in != "float32":
+        return step
+    layer = step.nodes[0].layer
+    if layer.family not in ("weighted", "recurrent", "structure"):  # The last has StandIns, which may multiply too.
+        return step
+    if options.tf32 and layer.family == "weighted" and layer.results[0].dtype.is_float:
+        return replace(step, function=_with_precision(step.function, "tf32"), computed_in="tf32")
+    return replace(step, function=_with_precision(step.function, "ieee"))
+
+
+def _with_precision(function: Kernel, precision: str) -> Kernel:
+    """torch's settings hold for the whole process, so they are put back after each call."""
+    products, convolutions = torch.backends.cuda.matmul, torch.backends.cudnn.conv
+
+    def call(*inputs: Tensor) -> Tensor | Sequence[Tensor]:
+        before = products.fp32_precision, convolutions.fp32_precision
+        products.fp32_precision = convolutions.fp32_precision = precision
+        try:
+            return function(*inputs)
+        finally:
+            products.fp32_precision, convolutions.fp32_precision = before
+
+    return call

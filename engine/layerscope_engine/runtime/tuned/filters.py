@@ -1,0 +1,134 @@
+"""Filter: a convolution, a depthwise convolution or a fully connected layer in one form, and rewrites of it."""
+
+import math
+from dataclasses import dataclass, replace
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ...tensors import Shape
+from .machine import Stage
+
+Pads = tuple[tuple[int, int], ...]
+NO_PADS = (0, 0), (0, 0)
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    """A grouped convolution between NHWC images. Kernels take only even padding: see `evenly_padded`."""
+
+    image: Shape
+    weights: Tensor
+    """In float32, as [filters, channels of one group, height, width]."""
+    bias: Tensor
+    strides: Shape = (1, 1)
+    dilations: Shape = (1, 1)
+    pads: Pads = NO_PADS
+
+    @property
+    def groups(self) -> int:
+        return self.image[3] // self.weights.shape[1]
+
+    @property
+    def reaches(self) -> list[int]:
+        return [
+            (size - 1) * dilation + 1 for size, dilation in zip(self.weights.shape[2:], self.dilations, strict=True)
+        ]
+
+    @property
+    def result(self) -> Shape:
+        spans = zip(self.image[1:3], self.pads, self.reaches, self.strides, strict=True)
+        sides = [(side + sum(pads) - reach) // stride + 1 for side, pads, reach, stride in spans]
+        return (self.image[0], *sides, len(self.weights))
+
+    @property
+    def pixels(self) -> int:
+        return math.prod(self.result[:3])
+
+    @property
+    def is_depthwise(self) -> bool:
+        return 1 < self.groups == self.image[3] == len(self.weights)
+
+    @property
+    def is_matrix_product(self) -> bool:
+        return self.weights.shape[1:] == (self.image[3], 1, 1) and self.strides == (1, 1) and self.pads == NO_PADS
+
+    @property
+    def window(self) -> tuple[list[int], list[int], list[int], int]:
+        """The strides, padding, dilations and groups, as torch's convolutions take them."""
+        return list(self.strides), [before for before, _ in self.pads], list(self.dilations), self.groups
+
+    @property
+    def torch_shape(self) -> list[int]:
+        return [self.image[axis] for axis in (0, 3, 1, 2)]
+
+
+def evenly_padded(filter: Filter, fill: int) -> tuple[Stage | None, Filter, Stage | None]:
+    """A filter with as many zeros before as after, and what to do before and after it to get the same result.
+
+    The uneven padding of a strided layer is grown by whole strides and the extra results are cropped, where
+    that copies less than padding the image does.
+    """
+    if filter.pads == NO_PADS:
+        return None, filter, None
+    skipped = [
+        max(-((before - after) // stride), 0)
+        for (before, after), stride in zip(filter.pads, filter.strides, strict=True)
+    ]
+    grown = [
+        before + skip * stride for (before, _), skip, stride in zip(filter.pads, skipped, filter.strides, strict=True)
+    ]
+    even = replace(filter, pads=tuple((pad, pad) for pad in grown))
+    if not fill and all(pad < reach for pad, reach in zip(grown, filter.reaches, strict=True)):
+        if even.result == filter.result:
+            return None, even, None
+        if math.prod(even.result) < math.prod(filter.image):
+            rows, columns = (slice(skip, skip + side) for skip, side in zip(skipped, filter.result[1:3], strict=True))
+            return None, even, lambda image: image[:, rows, columns].contiguous()
+    (top, bottom), (left, right) = filter.pads
+    batch, height, width, channels = filter.image
+    padded = replace(filter, image=(batch, top + height + bottom, left + width + right, channels), pads=NO_PADS)
+    return lambda image: F.pad(image, (0, 0, left, right, top, bottom), value=fill), padded, None
+
+
+def widened(filter: Filter) -> Filter:
+    """A matrix product that takes several pixels as one, where its few filters would leave most SIMD lanes idle."""
+    filters, channels = filter.weights.shape[:2]
+    if not filter.is_matrix_product or (filters % 16 == 0 and filters > 16):
+        return filter
+    fitting = [n for n in (8, 4, 2) if filter.pixels % n == 0 and n * filters <= 64 and n * channels <= 64]
+    if not fitting:
+        return filter
+    count = fitting[0]
+    weights = torch.block_diag(*[filter.weights.flatten(1)] * count)[..., None, None]
+    return Filter((1, 1, filter.pixels // count, count * channels), weights, filter.bias.repeat(count))
+
+
+def narrowed(filter: Filter, limit: int) -> tuple[Stage | None, Filter]:
+    """An ungrouped filter whose whole-number weights are from -limit to below limit, and how to make its image.
+
+    A larger weight is spread over copies of its channel, which is exact.
+    """
+    parts, left = [], filter.weights
+    while left.any() or not parts:
+        parts.append(left.clamp(-limit, min(limit, 127)))
+        left = left - parts[-1]
+    if len(parts) == 1:
+        return None, filter
+    used = [part.abs().amax((0, 2, 3)).nonzero().flatten() for part in parts[1:]]
+    extra, copies = torch.cat(used), len(parts)
+    if 8 * len(extra) > filter.image[3]:  # Picking a channel costs several times as much as copying it with the rest.
+        weights = torch.cat(parts, 1)
+
+        def spread(image: Tensor) -> Tensor:
+            return torch.cat([image] * copies, 3)
+    else:
+        spare = -len(extra) % 4  # Kernels multiply four channels at a time.
+        picked = [part[:, channels] for part, channels in zip(parts[1:], used, strict=True)]
+        weights, extra = F.pad(torch.cat([parts[0], *picked], 1), (0, 0, 0, 0, 0, spare)), F.pad(extra, (0, spare))
+
+        def spread(image: Tensor) -> Tensor:
+            return torch.cat([image, image[..., extra]], 3)
+
+    return spread, replace(filter, image=(*filter.image[:3], weights.shape[1]), weights=weights)

@@ -1,0 +1,87 @@
+"""oneDNN's kernels, with weights packed once, and the probes that say whether this torch and this CPU get them right.
+
+The operators are the ones that torch's own compiler calls. They take ordinary tensors, not quantised ones.
+"""
+
+import functools
+import platform
+from collections.abc import Callable
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from .activations import NO_FINISH, Finish
+from .filters import Filter
+from .machine import Stage
+
+_MISSING = (AttributeError, RuntimeError, TypeError)
+"""What a build raises that lacks an operator, cannot run it, or has it with other parameters."""
+
+
+def float_convolution(filter: Filter, finish: Finish) -> Stage:
+    strides, pads, dilations, groups = filter.window
+    pack, convolve = torch.ops.mkldnn._reorder_convolution_weight, torch.ops.mkldnn._convolution_pointwise.default
+    packed = pack(filter.weights.contiguous(), pads, strides, dilations, groups, filter.torch_shape)
+    rest = packed, filter.bias.contiguous(), pads, strides, dilations, groups, finish.name, finish.arguments, ""
+    return lambda image: convolve(image.permute(0, 3, 1, 2), *rest).permute(0, 2, 3, 1)
+
+
+def int8_convolution(filter: Filter, scales: Tensor, finish: Finish) -> Stage:
+    """From uint8 to uint8: the int32 sums times `scales`, plus the bias, rounded and saturated.
+
+    Zero points are the caller's to fold into the bias: given one, oneDNN packs the weights again in every call.
+    """
+    pack, convolve = torch.ops.onednn.qconv_prepack, torch.ops.onednn.qconv_pointwise.default
+    scales, zeros = scales.contiguous(), torch.zeros(len(scales), dtype=torch.int64)
+    packed = pack(filter.weights.to(torch.int8).contiguous(), scales, 1.0, 0, *filter.window, filter.torch_shape)
+    rest = 1.0, 0, packed, scales, zeros, filter.bias.contiguous(), *filter.window, 1.0, 0, None
+    rest += finish.name, finish.arguments, ""
+    return lambda image: convolve(image.permute(0, 3, 1, 2), *rest).permute(0, 2, 3, 1)
+
+
+def _is_present() -> bool:
+    """On other CPUs, oneDNN may answer these operators with slow reference code."""
+    return platform.machine().casefold() in ("x86_64", "amd64") and torch.backends.mkldnn.is_available()
+
+
+def _agrees(make: Callable[[Filter], Stage], filter: Filter, image: Tensor, scale: float) -> bool:
+    """Whether a kernel exists, and gives what a plain convolution does."""
+    weights = filter.weights * scale
+    expected = F.conv2d(image.permute(0, 3, 1, 2).float(), weights, filter.bias, *filter.window).permute(0, 2, 3, 1)
+    try:
+        return bool((make(filter)(image) - expected).abs().max() < 0.6)
+    except _MISSING:
+        return False
+
+
+def _extreme_filter(limit: int, channels: int, size: int) -> Filter:
+    weights = (
+        torch.tensor([min(limit, 127), -limit], dtype=torch.float32)
+        .repeat(16)[:, None, None, None]
+        .expand(32, channels, size, size)
+    )
+    return Filter((1, 6, 6, 32), weights, torch.full((32,), 128.0))
+
+
+@functools.cache
+def has_float_kernels() -> bool:
+    filter = _extreme_filter(1, 32, 3)
+    return _is_present() and _agrees(lambda f: float_convolution(f, NO_FINISH), filter, torch.ones(filter.image), 1)
+
+
+@functools.cache
+def exact_weight_limit(*, depthwise: bool) -> int:
+    """The size up to which int8 weights are multiplied exactly; 0 where there are no int8 kernels.
+
+    Without VNNI, x86 adds pairs of products in 16 bits, which saturate unless the weights stay within 64.
+    """
+
+    def is_exact(filter: Filter) -> bool:
+        scale = 100 / (255 * float(filter.weights[1].abs().sum()))
+        image, scales = torch.full(filter.image, 255, dtype=torch.uint8), torch.full((32,), scale)
+        return _agrees(lambda f: int8_convolution(f, scales, NO_FINISH), filter, image, scale)
+
+    shapes = [(1, 3), (1, 5)] if depthwise else [(32, 1), (32, 3)]
+    limits = (128, 64) if _is_present() else ()
+    return next((limit for limit in limits if all(is_exact(_extreme_filter(limit, *shape)) for shape in shapes)), 0)

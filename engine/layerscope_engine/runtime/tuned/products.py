@@ -1,0 +1,95 @@
+"""Chooses the kernel for a Filter."""
+
+from dataclasses import replace
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from . import onednn
+from .activations import NO_FINISH, Finish, bounded
+from .filters import Filter, evenly_padded, narrowed, widened
+from .machine import Machine, Stage, chain
+
+_SMALL_PRODUCT = 1 << 21
+"""Up to this many multiplications, a call into oneDNN costs more than its better kernel saves."""
+_SMALL_RESULT = 1 << 15
+
+
+def float_kernel(filter: Filter, finish: Finish, machine: Machine, dtype: torch.dtype) -> Stage:
+    """From an NHWC image to one with the result's values in order, but perhaps not in its shape."""
+    before, filter, after = evenly_padded(filter, 0)
+    small = (
+        filter.pixels * filter.weights.numel() <= _SMALL_PRODUCT
+        and filter.pixels * len(filter.weights) <= _SMALL_RESULT
+    )
+    if machine.for_cpu and onednn.has_float_kernels() and not (filter.is_matrix_product and small):
+        return chain(before, onednn.float_convolution(filter, finish), after)
+    weights, bias = filter.weights.to(machine.device, dtype), filter.bias.to(machine.device, dtype)
+    if filter.is_matrix_product:
+        channels, columns = filter.image[3], weights.flatten(1).T.contiguous()
+        return chain(before, lambda image: torch.addmm(bias, image.reshape(-1, channels), columns), finish.in_place)
+    weights, window = weights.contiguous(memory_format=torch.channels_last), filter.window
+
+    def convolve(image: Tensor) -> Tensor:
+        return F.conv2d(image.contiguous().permute(0, 3, 1, 2), weights, bias, *window).permute(0, 2, 3, 1)
+
+    return chain(before, convolve, after, finish.in_place)
+
+
+def quantised_kernel(
+    filter: Filter, scales: Tensor, zero: int, bounds: tuple[int, int], machine: Machine
+) -> tuple[Stage, str]:
+    """A kernel from uint8 to uint8, as `float_kernel`'s in shapes, and the type that it computes in.
+
+    The weights are whole numbers. It gives `scales * sum(weights * (image - zero)) + bias`, rounded, within `bounds`.
+    """
+    before, filter, after = evenly_padded(filter, zero)
+    filter = _shifted(filter, scales, -zero)
+    kernel = (_onednn_int8 if machine.for_cpu else _matrix_int8)(filter, scales, bounds, machine)
+    if kernel:
+        return chain(before, kernel, after), "int8"
+    scaled = replace(filter, weights=filter.weights * scales[:, None, None, None], bias=filter.bias + 0.5)
+    emulated = float_kernel(scaled, bounded(*bounds), machine, torch.float32)
+    return chain(before, Tensor.float, emulated, machine.to_steps, after), "float32"
+
+
+def _shifted(filter: Filter, scales: Tensor, shift: int) -> Filter:
+    """The filter that acts as if `shift` had been added to its image."""
+    return replace(filter, bias=(filter.bias + shift * scales * filter.weights.double().sum((1, 2, 3))).float())
+
+
+def _onednn_int8(filter: Filter, scales: Tensor, bounds: tuple[int, int], machine: Machine) -> Stage | None:
+    limit = onednn.exact_weight_limit(depthwise=filter.is_depthwise)
+    if not limit or (filter.groups > 1 and not (filter.is_depthwise and _fits(filter, limit))):
+        return None
+    spread, filter = narrowed(filter, limit)
+    wide = widened(filter)
+    finish = NO_FINISH if bounds == (0, 255) else bounded(*bounds)
+    kernel = onednn.int8_convolution(wide, scales.repeat(len(wide.weights) // len(scales)), finish)
+    shape = wide.image
+    return chain(spread, None if wide is filter else lambda image: image.reshape(shape), kernel)
+
+
+def _fits(filter: Filter, limit: int) -> bool:
+    return bool(filter.weights.min() >= -limit and filter.weights.max() <= min(limit, 127))
+
+
+def _matrix_int8(filter: Filter, scales: Tensor, bounds: tuple[int, int], machine: Machine) -> Stage | None:
+    """CUDA's one int8 operator in torch is a matrix product, of more than 16 rows and whole eights of columns."""
+    filters, channels = filter.weights.shape[:2]
+    if not filter.is_matrix_product or filter.pixels <= 16 or filters % 8 or channels % 8 or not _fits(filter, 128):
+        return None
+    columns = filter.weights.flatten(1).to(machine.device, torch.int8).contiguous().T
+    bias, factors = (_shifted(filter, scales, 128).bias + 0.5).to(machine.device), scales.to(machine.device)
+
+    def multiply(image: Tensor) -> Tensor:
+        rows = (image ^ 128).view(torch.int8).reshape(-1, channels).contiguous()
+        return machine.to_steps(torch.addcmul(bias, torch._int_mm(rows, columns).float(), factors).clamp_(*bounds))
+
+    try:  # cuBLAS has kernels for some sizes and GPUs only, and a CPU without VNNI saturates.
+        trial = torch.full((filter.pixels, channels), 127, dtype=torch.int8, device=machine.device)
+        exact = torch.equal(torch._int_mm(trial, columns)[0].long(), 127 * columns.sum(0))
+    except RuntimeError:
+        return None
+    return multiply if exact else None
