@@ -167,7 +167,7 @@ def convolution(op: Lowering) -> str:
 
 
 @shared("TRANSPOSE_CONV")
-def transpose_convolution(op: Lowering) -> str:
+def transpose_convolution(op: Lowering, members: Sequence[str | None] = ()) -> str:
     """Arm NN's front ends read no activation here, and their SAME padding can wrap below zero."""
     sides, kernel, strides = op.shape(2, 4)[1:3], op.shape(1, 4)[1:3], strides_of(op)
     fields = padded_window(op.options["padding"], sides, kernel, strides)
@@ -178,7 +178,7 @@ def transpose_convolution(op: Lowering) -> str:
             totals = [((side - 1) * stride + size - wanted) % 2**32 for side, stride, size, wanted in axes]
             fields = window(strides, [(total // 2, total - total // 2) for total in totals])
         fields |= {"output_shape": shape, "output_shape_enabled": True}
-    return op.add(layers.TransposeConvolution2d, op.value(2), op.value(1), op.optional(3), **fields)
+    return op.add(layers.TransposeConvolution2d, op.value(2), *(members or (op.value(1), op.optional(3))), **fields)
 
 
 @shared(*_POOLS)

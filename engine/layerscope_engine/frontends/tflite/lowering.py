@@ -235,8 +235,9 @@ class Lowering(ABC):
     def model(self, name: str) -> Model:
         for index in self.graph.inputs:
             self.values[index] = self.builder.input(self.tensor_name(index), self.describe(index))
-        for self.index, self.operator in enumerate(self.graph.operators):
-            self.options, self.label = self.operator.settings, self.layer_name()
+        for number, operator in enumerate(self.graph.operators):
+            self.index, self.operator, self.options = number, operator, operator.settings
+            self.label = self.layer_name()
             self._declare(self.operator.inputs)
             first = len(self.builder.nodes)
             self._name_outputs(self.lowered(), first)

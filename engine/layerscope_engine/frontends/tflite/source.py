@@ -7,8 +7,10 @@ from pathlib import Path
 from ...files import PathLike
 from ...layers import Model
 from ...tensors import Shape
-from ..source import Source
+from ..source import Network, RouteOptions, Source
+from .delegate import Delegate
 from .meaning import Meaning
+from .parser import Parser
 from .reader import read_file
 from .records import File
 from .resizing import resized
@@ -20,6 +22,10 @@ class TfLiteSource(Source):
 
     format = "TfLite"
     routes = ("parser", "delegate")
+
+    def network(self, model: Model, options: RouteOptions) -> Network:
+        route = Parser(self.file, options) if options.route == "parser" else Delegate(self.file)
+        return route.network(model.name)
 
     def reshaped(self, model: Model, shapes: Mapping[str, Shape]) -> Model:
         return lower(resized(self.file, shapes), model.name)
