@@ -1,13 +1,15 @@
 """TransposeConvolution2d: the input is upsampled, and then convolved."""
 
+from dataclasses import replace
+
 from ...layers import TransposeConvolution2d
 from ..compute_library import weighted
 from ..compute_library.deconvolution import Deconvolution
 from ..compute_library.tensors import is_empty
 from ..conditions import Found
-from ..rules import Findings, Rule
+from ..rules import FAILS_AT_LOAD, WARNS, Findings, Rule
 from ..targets import Target
-from .books import checks
+from .books import checks, loads, warnings
 from .convolution import convolve
 
 PADDING_TOO_LARGE = Rule(
@@ -16,6 +18,20 @@ PADDING_TOO_LARGE = Rule(
     got="It totals {total} for a kernel of {size}.",
     advice="Pad less, and crop the output with a Slice.",
     source="NEDeconvolutionLayer.cpp",
+)
+ONE_SIDED_CRASH = Rule(
+    "neon.deconvolution.one-sided-padding-crashes",
+    must="The padding on any one side must be smaller than the kernel; with a stride, the first run segfaults.",
+    got="{subject} is {padding} for a kernel of {size}.",
+    advice="Pad less, and crop the output with a Slice.",
+    source="NEDeconvolutionLayer.cpp",
+    effect=FAILS_AT_LOAD,
+)
+ONE_SIDED_VALUES = replace(
+    ONE_SIDED_CRASH,
+    id="neon.deconvolution.one-sided-padding-wrong",
+    must="The padding on any one side must be smaller than the kernel, or the values are wrong.",
+    effect=WARNS,
 )
 
 
@@ -34,3 +50,24 @@ def deconvolution(layer: TransposeConvolution2d, target: Target) -> Findings:
         if sum(pads) > 2 * (size - 1):
             yield PADDING_TOO_LARGE(f"descriptor.{field}", most=2 * (size - 1), total=sum(pads), size=size)
     yield from conv.same_channels() if shape else convolve(conv.upsampled(), target)
+
+
+def _one_sided(layer: TransposeConvolution2d, rule: Rule) -> Findings:
+    """The upsampled input would need a negative border, which wraps around."""
+    conv = Deconvolution(layer)
+    for ends, pads, size in zip((("top", "bottom"), ("left", "right")), conv.pads, conv.kernel, strict=True):
+        for end, padding in zip(ends, pads, strict=True):
+            if padding >= size:
+                yield rule(f"descriptor.pad_{end}", padding=padding, size=size)
+
+
+@loads(TransposeConvolution2d)
+def upsampling_crashes(layer: TransposeConvolution2d, target: Target) -> Findings:
+    if layer.descriptor.strides != (1, 1):
+        yield from _one_sided(layer, ONE_SIDED_CRASH)
+
+
+@warnings(TransposeConvolution2d)
+def border_is_misplaced(layer: TransposeConvolution2d, target: Target) -> Findings:
+    if layer.descriptor.strides == (1, 1):
+        yield from _one_sided(layer, ONE_SIDED_VALUES)

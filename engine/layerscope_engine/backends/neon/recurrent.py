@@ -3,24 +3,17 @@
 from itertools import takewhile
 
 from ...layers import Lstm, QLstm, QuantizedLstm, UnidirectionalSequenceLstm
-from ...tensors import F16, QS8, QSYMM8
+from ...tensors import QS8, QSYMM8
 from ..compute_library import lstm, qlstm
 from ..compute_library.tensors import dims, is_per_channel, same_type
-from ..rules import CRASHES, Findings, Rule
+from ..rules import CRASHES, WARNS, Findings, Rule
 from ..targets import Target
-from .books import checks, require
+from .books import checks, require, warnings
+from .half import needs_fp16_kernels
 
 _INT8_STATES = qlstm.state_types("output_state_in", "cell_state_in")
 _INT8_WEIGHTS = frozenset({QS8, QSYMM8})
 
-FLOAT16 = Rule(
-    "neon.lstm.float16-needs-armv8.2",
-    must="A Float16 LSTM needs a build for Armv8.2 or later: Arm NN does not convert its weights to Float32.",
-    got="The input is Float16 and the target is {target}.",
-    advice="Keep the layer in Float32, or build Compute Library for Armv8.2.",
-    source="NeonLayerSupport.cpp",
-    subject="input",
-)
 INT8_BATCH_MAJOR = Rule(
     "neon.lstm.int8-batch-major",
     must="A batch-major int8 sequence must have as many steps as its batch: Arm NN checks the transposed input against "
@@ -30,12 +23,39 @@ INT8_BATCH_MAJOR = Rule(
     source="NeonUnidirectionalSequenceLstmWorkload.cpp",
     subject="descriptor.time_major",
 )
+CELL_SATURATES = Rule(
+    "neon.lstm.int8-cell-saturates",
+    must="An int8 LSTM gives wrong values once its cell state leaves ±1: what the forget gate keeps of it is clipped "
+    "there at every step.",
+    got="The cell state can reach ±{reach}.",
+    advice="Run the LSTM in float, or on CpuRef.",
+    source="NEQLSTMLayer.cpp",
+    effect=WARNS,
+)
+PROJECTION_ACCUMULATES = Rule(
+    "neon.lstm.int8-projection-accumulates",
+    must="An int8 LSTM with a projection gives wrong values: the projection is added to an earlier output instead of "
+    "replacing it.",
+    got="projection_enabled is set.",
+    advice="Run the LSTM in float, or on CpuRef.",
+    source="NEQLSTMLayer.cpp",
+    effect=WARNS,
+    subject="descriptor.projection_enabled",
+)
+NO_ACTIVATION = Rule(
+    "neon.lstm.no-activation",
+    must="A float LSTM without an activation gives a wrong output, although its cell state is right.",
+    got="activation_func is 0.",
+    advice="Train the LSTM with an activation, such as tanh.",
+    source="NELSTMLayer.cpp",
+    effect=WARNS,
+    subject="descriptor.activation_func",
+)
 
 
 def _float_extras(step: lstm.Step, target: Target) -> Findings:
     layer = step.layer
-    if layer.input.dtype is F16 and not target.fp16:
-        yield FLOAT16(target=target.name)
+    yield from needs_fp16_kernels(layer.input, "input", target)
     if layer.input.dtype.is_float and not layer.input_to_forget_weights.dtype.is_quantised:
         for name in step.peepholes:
             yield from require.same_dtype(step[name], name, layer.input)
@@ -105,3 +125,15 @@ def int8_lstm(layer: QLstm, target: Target) -> Findings:
 @checks(QuantizedLstm)
 def uint8_lstm(layer: QuantizedLstm, target: Target) -> Findings:
     return qlstm.quantized_lstm(layer, require)
+
+
+@warnings(Lstm, UnidirectionalSequenceLstm, QLstm)
+def wrong_values(layer: Lstm | UnidirectionalSequenceLstm | QLstm, target: Target) -> Findings:
+    if isinstance(layer, QLstm) or layer.input.dtype is QS8:
+        name = "previous_cell_state_in" if isinstance(layer, QLstm) else "cell_state_in"
+        if (reach := getattr(layer, name).scale * 2**15) > 1:
+            yield CELL_SATURATES(name, reach=reach)
+        if layer.descriptor.projection_enabled:
+            yield PROJECTION_ACCUMULATES()
+    elif layer.descriptor.activation_func == 0:
+        yield NO_ACTIVATION()
