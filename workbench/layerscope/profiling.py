@@ -78,7 +78,7 @@ class Profile:
         figure: Figure = getattr(plots, name)(self.record, self._timed(backend), **options)
         return figure
 
-    def plot_layers(self, backend: str | None = None, top: int = 20) -> "Figure":
+    def plot_layers(self, backend: str | None = None, top: int = 12) -> "Figure":
         """The time of the `top` slowest layers, and for a longer model the time along all of it."""
         return self._plot("time_by_layer", backend, top=top)
 
@@ -89,7 +89,7 @@ class Profile:
         return self._plot("time_by_type", backend)
 
     def plot_backends(self) -> "Figure":
-        """The backends side by side: steady state, and the first run."""
+        """The backends side by side: in all, with the first run, and by layer type."""
         return self._plot("backends_side_by_side", None)
 
     def plot_roofline(self, backend: str | None = None) -> "Figure":

@@ -1,5 +1,6 @@
 """Compiles a layer or a model for a backend, and runs it."""
 
+import functools
 import operator
 from collections.abc import Mapping, Set
 from dataclasses import replace
@@ -8,9 +9,9 @@ import torch
 from torch import Tensor
 
 from ..backends import DEFAULT_TARGET, Backend, Target, backend_of, support, target_of
-from ..errors import LayerscopeError, brief
+from ..errors import LayerscopeError, brief, words
 from ..layers import InMemory, Layer, Model, Node, layer_type
-from . import cuda, tuned
+from .cuda import compile_cuda
 from .fallbacks import refusals
 from .inputs import by_name, read_input, read_inputs
 from .kernels.registry import LAYER_KERNELS
@@ -18,8 +19,10 @@ from .memory import check_fits
 from .plain import CPU, KERNEL_ERRORS, compile_plain, describe, failure, to_tensor
 from .program import Program, RunOptions, Step
 from .samples import Array
+from .tuned import compile_tuned
 
 _DEFAULTS = RunOptions()
+_COMPILERS = {"CpuAcc": compile_tuned, "GpuAcc": compile_cuda}
 
 
 def compile_model(
@@ -33,23 +36,40 @@ def compile_model(
     backend = backend_of(backend)
     if backend.name == "CpuRef":
         return compile_plain(model)
-    device = _gpu(options) if backend.name == "GpuAcc" else CPU
+    if backend.name == "GpuAcc":
+        check_fits(model, gpu_of(options))
     if refused is None:
         refused = refusals(model, backend, target_of(target)).keys()
-    if backend.name == "CpuAcc":
-        return tuned.compile_tuned(model, refused, options)
-    if backend.name == "GpuAcc":
-        check_fits(model, device)
-        return cuda.compile_cuda(model, refused, options)
-    own = {layer_type(kind): function for kind, function in backend.kernels.items()}
-    taken = [node for node in model.nodes if node not in refused and type(node.layer) in own]
-    return compile_plain(model, backend.name, {node: own[type(node.layer)] for node in taken})
+    if backend.name not in _COMPILERS:
+        return _compile_own(model, backend, refused)
+    try:
+        return _COMPILERS[backend.name](model, refused, options)
+    except LayerscopeError:
+        raise
+    except KERNEL_ERRORS as error:
+        raise failure(model.name, error) from error
 
 
-def _gpu(options: RunOptions) -> torch.device:
-    if options.device is None and not torch.cuda.is_available():
+def _compile_own(model: Model, backend: Backend, refused: Set[Node]) -> Program:
+    """A user's backend runs what it accepts with its own kernels, and with the plain ones where it has none."""
+    kernels = {layer_type(kind): function for kind, function in backend.kernels.items()}
+
+    def adopted(step: Step) -> Step:
+        layer = step.nodes[0].layer
+        if type(layer) in kernels:
+            step = replace(step, function=functools.partial(kernels[type(layer)], layer), computed_in="own kernel")
+        return replace(step, engine=backend.name)
+
+    program = compile_plain(model)
+    steps = tuple(step if step.nodes[0] in refused else adopted(step) for step in program.steps)
+    return replace(program, backend=backend.name, steps=steps)
+
+
+def gpu_of(options: RunOptions) -> torch.device:
+    if not torch.cuda.is_available():
         raise LayerscopeError("GpuAcc runs on CUDA, and there is no GPU here that torch can use.")
-    return torch.device(options.device or "cuda")
+    names = ["cuda", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+    return torch.device(words("GPU", names)[str(options.device or "cuda")])
 
 
 def runnable_model(subject: Layer | Model) -> Model:
@@ -101,10 +121,6 @@ def last_uses(program: Program) -> list[tuple[str, ...]]:
     return done
 
 
-def step_failure(step: Step, error: Exception) -> Exception:
-    return failure(step.nodes[0], error) if step.nodes else error
-
-
 class Prepared:
     """A compiled model. Call it with its inputs, in a list or by name, for a list of its outputs."""
 
@@ -128,11 +144,11 @@ class Prepared:
                 try:
                     made = function(*map(fetch, step.inputs))
                 except KERNEL_ERRORS as error:
-                    raise step_failure(step, error) from error
-                if type(made) is Tensor:
+                    raise failure(describe(step.nodes[0]) if step.nodes else step.outputs[0], error) from error
+                if isinstance(made, Tensor):
                     values[step.outputs[0]] = made
                 else:
-                    values.update(zip(step.outputs, (made,) if isinstance(made, Tensor) else made, strict=True))
+                    values.update(zip(step.outputs, made, strict=True))
                 for name in done:
                     del values[name]
         return [values[name] for name in self.program.outputs]

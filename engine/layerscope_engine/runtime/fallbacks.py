@@ -1,29 +1,41 @@
 """Which of a model's layers a backend refuses, so that they run on the CpuRef engine."""
 
 from collections import defaultdict
+from dataclasses import replace
 
-from ..backends import Backend, Target, Verdict, support
-from ..frontends import network_of
-from ..layers import Constant, Input, Layer, Model, Node, Output, StandIn
+from ..backends import Backend, Target, support
+from ..layers import Layer, Model, Node, StandIn
+from ..planner import PLUMBING, PlannedLayer, plan
 
 
-def refusals(model: Model, backend: Backend, target: Target) -> dict[Node, Verdict]:
-    """The refused nodes, each with its verdict.
+def refusals(model: Model, backend: Backend, target: Target) -> dict[Node, str]:
+    """The refused nodes, each with the first reason.
 
-    An operator is judged by the layers that Arm NN's front end makes of it, which may differ from the model's own:
-    the parser turns a float convolution's quantised weights into floats, for example. Where the front end makes
-    none, or refuses the operator, the model's own layers are judged.
+    An operator is judged by the layers that it has become in the plan, which may differ from the model's own: the
+    parser turns a float convolution's quantised weights into floats, and Optimize() levels unequal ranks. Where the
+    plan has none, as for an operator that the front end refuses, the model's own layers are judged.
     """
-    presented: dict[int | None, list[Layer]] = defaultdict(list)
-    if model.source is not None:
-        for node in network_of(model).graph.nodes:
-            if node.operator is not None and not isinstance(node.layer, Input | Output | Constant | StandIn):
-                presented[node.operator].append(node.layer)
+    numbered = model
+    if model.source is None:  # No front end has numbered the operators.
+        numbered = replace(model, nodes=tuple(replace(node, operator=n) for n, node in enumerate(model.nodes)))
+    planned: dict[int | None, list[PlannedLayer]] = defaultdict(list)
+    for made in plan(numbered, [backend, "CpuRef"], target=target).layers:
+        if made.kind not in PLUMBING and not isinstance(made.layer, StandIn):
+            for operator in made.operators:
+                planned[operator].append(made)
+
     refused = {}
-    for node in model.nodes:
-        made = presented.get(node.operator, [])
-        judged = [layer for layer in made if layer.kind == node.layer.kind] or made or [node.layer]
-        verdict = next((v for layer in judged if not (v := support(layer, backend, target)).runs), None)
-        if verdict is not None:
-            refused[node] = verdict
+    for node, twin in zip(model.nodes, numbered.nodes, strict=True):
+        all_made = planned.get(twin.operator, [])
+        judged = [made for made in all_made if made.kind == node.layer.kind] or all_made
+        reasons = [str(reason.finding) for made in judged for reason in made.refusals]
+        for layer in [made.layer for made in judged] or [node.layer]:
+            reasons = reasons or _reasons(layer, backend, target)
+        if reasons:
+            refused[node] = reasons[0]
     return refused
+
+
+def _reasons(layer: Layer, backend: Backend, target: Target) -> list[str]:
+    verdict = support(layer, backend, target)
+    return [] if verdict.runs else list(map(str, verdict.reasons))

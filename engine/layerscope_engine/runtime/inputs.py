@@ -9,7 +9,7 @@ from ..errors import LayerscopeError, brief, words
 from ..files import PathLike, checked_path
 from ..layers import Model
 from ..tensors import TensorInfo, shape_text
-from .samples import Array, Sampler
+from .samples import Array, Sampler, stored_type
 
 
 def by_name(names: Sequence[str], given: object) -> dict[str, object]:
@@ -50,7 +50,7 @@ def read_input(model: Model, name: str, given: object) -> Array:
         values = _load(given) if isinstance(given, str | os.PathLike) else _array(given)
         if values.shape != info.shape and not (values.size == info.size == 1):
             raise LayerscopeError(f"It needs the shape {shape_text(info.shape)}, not {shape_text(values.shape)}.")
-        stored = np.dtype(model.foreign_types.get(name, info.dtype.storage))
+        stored = stored_type(model, name)
         if values.dtype != stored and not _converts(values, stored, typed=not isinstance(given, list | tuple | int)):
             raise LayerscopeError(f"It needs {stored} values ({info.dtype}), not {values.dtype}.{_hint(values, info)}")
     except LayerscopeError as error:

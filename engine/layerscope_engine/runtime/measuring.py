@@ -70,7 +70,7 @@ class Measurement:
 
     def _skip(self, index: int, why: str) -> Results:
         step = self.program.steps[index]
-        drawn = [to_tensor(self._sample(name)).to(self._device(step)) for name in step.nodes[0].outputs]
+        drawn = [to_tensor(self._sample(name)).to(self._device(step)) for name in step.outputs]
         steps = list(self.program.steps)
         steps[index] = replace(step, function=lambda *inputs: drawn)
         self.program, self.skipped[index] = replace(self.program, steps=tuple(steps)), why
@@ -184,14 +184,8 @@ class Measurement:
         def watched(index: int, function: Kernel, inputs: tuple[Tensor, ...]) -> Results:
             step, made = self.program.steps[index], function(*inputs)
             if step.nodes and index not in self.skipped:
-                for name, values in zip(visible_outputs(step), listed(made), strict=True):
+                for name, values in zip(step.outputs, listed(made), strict=True):
                     take(index, name, (step.stored(values) if step.stored else values).cpu())
             return made
 
         self.run(watched)
-
-
-def visible_outputs(step: Step) -> list[str]:
-    """The model's names for a step's outputs: what its layers make and do not read themselves."""
-    inner = {name for node in step.nodes for name in node.inputs}
-    return [name for node in step.nodes for name in node.outputs if name not in inner]

@@ -8,15 +8,10 @@ import torch
 
 from ..errors import LayerscopeError
 from ..layers import Model
+from ..planner.wording import size_text
 from .kernels.storage import is_scaled
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-
-
-def size_text(count: float) -> str:
-    units = ("bytes", "KiB", "MiB", "GiB", "TiB", "PiB")
-    power = min(max(int(count).bit_length() - 1, 0) // 10, len(units) - 1)
-    return f"{count / 1024**power:,.{1 if power else 0}f} {units[power]}"
 
 
 def needed_bytes(model: Model) -> int:

@@ -1,8 +1,5 @@
 """The CpuRef engine: one plain kernel for each layer."""
 
-import functools
-from collections.abc import Mapping
-
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -11,7 +8,7 @@ from torch import Tensor
 from .. import layers
 from ..errors import LayerscopeError
 from ..layers import Layer, Model, Node
-from .kernels import Kernel, bound_kernel
+from .kernels import bound_kernel
 from .kernels.storage import computes_in_integers, listed, same_encoding
 from .program import Program, Step
 
@@ -47,9 +44,10 @@ def plain_step(node: Node) -> Step:
     return Step((node,), bound_kernel(node), node.inputs, node.outputs, "CpuRef", computed_in(node.layer))
 
 
-def failure(node: Node, error: Exception) -> LayerscopeError:
-    """What to tell the user when a node's kernel raises."""
-    return LayerscopeError(f"{describe(node)} could not be computed: {str(error).strip().partition(chr(10))[0]}")
+def failure(what: str, error: Exception) -> LayerscopeError:
+    """What to tell the user when a kernel raises."""
+    cause, _, _ = str(error).strip().partition("\n")
+    return LayerscopeError(f"{what} could not be computed: {'it lacks ' * isinstance(error, KeyError)}{cause}")
 
 
 def describe(node: Node) -> str:
@@ -70,18 +68,11 @@ def fold_constants(model: Model) -> tuple[dict[str, Tensor], list[Node]]:
         try:
             known.update(zip(node.outputs, listed(function(*[known[name] for name in node.inputs])), strict=True))
         except KERNEL_ERRORS as error:
-            raise failure(node, error) from error
+            raise failure(describe(node), error) from error
     read = {name for node in left for name in node.inputs} | set(model.outputs)
     return {name: values for name, values in known.items() if name in read}, left
 
 
-def compile_plain(model: Model, backend: str = "CpuRef", kernels: Mapping[Node, Kernel] | None = None) -> Program:
-    """The model on the CpuRef engine, but for the nodes that have one of a user's backend's `kernels`."""
+def compile_plain(model: Model) -> Program:
     constants, nodes = fold_constants(model)
-    steps = [
-        Step((node,), functools.partial(kernels[node], node.layer), node.inputs, node.outputs, backend, "own kernel")
-        if kernels and node in kernels
-        else plain_step(node)
-        for node in nodes
-    ]
-    return Program(model, backend, CPU, tuple(steps), constants, model.inputs, model.outputs)
+    return Program(model, "CpuRef", CPU, tuple(map(plain_step, nodes)), constants, model.inputs, model.outputs)

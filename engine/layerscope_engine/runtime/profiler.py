@@ -2,12 +2,12 @@
 
 import datetime
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import torch
 
-from ..backends import Backend, Verdict, backends_of, target_of
+from ..backends import Backend, backends_of, target_of
 from ..errors import LayerscopeError
 from ..layers import Layer, Node
 from .accuracy import Reference
@@ -15,7 +15,7 @@ from .execution import check_runnable, checked_seed, compile_model, runnable_mod
 from .fallbacks import refusals
 from .host import device_name, measured_peaks, this_host, using_threads
 from .inputs import read_inputs
-from .measuring import Measurement, visible_outputs
+from .measuring import Measurement
 from .memory import free_host_bytes, needed_bytes
 from .plain import describe, to_tensor
 from .program import TRANSFER, RunOptions, Step
@@ -28,6 +28,9 @@ Progress = Callable[[int, int, str], None]
 _UNITS = 100
 """Of progress, for each backend."""
 _REPORT_SECONDS = 0.1
+_BUSY_RATIO, _BUSY_SECONDS = 1.15, 1e-3
+_GAP_ON_HOST = "Whole runs took over 15% longer than the sum of their layers: other work probably shared the host."
+_GAP_ON_GPU = "Whole runs took over 15% longer than the sum of their layers, whose times leave out launching them."
 
 
 def measure(
@@ -54,7 +57,7 @@ class _Findings:
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
         self.notes: list[str] = []
-        self.refused: dict[Node, Verdict] = {}
+        self.refused: dict[Node, str] = {}
         self.measured: Measurement | None = None
         self.prepare_seconds: float | None = None
         self.errors: dict[int, list[tuple[float | None, float | None]]] = {}
@@ -160,6 +163,9 @@ def _backend_record(found: _Findings) -> BackendRecord:
         notes.append(f"Skipped: {listed}. The layers after them ran on random values.")
     firsts = [seconds for seconds in measured.first if seconds is not None]
     whole = Timing.of(sum(firsts) if len(firsts) == len(measured.first) else None, measured.whole)
+    summed = sum(row.timing.median or 0 for row in rows)
+    if whole.median and whole.median > max(_BUSY_RATIO * summed, summed + _BUSY_SECONDS):
+        notes.append(_GAP_ON_GPU if program.device.type == "cuda" else _GAP_ON_HOST)
     device = device_name(program.device)
     return BackendRecord(
         found.backend.name, device, tuple(rows), whole, found.prepare_seconds, found.peaks, tuple(notes)
@@ -182,29 +188,31 @@ def _step_rows(found: _Findings, measured: Measurement, index: int, places: dict
     main, *fused = (_untimed(node, places[node]) for node in step.nodes)
     if index in measured.skipped:
         return [replace(main, note=f"skipped: {measured.skipped[index]}")]
-    error, quantisation_error = (
-        max((pair[side] for pair in found.errors.get(index, ()) if pair[side] is not None), default=None)
-        for side in (0, 1)
-    )
+    errors = found.errors.get(index, [])
     main = replace(
         main, engine=step.engine, computed_in=step.computed_in, timing=timing, peak_bytes=peak,
         macs=sum(node.layer.macs for node in step.nodes), bytes=_bytes(measured, step),
-        error=error, quantisation_error=quantisation_error, note=_note(found, measured, index),
+        error=_worst(pair[0] for pair in errors), quantisation_error=_worst(pair[1] for pair in errors),
+        note=_note(found, measured, index),
     )  # fmt: skip
     return [main, *(replace(row, engine=step.engine, note=f"fused into {main.name or main.layer}") for row in fused)]
+
+
+def _worst(errors: Iterable[float | None]) -> float | None:
+    return max((error for error in errors if error is not None), default=None)
 
 
 def _bytes(measured: Measurement, step: Step) -> int:
     inner = {name for node in step.nodes for name in node.outputs}
     outer = {name for node in step.nodes for name in node.inputs} - inner
-    return sum(measured.program.model.tensors[name].nbytes for name in (*outer, *visible_outputs(step)))
+    return sum(measured.program.model.tensors[name].nbytes for name in (*outer, *step.outputs))
 
 
 def _note(found: _Findings, measured: Measurement, index: int) -> str:
     step = measured.program.steps[index]
     layer, notes = step.nodes[0].layer, []
-    if verdict := found.refused.get(step.nodes[0]):
-        notes.append(f"refused by {verdict.backend}" + (f": {verdict.reasons[0]}" if verdict.reasons else ""))
+    if step.nodes[0] in found.refused:
+        notes.append(f"refused by {found.backend.name}: {found.refused[step.nodes[0]]}")
     if layer.sources and layer.sources[0].dtype.is_quantised and step.computed_in.startswith("float"):
         notes.append(f"{layer.sources[0].dtype} emulated in {step.computed_in}")
     if index in measured.ungraphed:

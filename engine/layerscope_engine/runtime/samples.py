@@ -20,6 +20,12 @@ _PASS_ON = (layers.Reshape, layers.Cast, layers.Transpose, layers.Slice, layers.
 _NEED_POSITIVE = {"Sqrt": "input", "Rsqrt": "input", "Log": "input", "Power": "input0", "Div": "input1"}
 
 
+def stored_type(model: Model, name: str) -> np.dtype[Any]:
+    """A value that no DataType describes keeps its source's type, if that is one of numpy's numbers."""
+    foreign = np.sctypeDict.get(model.foreign_types.get(name, ""))
+    return np.dtype(foreign if foreign and issubclass(foreign, np.number) else model.tensors[name].dtype.storage)
+
+
 def _needs_positive(layer: Layer, slot: str) -> bool:
     function = getattr(layer.descriptor, "operation", None) or getattr(layer.descriptor, "function", "")
     return slot in ("var", "anchors") or _NEED_POSITIVE.get("Div" if layer.kind == "Division" else function) == slot
@@ -70,7 +76,7 @@ class Sampler:
         values = _structural(info, uses, rng)
         if values is None:
             values = _numbers(info, shape, uses, rng)
-        return np.asarray(values, self._model.foreign_types.get(name, info.dtype.storage)).reshape(shape)
+        return np.asarray(values, stored_type(self._model, name)).reshape(shape)
 
 
 def _structural(info: TensorInfo, uses: list[tuple[Layer, str]], rng: np.random.Generator) -> Array | None:

@@ -54,6 +54,8 @@ def roofline(record: ProfileRecord, results: Sequence[BackendRecord]) -> Figure:
     panel.set_title(
         "A dot's area is its layer's share of the time. Layers that fit in cache can pass the slope.", fontsize=9
     )
+    low, high = panel.get_ylim()
+    panel.set_ylim(min(low, high / 100), high * 1.3)
     panel.grid(alpha=0.3)
     panel.legend(loc="lower right", fontsize=7)
     return figure

@@ -1,8 +1,8 @@
 """Time by layer, by layer type and by backend."""
 
 import itertools
-from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Sequence
 from typing import TypeVar
 
 from matplotlib.axes import Axes
@@ -11,129 +11,126 @@ from matplotlib.figure import Figure
 from layerscope_engine.errors import LayerscopeError, brief
 from layerscope_engine.runtime.records import BackendRecord, LayerRecord, ProfileRecord
 
-from ..style import NEUTRAL, backend_colour
+from ..style import backend_colour
 from ..tables.timings import number_text, shortened, total_seconds
 from .figures import literal, new_figure
 
 K = TypeVar("K", bound=Hashable)
 
-_MOST_BARS, _MOST_TYPES = 200, 20
+_MOST_BARS, _MOST_TYPES = 200, 15
 
 
-def _summed(results: Sequence[BackendRecord], key: Callable[[LayerRecord], K]) -> dict[str, dict[K, float]]:
-    """Each backend's milliseconds, by key."""
-    sums: dict[str, dict[K, float]] = {result.backend: {} for result in results}
-    for result in results:
-        own = sums[result.backend]
-        for layer in result.layers:
-            if layer.timing.seconds is not None:
-                own[key(layer)] = own.get(key(layer), 0) + layer.timing.seconds * 1e3
-    return sums
+def _summed(result: BackendRecord, key: Callable[[LayerRecord], K]) -> dict[K, float]:
+    """Milliseconds by key, the most first."""
+    sums: dict[K, float] = defaultdict(float)
+    for layer in result.layers:
+        if layer.timing.seconds is not None:
+            sums[key(layer)] += layer.timing.seconds * 1e3
+    return dict(sorted(sums.items(), key=lambda entry: -entry[1]))
 
 
-def _slowest(sums: Mapping[str, Mapping[K, float]]) -> list[K]:
-    """By the largest share of any backend's time, so that a slow backend does not choose for all."""
-    shares: dict[K, float] = {}
-    for times in sums.values():
-        total = sum(times.values())
-        shares |= {key: max(shares.get(key, 0), time / total) for key, time in times.items()}
-    return sorted(shares, key=lambda key: -shares[key])
+def _bars_height(count: int) -> float:
+    return 0.9 + 0.2 * count
 
 
-def _bars_height(groups: int, backends: int) -> float:
-    return 0.9 + groups * (0.08 + 0.14 * backends)
-
-
-def _bars(panel: Axes, sums: Mapping[str, Mapping[K, float]], labels: Mapping[K, str]) -> None:
-    thickness = 0.8 / len(sums)
-    for turn, (backend, times) in enumerate(sums.items()):
-        rows = {row - 0.4 + (turn + 0.5) * thickness: times[key] for row, key in enumerate(labels) if key in times}
-        bars = panel.barh(
-            list(rows), list(rows.values()), thickness, color=backend_colour(backend), label=literal(backend)
-        )
-        total = sum(times.values())
-        panel.bar_label(bars, [f"{number_text(t)} ({t / total:.1%})" for t in rows.values()], padding=3, fontsize=7)
-    panel.set_yticks(range(len(labels)), [literal(label) for label in labels.values()])
-    panel.set_ylim(len(labels) - 0.4, -0.6)
+def _bars(panel: Axes, backend: str, bars: Sequence[tuple[str, float]], total: float, remark: str = "") -> None:
+    """Each backend has a panel and a scale of its own: one can be twenty times as fast as another."""
+    times = [time for _, time in bars]
+    drawn = panel.barh(range(len(bars)), times, 0.75, color=backend_colour(backend))
+    panel.bar_label(drawn, [f"{number_text(time)} ({time / total:.1%})" for time in times], padding=3, fontsize=7)
+    panel.set_yticks(range(len(bars)), [literal(label) for label, _ in bars])
+    panel.set_title(literal(f"{backend}: {number_text(total)} ms{remark}"), loc="left", fontsize=9)
+    panel.set(xlabel="ms", ylim=(len(bars) - 0.4, -0.6))
     panel.margins(x=0.18)
-    panel.set_xlabel("ms (share of the backend's time)")
     panel.grid(axis="x", alpha=0.3)
-    panel.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=len(sums), frameon=False, fontsize=8)
 
 
-def _identity(layer: LayerRecord) -> tuple[int | None, str, str]:
-    return layer.position, layer.layer, layer.name
+def _label(layer: LayerRecord) -> str:
+    place = "" if layer.position is None else f"{layer.position}."
+    return f"{place} {shortened(layer.layer)} {'' if layer.name == layer.layer else shortened(layer.name, 28)}".strip()
 
 
-def _label(position: int | None, kind: str, name: str) -> str:
-    return " ".join(
-        ["" if position is None else f"{position}.", shortened(kind), "" if name == kind else shortened(name, 28)]
-    ).strip()
-
-
-def time_by_layer(record: ProfileRecord, results: Sequence[BackendRecord], top: int = 20) -> Figure:
+def time_by_layer(record: ProfileRecord, results: Sequence[BackendRecord], top: int) -> Figure:
     if not isinstance(top, int) or not 1 <= top <= _MOST_BARS:
         raise LayerscopeError(f"Expected a whole number from 1 to {_MOST_BARS}, not {brief(top)}.", "top")
-    sums = _summed(results, _identity)
-    order = _slowest(sums)
-    heights = [_bars_height(len(order[:top]), len(results)), *[2.2] * (len(order) > top)]
-    figure, (bars, *rest) = new_figure(record, "Time by layer", heights)
-    _bars(bars, sums, {key: _label(*key) for key in order[:top]})
-    for along in rest:
-        bars.set_title(f"The slowest {top} of {len(order):,}", loc="right", fontsize=9)
-        for backend, times in _summed(results, lambda layer: layer.position).items():
-            places = sorted(place for place in times if place is not None)
-            elapsed = list(itertools.accumulate(times[place] for place in places))
-            along.step(places, elapsed, where="post", color=backend_colour(backend))
-        along.set(xlabel="layer", ylabel="ms so far", ylim=(0, None))
-        along.grid(alpha=0.3)
+    sums = [_summed(result, lambda layer: layer) for result in results]
+    is_long = any(len(times) > top for times in sums)
+    heights = [_bars_height(min(len(times), top)) for times in sums] + [2.0] * is_long
+    figure, panels = new_figure(record, "Time by layer", heights)
+    for panel, result, times in zip(panels, results, sums, strict=False):
+        remark = f"; the slowest {top} of {len(times):,} steps" if len(times) > top else ""
+        bars = [(_label(layer), time) for layer, time in itertools.islice(times.items(), top)]
+        _bars(panel, result.backend, bars, sum(times.values()), remark)
+    if is_long:
+        _along_model(panels[-1], results)
     return figure
+
+
+def _along_model(panel: Axes, results: Sequence[BackendRecord]) -> None:
+    for result in results:
+        times, total = _summed(result, lambda layer: layer.position), 1e3 * total_seconds(result)
+        places = sorted(place for place in times if place is not None)
+        shares = list(itertools.accumulate(100 * times[place] / total for place in places))
+        panel.step(places, shares, where="post", color=backend_colour(result.backend), label=literal(result.backend))
+    panel.set_title("All layers: a tall step is a slow one", loc="left", fontsize=9)
+    panel.set(xlabel="layer", ylabel="% of the time so far", ylim=(0, 102))
+    panel.grid(alpha=0.3)
+    panel.legend(fontsize=8)
 
 
 def _type(layer: LayerRecord) -> str:
-    return layer.operator_type or layer.layer if layer.layer == "StandIn" else layer.layer
+    return shortened((layer.operator_type or layer.layer) if layer.layer == "StandIn" else layer.layer)
+
+
+def _type_bars(result: BackendRecord) -> list[tuple[str, float]]:
+    counts = Counter(_type(layer) for layer in result.layers if layer.timing.seconds is not None)
+    bars = [(f"{kind} × {counts[kind]}", time) for kind, time in _summed(result, _type).items()]
+    rest = bars[_MOST_TYPES:]
+    return bars if len(rest) < 2 else [*bars[:_MOST_TYPES], (f"{len(rest)} other types", sum(t for _, t in rest))]
 
 
 def time_by_type(record: ProfileRecord, results: Sequence[BackendRecord]) -> Figure:
-    shown = _slowest(_summed(results, _type))[:_MOST_TYPES]
-
-    def group(layer: LayerRecord) -> str:
-        return _type(layer) if _type(layer) in shown else "other types"
-
-    counts = Counter[str]()
-    for result in results:
-        counts |= Counter(group(layer) for layer in result.layers if layer.timing.seconds is not None)
-    labels = {kind: f"{shortened(kind)} × {counts[kind]}" for kind in (*shown, "other types") if kind in counts}
-    figure, (panel,) = new_figure(record, "Time by layer type", [_bars_height(len(labels), len(results))])
-    _bars(panel, _summed(results, group), labels)
+    all_bars = [_type_bars(result) for result in results]
+    figure, panels = new_figure(record, "Time by layer type", [_bars_height(len(bars)) for bars in all_bars])
+    for panel, result, bars in zip(panels, results, all_bars, strict=True):
+        _bars(panel, result.backend, bars, 1e3 * total_seconds(result))
     return figure
 
 
-def backends_side_by_side(record: ProfileRecord, results: Sequence[BackendRecord]) -> Figure:
-    height = 0.9 + 0.35 * len(results)
-    figure, (steady, first) = new_figure(record, "Backends side by side", [height, height])
+def _totals(panel: Axes, results: Sequence[BackendRecord]) -> None:
+    """A backend's bar takes CpuRef's colour for what fell back, and grey for transfers."""
     for row, result in enumerate(results):
-        parts = _summed([result], lambda layer: "Transfer" if layer.layer == "Transfer" else layer.engine)[
-            result.backend
-        ]
-        start = 0.0
-        for engine, time in sorted(parts.items(), key=lambda part: part[0] != result.backend):
-            colour = NEUTRAL if engine == "Transfer" else backend_colour(engine or result.backend)
-            bar = steady.barh(row, time, 0.6, left=start, color=colour)
-            start += time
-        others = [
-            f"{number_text(time)} {'in transfers' if engine == 'Transfer' else f'on {engine}'}"
-            for engine, time in parts.items()
-            if engine not in ("", result.backend)
-        ]
-        text = ", ".join([number_text(total_seconds(result) * 1e3), *others])
-        steady.bar_label(bar, [literal(text)], padding=3, fontsize=8)
-        cold = 1e3 * sum(layer.timing.first or 0 for layer in result.layers)
-        bar = first.barh(row, cold, 0.6, color=backend_colour(result.backend), alpha=0.6)
-        first.bar_label(bar, [number_text(cold)], padding=3, fontsize=8)
-    for panel, title in ((steady, "Steady state: the sum of the layers' medians"), (first, "First run")):
-        panel.set_yticks(range(len(results)), [literal(result.backend) for result in results])
-        panel.set_title(title, loc="left", fontsize=9)
-        panel.set(xlabel="ms", ylim=(len(results) - 0.4, -0.6), xlim=(0, panel.get_xlim()[1] * 1.25))
-        panel.grid(axis="x", alpha=0.3)
+        parts = _summed(result, lambda layer: "transfers" if layer.layer == "Transfer" else layer.engine)
+        own = parts.pop(result.backend, 0) + parts.pop("", 0)
+        bar, end = panel.barh(row, own, 0.6, color=backend_colour(result.backend)), own
+        for engine, time in parts.items():
+            bar, end = panel.barh(row, time, 0.6, left=end, color=backend_colour(engine)), end + time
+        text = ", ".join([number_text(end), *(f"{number_text(time)} on {engine}" for engine, time in parts.items())])
+        if first := sum(layer.timing.first or 0 for layer in result.layers):
+            text += f" (first run {number_text(1e3 * first)})"
+        panel.bar_label(bar, [literal(text)], padding=3, fontsize=8)
+    panel.set_yticks(range(len(results)), [literal(result.backend) for result in results])
+    panel.set_title("The sum of the layers' medians", loc="left", fontsize=9)
+    longest = 1e3 * max(map(total_seconds, results))
+    panel.set(xlabel="ms", ylim=(len(results) - 0.4, -0.6), xlim=(0, longest * 1.5))
+    panel.grid(axis="x", alpha=0.3)
+
+
+def backends_side_by_side(record: ProfileRecord, results: Sequence[BackendRecord]) -> Figure:
+    sums = [_summed(result, _type) for result in results]
+    kinds = list(dict.fromkeys(kind for ranked in itertools.zip_longest(*sums) for kind in ranked if kind))[
+        :_MOST_TYPES
+    ]
+    heights = [0.9 + 0.35 * len(results), _bars_height(len(kinds))]
+    figure, (totals, types) = new_figure(record, "Backends side by side", heights)
+    _totals(totals, results)
+    for result, times, marker in zip(results, sums, itertools.cycle("oDs^v"), strict=False):
+        rows = {row: times[kind] for row, kind in enumerate(kinds) if times.get(kind)}
+        colour, label = backend_colour(result.backend), literal(result.backend)
+        types.plot(list(rows.values()), list(rows), marker, color=colour, alpha=0.8, label=label)
+    types.set_yticks(range(len(kinds)), [literal(kind) for kind in kinds])
+    types.set_title("By layer type. A fused layer counts with the one that it joined.", loc="left", fontsize=9)
+    types.set(xscale="log", xlabel="ms", ylim=(len(kinds) - 0.4, -0.6))
+    types.grid(alpha=0.3)
+    types.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=8, frameon=False)
     return figure

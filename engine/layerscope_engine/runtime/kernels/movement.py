@@ -41,7 +41,7 @@ def transpose(layer: layers.Transpose, x: Tensor) -> Tensor:
 @moving
 def channel_shuffle(layer: layers.ChannelShuffle, x: Tensor) -> Tensor:
     axis = layer.descriptor.axis
-    return x.unflatten(axis, (layer.descriptor.num_groups, -1)).transpose(axis, axis + 1)
+    return torch.unflatten(x, axis, (layer.descriptor.num_groups, -1)).transpose(axis, axis + 1)
 
 
 def _mirrored(x: Tensor, axis: int, before: int, after: int, *, repeat_edge: bool) -> Tensor:
@@ -97,7 +97,8 @@ def tile(layer: layers.Tile, x: Tensor) -> Tensor:
 @moving
 def gather(layer: layers.Gather, x: Tensor, indices: Tensor) -> Tensor:
     """A negative index counts from the end."""
-    return x[(*[slice(None)] * (layer.descriptor.axis % x.dim()), indices.long().flatten())]
+    axis = layer.descriptor.axis
+    return x.index_select(axis, torch.where(indices < 0, indices + x.shape[axis], indices).flatten().long())
 
 
 @kernel(layers.GatherNd)

@@ -24,7 +24,7 @@ def listed(results: Tensor | Sequence[Tensor]) -> Sequence[Tensor]:
 
 def rounded(values: Tensor) -> Tensor:
     """To the nearest whole number, with halves away from zero as in C. torch.round sends them to the even one."""
-    return torch.add(values, values.sign(), alpha=_BELOW_HALF).trunc_()
+    return values.sign().mul_(_BELOW_HALF).add_(values).trunc_()
 
 
 def is_scaled(info: TensorInfo) -> bool:
@@ -46,16 +46,15 @@ def _scale(info: TensorInfo, values: Tensor) -> Tensor | float:
 
 def dequantise(stored: Tensor, info: TensorInfo) -> Tensor:
     """The real values, in float32."""
-    values = stored.to(torch.float32)
     if not is_scaled(info):
-        return values
-    return (values - info.offset if info.offset else values) * _scale(info, values)
+        return stored.to(torch.float32)
+    return stored.to(torch.float32, copy=True).sub_(info.offset).mul_(_scale(info, stored))
 
 
 def quantise(values: Tensor, info: TensorInfo) -> Tensor:
     """Real values as `info` stores them. Quantised types round, plain integers drop the fraction; both saturate."""
     if is_scaled(info):
-        values = (rounded(values / _scale(info, values)).nan_to_num_(0) + info.offset).clamp_(*info.dtype.limits)
+        values = rounded(values / _scale(info, values)).nan_to_num_(0).add_(info.offset).clamp_(*info.dtype.limits)
     elif info.dtype in INTEGERS and values.is_floating_point():
         low, high = info.dtype.limits
         values = values.double().nan_to_num(0).clamp(low, math.nextafter(high + 1, 0))
