@@ -71,11 +71,12 @@ class Checked:
 
 def files_in(paths: Iterable[str]) -> list[str]:
     """Each folder gives the models under it, or its .json files if it has no model. An empty one stays as it is."""
-    files = []
+    files: list[str] = []
     for path in paths:
         inside = sorted(_walk(Path(os.path.expanduser(path)))) if path else []  # noqa: PTH111
         models = [file for file in inside if file.suffix.casefold() in _MODEL_SUFFIXES]
-        files += map(str, models or [file for file in inside if file.suffix.casefold() == ".json"] or [path])
+        found = models or [file for file in inside if file.suffix.casefold() == ".json"]
+        files += map(str, found) if found else [path]
     return list(dict.fromkeys(files))
 
 

@@ -112,8 +112,8 @@ class Fuser:
         if vertex.kind is BatchNormalization:
             return clamps and d.b <= d.a
         if vertex.kind in (Convolution2d, DepthwiseConvolution2d):
-            # Only these two run a separate activation kernel, and so ask whether there is one.
-            asks = (vertex.kind is Convolution2d) == on_gpu
+            # All but GpuAcc's depthwise kernel leave other functions to an activation kernel, if there is one.
+            asks = vertex.kind is Convolution2d or not on_gpu
             return clamps or not asks or not self.backend.check(follower.current(), self.target)
         arithmetic = vertex.kind in (Addition, Subtraction, Multiplication, Division) or (
             vertex.kind is ElementwiseBinary and vertex.descriptor.operation in ("Add", "Sub", "Mul", "Div")
@@ -125,7 +125,7 @@ class Fuser:
         if vertex.kind is DepthwiseConvolution2d and vertex.descriptor.data_layout is NCHW:
             inlet = vertex.inlets[1]
             if inlet.source.owner.kind is not Constant and (weights := inlet.info).rank == 4:
-                layer = Permute(input=weights, dim_mappings=(0, 2, 3, 1))
+                layer = Permute.exactly({"input": weights}, {"dim_mappings": (0, 2, 3, 1)})
                 self.graph.insert(layer, inlet, "permute_layer", vertex).backend = vertex.backend
                 inlet.view = weights
 

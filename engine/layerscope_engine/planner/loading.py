@@ -4,7 +4,7 @@ from collections.abc import Mapping, Set
 
 from ..backends import Backend, Finding, Target
 from ..backends.loading import books, is_plain, outputs
-from ..backends.rules import FAILS_AT_LOAD, Rule
+from ..backends.rules import FAILS_AT_LOAD, Check, Rule
 from ..frontends import Gate, RouteOptions
 from ..layers import Splitter
 from ..tensors import UNKNOWN, Shape
@@ -20,7 +20,7 @@ UNREAD_VIEW = Rule(
     effect=FAILS_AT_LOAD,
 )
 
-_SHAPE_CHECKS = (outputs.same_shape, outputs.inferred_shape)
+_SHAPE_CHECKS: tuple[Check, ...] = (outputs.same_shape, outputs.inferred_shape)
 _SHAPE_RULES = {rule.id for rule in (outputs.NO_SHAPE, outputs.WRONG_SHAPE)}
 _SHAPE_WARNING = outputs.UNEXPECTED_SHAPE.id
 _PADDED_ON_NEON = {
