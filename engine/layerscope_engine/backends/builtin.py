@@ -49,10 +49,10 @@ class BuiltIn(Backend):
 
     def check_load(self, layer: Layer, target: Target) -> Sequence[Finding]:
         if not loading.is_plain(layer):
-            if found := loading.open_failures(layer, self.name):
-                return found
-            layer = loading.closed(layer)
+            return loading.open_failures(layer)
         if not target.fp16 and self._converts(layer, target):
+            if found := loading.widening_failures(layer):
+                return found
             layer = loading.widened(layer)
         if found := loading.failures(layer, target):
             return found
@@ -73,7 +73,7 @@ class BuiltIn(Backend):
 
     def check_values(self, layer: Layer, target: Target) -> Sequence[Finding]:
         if not loading.is_plain(layer):
-            return loading.open_warnings(layer, self.name)
+            return ()
         return loading.contradictions(layer, target) + self.warnings.findings(layer, target)
 
     def __reduce__(self) -> tuple[Any, ...]:

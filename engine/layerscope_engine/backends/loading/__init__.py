@@ -6,14 +6,14 @@ from ..rules import Finding
 from ..targets import Target
 from .books import loads, warnings
 from .constants import tensor_failures
-from .dynamic import closed, open_failures, open_warnings, throws_on_open
+from .dynamic import closed, open_failures, throws_on_open
 from .limits import is_plain, unrepresentable
 from .quantisation import tensor_contradictions
-from .rewrites import RESHAPING, added_reshape, as_asked, widened
+from .rewrites import RESHAPING, added_reshape, as_asked, widened, widening_failures
 
 __all__ = [
     "RESHAPING", "added_reshape", "as_asked", "closed", "contradictions", "failures", "is_plain", "open_failures",
-    "open_warnings", "throws_on_open", "unrepresentable", "widened",
+    "throws_on_open", "unrepresentable", "widened", "widening_failures",
 ]  # fmt: skip
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Set
 
+from ...layers import Layer
 from ...tensors import DataType, TensorInfo
 from ..conditions import Found
 from ..rules import FAILS_AT_LOAD, WARNS, Rule, RuleBook
@@ -38,6 +39,11 @@ SAME_QUANTISATION = failure(
     "It has scale {scale}, offset {offset}.",
     advice="Keep the quantisation, and requantise with a Quantize layer.",
 )
+
+
+def role_of(layer: Layer, name: str) -> str:
+    """The role of the slot that holds a tensor, named as in `Layer.tensors`."""
+    return layer.slots[name.partition("[")[0]].role
 
 
 def dtype_in(tensor: TensorInfo, name: str, allowed: Set[DataType]) -> Found:

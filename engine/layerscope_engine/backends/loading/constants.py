@@ -3,7 +3,7 @@
 from ...layers import Input, Layer
 from ...tensors import BOOL, QU8, S64, TensorInfo
 from ..rules import Finding
-from .books import failure
+from .books import failure, role_of
 
 ZERO_SCALE = failure(
     "zero-scale",
@@ -44,7 +44,7 @@ def tensor_failures(layer: Layer) -> list[Finding]:
 def _explained(layer: Layer) -> list[Finding]:
     found = []
     for name, tensor in layer.tensors.items():
-        role = layer.slots[name.partition("[")[0]].role
+        role = role_of(layer, name)
         constant = role == "operand" and tensor.constant
         if constant and tensor.dtype in _NO_CONSTANT:
             found.append(CONSTANT_TYPE(name, dtype=tensor.dtype))

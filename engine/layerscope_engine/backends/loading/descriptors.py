@@ -8,7 +8,7 @@ from ...layers.shapes import channels_last
 from ..rules import Findings
 from ..targets import Target
 from .books import warning, warnings
-from .workloads import lies_inside
+from .workloads import IMAGES, lies_inside
 
 NO_SUCH_AXIS = warning(
     "axis", "The axis should be one of the input's {rank} dimensions.", "It is {axis}.", subject="descriptor.axis"
@@ -71,13 +71,9 @@ MASK_IGNORED = warning(
 
 _VOLUMES = (layers.Convolution3d, layers.Pooling3d)
 _NORMALISED_IMAGES = (layers.BatchNormalization, layers.InstanceNormalization, layers.Normalization)
-_IMAGES = (
-    layers.BatchToSpaceNd, layers.Convolution2d, layers.DepthToSpace, layers.DepthwiseConvolution2d, layers.Pooling2d,
-    layers.Resize, layers.SpaceToBatchNd, layers.SpaceToDepth, layers.TransposeConvolution2d, *_NORMALISED_IMAGES,
-)  # fmt: skip
 
 
-@warnings(*_IMAGES, *_VOLUMES)
+@warnings(*IMAGES, *_NORMALISED_IMAGES, *_VOLUMES)
 def layout(layer: Layer, target: Target) -> Findings:
     given, volume = vars(layer.descriptor)["data_layout"], isinstance(layer, _VOLUMES)
     if (given in (NDHWC, NCDHW)) != volume:

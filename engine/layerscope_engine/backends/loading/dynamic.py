@@ -5,7 +5,7 @@ from ...layers import Layer
 from ...layers.elementwise import OLDER_BINARY
 from ...tensors import TensorInfo, shape_text
 from ..rules import CRASHES, Finding, Rule
-from .books import failure, warning
+from .books import failure
 
 _ADVICE = "Fix the batch size and every other dimension when you export the model."
 
@@ -23,13 +23,6 @@ OPEN_AT_LOAD = failure(
     "Its shape is {shape}.",
     advice=_ADVICE,
     source="Layer.cpp",
-)
-COUNTED_AS_ONE = warning(
-    "dynamic-shape",
-    "The {subject} should have a fixed shape: Arm NN sizes its buffer as if every open dimension were 1.",
-    "Its shape is {shape}.",
-    advice=_ADVICE,
-    source="Tensor.cpp",
 )
 
 _NEVER_READ = {layers.Fill, layers.Input, layers.MemCopy, layers.MemImport, layers.Output, layers.Rank}
@@ -50,8 +43,6 @@ _REFERENCE_READS_RANKS: dict[type[Layer], tuple[str, ...]] = {
     ),
     ("input", "output"),
 )  # fmt: skip
-_REFERENCE_RUNS = frozenset({layers.Input, layers.Output, layers.Rank, layers.Reshape, layers.Shape})
-"""CpuRef runs these without ever reading a dimension of the tensor that passes through."""
 
 
 def _open(layer: Layer) -> dict[str, TensorInfo]:
@@ -78,15 +69,6 @@ def throws_on_open(layer: Layer, backend: str) -> list[Finding]:
     return _found(OPEN_IN_CHECK, tensors) if reads else []
 
 
-def open_failures(layer: Layer, backend: str) -> list[Finding]:
-    tensors = _open(layer)
-    passes = len(tensors) == 1 and ("input" in tensors or isinstance(layer, layers.Output))
-    if passes and backend not in _NOT_CONVERTED and type(layer) in _REFERENCE_RUNS:
-        (tensor,) = tensors.values()
-        if not tensor.constant and max(tensor.shape, default=-1) >= 0:
-            return []
-    return _found(OPEN_AT_LOAD, tensors)
-
-
-def open_warnings(layer: Layer, backend: str) -> list[Finding]:
-    return [] if open_failures(layer, backend) else _found(COUNTED_AS_ONE, _open(layer))
+def open_failures(layer: Layer) -> list[Finding]:
+    """Shape validation refuses an open output, and copying data into an open input throws."""
+    return _found(OPEN_AT_LOAD, _open(layer))

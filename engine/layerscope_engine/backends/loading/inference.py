@@ -111,8 +111,8 @@ def _gather(layer: layers.Gather) -> Shapes:
 
 
 def _gather_nd(layer: layers.GatherNd) -> Shapes:
-    if not layer.input1.rank:
-        return ((),)
+    if not (layer.input0.rank and layer.input1.rank):
+        raise ShapeError("It cannot be a scalar: give it the shape [1].", "input1" if layer.input0.rank else "input0")
     if layer.input1.shape == (layer.input0.rank,):
         raise ShapeError("One full coordinate would pick a scalar: give the indices a leading dimension.", "input1")
     return layer.infer_shapes()

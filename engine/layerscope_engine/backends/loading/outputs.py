@@ -11,7 +11,7 @@ from ...tensors import Shape
 from ..conditions import Found
 from ..rules import Findings
 from ..targets import Target
-from .books import failure, loads, warning, warnings
+from .books import failure, loads, role_of, warning, warnings
 from .inference import OWN_WAY
 
 NO_SHAPE = failure(
@@ -41,7 +41,7 @@ _SAME_SHAPE = [kind for kind in _INFERRED if kind.infer_shapes is Unary.infer_sh
 
 def _misshapen(layer: Layer, shapes: tuple[Shape, ...]) -> Iterator[tuple[str, Shape, Shape]]:
     """The name, the shape and the wanted shape of each output that differs."""
-    names = [name for name in layer.tensors if layer.slots[name.partition("[")[0]].role == "result"]
+    names = [name for name in layer.tensors if role_of(layer, name) == "result"]
     for name, tensor, wanted in zip(names, layer.results, shapes, strict=False):
         if tensor.shape != wanted:
             yield name, tensor.shape, wanted

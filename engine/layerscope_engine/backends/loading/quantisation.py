@@ -4,7 +4,7 @@ from ... import layers
 from ...layers import Layer
 from ...layers.common import Unary
 from ...layers.elementwise import OLDER_BINARY
-from ...tensors import QASYMM8, QU8, TensorInfo
+from ...tensors import QASYMM8, QSYMM16, QU8, TensorInfo
 from ..rules import Findings
 from ..targets import Target
 from .books import warning, warnings
@@ -48,6 +48,14 @@ SOFTMAX_OVERRIDDEN = warning(
     "It has scale {scale}, offset {offset}, so its values will be misread.",
     source="Network.cpp",
     subject="output",
+)
+FOLDED_TO_ZEROS = warning(
+    "constant-dequantize",
+    "Optimize() folds Dequantize of a constant, and can read only Float16, QAsymmS8 and QSymmS8 values.",
+    "The constant is {dtype}, so the result is all zeros.",
+    advice="Store the constant as Float32.",
+    source="ConvertConstDequantisationLayersToConstLayers.hpp",
+    subject="input",
 )
 
 COPYING = (
@@ -115,6 +123,12 @@ def copied(layer: Unary, target: Target) -> Findings:
     if comparable and (source.scale, source.offset) != (output.scale, output.offset):
         wanted = {"wanted_scale": source.scale, "wanted_offset": source.offset}
         yield NOT_REQUANTISED(kind=layer.kind, scale=output.scale, offset=output.offset, **wanted)
+
+
+@warnings(layers.Dequantize)
+def folded(layer: layers.Dequantize, target: Target) -> Findings:
+    if layer.input.constant and layer.input.dtype in (QU8, QSYMM16):
+        yield FOLDED_TO_ZEROS(dtype=layer.input.dtype)
 
 
 @warnings(layers.Softmax)

@@ -15,6 +15,15 @@ from ...layers import (
 from ...layers.elementwise import OLDER_BINARY
 from ...layers.weighted import Weighted
 from ...tensors import BOOL, F16, F32, S32, Shape, TensorInfo
+from ..rules import Finding
+from .books import failure, role_of
+
+MIXED_OPERANDS = failure(
+    "float16-mixed-operands",
+    "To load without Float16 kernels, every input must be Float16: Optimize() converts them all to Float32.",
+    "The {subject} is {dtype}.",
+    source="NetworkUtils.cpp",
+)
 
 _BROADCASTING = frozenset({ElementwiseBinary, Prelu, *OLDER_BINARY})
 RESHAPING = _BROADCASTING | {Permute, Transpose}
@@ -37,6 +46,14 @@ def as_asked(layer: Layer) -> Layer:
 def widened(layer: Layer) -> Layer:
     """What is loaded in place of a Float16 layer where there are no Float16 kernels."""
     return layer.map_tensors(lambda tensor: tensor.replace(dtype=F32) if tensor.dtype is F16 else tensor)
+
+
+def widening_failures(layer: Layer) -> list[Finding]:
+    """Optimize() looks at each operand's type only where one of them is a constant."""
+    operands = {name: tensor for name, tensor in layer.tensors.items() if role_of(layer, name) == "operand"}
+    if not operands or layer.sources[0].dtype is not F16 or any(tensor.constant for tensor in operands.values()):
+        return []
+    return [MIXED_OPERANDS(name, dtype=tensor.dtype) for name, tensor in operands.items() if tensor.dtype is not F16]
 
 
 def _reshape(source: TensorInfo, output: TensorInfo) -> Layer:

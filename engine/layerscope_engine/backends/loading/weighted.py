@@ -10,7 +10,7 @@ from ...layers import (
 )
 from ...layers.shapes import channels_last
 from ...layers.weighted import Weighted
-from ...tensors import BF16, F32, QSYMM8, QUANTISED_8, S32, Shape, TensorInfo
+from ...tensors import BF16, F32, FLOATS, QSYMM8, QUANTISED_8, S32, Shape, TensorInfo
 from ..rules import Findings
 from ..targets import Target
 from .books import dtype_in, failure, loads, rank_is, same_dtype
@@ -97,7 +97,8 @@ MATMUL_RANKS = failure(
 def _biases(layer: Weighted, biases: TensorInfo) -> Findings:
     source, weights = layer.input.dtype, layer.weights
     wanted = S32 if source.is_quantised else F32 if source is BF16 else source
-    if biases.dtype is not wanted:
+    converted = type(layer) is TransposeConvolution2d and wanted in FLOATS and biases.dtype in FLOATS
+    if biases.dtype is not wanted and not converted:  # Optimize() converts the floats that a layer holds itself.
         yield from dtype_in(biases, "biases", {wanted})
     if biases.offset:
         yield BIAS_OFFSET("biases", offset=biases.offset)

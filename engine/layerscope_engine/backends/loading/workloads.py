@@ -1,8 +1,11 @@
 """What the workloads of layers without weights demand of ranks, sizes and descriptors."""
 
 from ... import layers
+from ...layers import Layer
 from ...layers.common import Binary, Unary
-from ...tensors import Shape
+from ...layers.elementwise import OLDER_BINARY
+from ...layers.enums import NCHW, NHWC
+from ...tensors import F32, Shape
 from ..conditions import Found
 from ..rules import Findings
 from ..targets import Target
@@ -13,6 +16,27 @@ UNEQUAL_RANKS = failure(
     "To load, both inputs of {kind} must have as many dimensions: Optimize() evens them out only for arithmetic.",
     "They are {first} and {second}.",
     advice="Reshape the {subject}, adding leading dimensions of 1.",
+)
+SCALAR_OPERAND = failure(
+    "scalar-operand",
+    "To load, an operand of {kind} cannot be a scalar: Optimize() throws when it reads the shape.",
+    "The {subject} is one.",
+    advice="Give it the shape [1].",
+    source="Tensor.cpp",
+)
+VOLUME_LAYOUT = failure(
+    "layout",
+    "To load, the layout of {kind} must be NHWC or NCHW.",
+    "It is {layout}.",
+    source="DataLayoutIndexed.cpp",
+    subject="descriptor.data_layout",
+)
+FOLDED_TO_HALF = failure(
+    "constant-dequantize",
+    "To load, Dequantize of a constant must give Float32: Optimize() folds it into a Float32 constant.",
+    "The output is {dtype}.",
+    source="ConvertConstDequantisationLayersToConstLayers.hpp",
+    subject="output",
 )
 SAME_SIZE = failure(
     "reshape-size",
@@ -69,6 +93,37 @@ CLASS_COUNT = failure(
     "They have {columns}.",
     subject="scores",
 )
+
+IMAGES = (
+    layers.BatchToSpaceNd, layers.Convolution2d, layers.DepthToSpace, layers.DepthwiseConvolution2d, layers.Pooling2d,
+    layers.Resize, layers.SpaceToBatchNd, layers.SpaceToDepth, layers.TransposeConvolution2d,
+)  # fmt: skip
+"""The layer types whose output shape follows from a layout of 4 dimensions."""
+
+
+@loads(*IMAGES)
+def image_layout(layer: Layer, target: Target) -> Found:
+    layout = layer.descriptor.__dict__["data_layout"]
+    return () if layout is NHWC or layout is NCHW else (VOLUME_LAYOUT(kind=layer.kind, layout=layout),)
+
+
+@loads(layers.Comparison, layers.ElementwiseBinary, *OLDER_BINARY)
+def no_scalars(layer: Binary, target: Target) -> Found:
+    if layer.input0.rank and layer.input1.rank:
+        return ()
+    return (SCALAR_OPERAND("input1" if layer.input0.rank else "input0", kind=layer.kind),)
+
+
+@loads(layers.Prelu)
+def prelu(layer: layers.Prelu, target: Target) -> Found:
+    """A scalar passes unless it has to be reshaped to the other operand's rank."""
+    low, high = sorted((layer.input.rank, layer.alpha.rank))
+    return () if low or high < 2 else (SCALAR_OPERAND("alpha" if layer.input.rank else "input", kind=layer.kind),)
+
+
+@loads(layers.Dequantize)
+def folded(layer: layers.Dequantize, target: Target) -> Found:
+    return (FOLDED_TO_HALF(dtype=layer.output.dtype),) if layer.input.constant and layer.output.dtype is not F32 else ()
 
 
 @loads(layers.InstanceNormalization, layers.L2Normalization, layers.Mean, layers.Reduce, layers.Slice)

@@ -3,7 +3,8 @@
 from ... import layers
 from ...layers import Layer
 from ...layers.common import Unary
-from ...layers.enums import PaddingMethod, PaddingMode, PoolingAlgorithm
+from ...layers.enums import NCDHW, NDHWC, PaddingMethod, PaddingMode, PoolingAlgorithm
+from ...layers.recurrent import GATES
 from ...layers.shapes import split_image
 from ...layers.structure import Terminal
 from ...tensors import BF16, QSYMM8, S64
@@ -30,6 +31,12 @@ ZERO_SCALE = _rule(
     "The {subject} has scale 0.",
     "TypesUtils.cpp",
 )
+ZERO_FIELD = _rule(
+    "zero-scale-field",
+    "CpuRef divides by {subject}, and aborts on the first run unless it is set.",
+    "It is 0.",
+    "RefWorkloadFactory.cpp",
+)
 PER_AXIS = _rule(
     "per-axis",
     "CpuRef reads per-axis scales only on QSymmS8 and Signed32 tensors; it aborts on others.",
@@ -38,16 +45,16 @@ PER_AXIS = _rule(
     advice="Declare it QSymmS8, or quantise it per tensor.",
 )
 NO_SUCH_AXIS = _rule(
-    "softmax-axis",
-    "The axis must be one of the input's {rank} dimensions; CpuRef aborts on any other.",
+    "axis",
+    "The axis must be one of the input's {rank} dimensions; CpuRef fails on any other.",
     "It is {axis}.",
     "Softmax.cpp",
     subject="descriptor.axis",
 )
 NOT_AN_IMAGE = _rule(
     "needs-image",
-    "CpuRef runs {kind} only on an input of 4 dimensions.",
-    "It is {shape}.",
+    "CpuRef runs {kind} only on an input of 4 dimensions, in NHWC or NCHW.",
+    "It is {shape} in {layout}.",
     "RefWorkloadFactory.cpp",
     advice="Reshape it, adding dimensions of 1.",
     subject="input",
@@ -76,7 +83,7 @@ LSTM_ACTIVATION = _rule(
     subject="descriptor.activation_func",
 )
 
-_NOT_DECODING = (*COPYING, layers.Cast, layers.Debug, layers.Rank, layers.Shape, layers.QLstm, Terminal)
+_NOT_DECODING = (*COPYING, layers.Cast, layers.Debug, layers.Rank, layers.Shape, Terminal)
 
 
 @loads(*(kind for kind in layers.LAYER_TYPES.values() if not issubclass(kind, _NOT_DECODING)))
@@ -91,18 +98,35 @@ def decoded(layer: Layer, target: Target) -> Findings:
             yield UNREADABLE(name, dtype=tensor.dtype)
 
 
-@loads(layers.LogSoftmax, layers.Softmax)
-def softmax(layer: layers.LogSoftmax | layers.Softmax, target: Target) -> Findings:
-    rank, axis = layer.input.rank or 1, layer.descriptor.axis
-    if not -rank <= axis < rank:
-        yield NO_SUCH_AXIS(rank=rank, axis=axis)
+@loads(layers.ChannelShuffle, layers.LogSoftmax, layers.Mean, layers.Reduce, layers.Softmax)
+def axes(layer: Unary, target: Target) -> Findings:
+    rank, given = layer.input.rank or 1, vars(layer.descriptor)["axis"]
+    for axis in given if isinstance(given, tuple) else (given,):
+        if not -rank <= axis < rank:
+            yield NO_SUCH_AXIS(rank=rank, axis=axis)
 
 
 @loads(layers.BatchNormalization, layers.InstanceNormalization, layers.Normalization)
 def image(layer: Unary, target: Target) -> Findings:
-    skipped = isinstance(layer, layers.Normalization) and layer.descriptor.norm_method_type == "LocalContrast"
-    if layer.input.rank < 4 and not skipped:
-        yield NOT_AN_IMAGE(kind=layer.kind, shape=layer.input.shape)
+    fields = vars(layer.descriptor)
+    if fields.get("norm_method_type") == "LocalContrast":
+        return
+    volume = fields["data_layout"] in (NDHWC, NCDHW) and fields.get("norm_channel_type") != "Within"
+    if layer.input.rank < 4 + volume:
+        yield NOT_AN_IMAGE(kind=layer.kind, shape=layer.input.shape, layout=fields["data_layout"])
+
+
+@loads(layers.DetectionPostProcess, layers.QLstm)
+def scale_fields(layer: layers.DetectionPostProcess | layers.QLstm, target: Target) -> Findings:
+    names = ["scale_x", "scale_y", "scale_w", "scale_h"]
+    if isinstance(layer, layers.QLstm):
+        names = [
+            *(f"{gate}_intermediate_scale" for gate in GATES[layer.descriptor.cifg_enabled :]),
+            "hidden_state_scale",
+        ]
+    for name in names:
+        if not getattr(layer.descriptor, name):
+            yield ZERO_FIELD(f"descriptor.{name}")
 
 
 @loads(layers.Pad)

@@ -1,0 +1,112 @@
+"""Layers that CpuRef runs and gets wrong."""
+
+from ...layers import Lstm, Normalization, Pooling2d, Pooling3d, QLstm, UnidirectionalSequenceLstm
+from ...layers.enums import NHWC, NormalizationAlgorithmChannel, NormalizationAlgorithmMethod
+from ...tensors import F32, QSYMM16
+from ..rules import WARNS, Findings, Rule
+from ..targets import Target
+from .books import warnings
+from .workloads import divides_by_zero
+
+
+def _rule(name: str, must: str, got: str, source: str, subject: str, advice: str = "") -> Rule:
+    return Rule(f"reference.values.{name}", must, got, source, WARNS, advice, subject)
+
+
+LOCAL_CONTRAST = _rule(
+    "local-contrast",
+    "CpuRef computes only LocalBrightness normalisation.",
+    "For LocalContrast it logs a warning and leaves the output unwritten.",
+    "RefNormalizationWorkload.cpp",
+    "descriptor.norm_method_type",
+)
+WITHIN_NHWC = _rule(
+    "within-channel-nhwc",
+    "CpuRef normalises within a channel as if the layout were NCHW.",
+    "It is NHWC, so the window runs over the width and the channels.",
+    "RefNormalizationWorkload.cpp",
+    "descriptor.data_layout",
+    "Transpose to NCHW around the layer.",
+)
+INPUT_QUANTISATION = _rule(
+    "normalization-quantisation",
+    "CpuRef stores a Normalization's output in the input's quantisation: scale {scale}, offset {offset}.",
+    "The output declares another, so its values will be misread.",
+    "RefNormalizationWorkload.cpp",
+    "output",
+    "Give the output the input's quantisation.",
+)
+EMPTY_WINDOW = _rule(
+    "pooling-empty-window",
+    "With Exclude padding, each window should hold an input value.",
+    "One lies wholly in the padding after the input, and CpuRef gives NaN there.",
+    "Pooling2d.cpp",
+    "descriptor.padding_method",
+    "Keep the padding smaller than the window.",
+)
+PROJECTION_ACCUMULATES = _rule(
+    "lstm-projection-bias",
+    "CpuRef clears an LSTM's output only by copying the projection bias into it.",
+    "There is none, so the projection is added to whatever the buffer held.",
+    "Lstm.cpp",
+    "projection_bias",
+    "Give a projection_bias of zeros.",
+)
+SIXTEEN_BIT_GATES = _rule(
+    "lstm-int16",
+    "CpuRef stores every gate, sum and output of a QSymmS16 Lstm in the scratch buffer's quantisation.",
+    "Each partial result is rounded and clipped to its scale, {scale}, and the other outputs' scales are ignored.",
+    "RefLstmWorkload.cpp",
+    "input",
+    "Use Float32, or QLstm.",
+)
+SEQUENCE_AS_FLOATS = _rule(
+    "sequence-not-float",
+    "CpuRef steps through and transposes a sequence as if its values were Float32.",
+    "The {subject} is {dtype}, so it reads and writes past the tensor.",
+    "RefUnidirectionalSequenceLstmWorkload.cpp",
+    "input",
+    "Use Float32, or run it on CpuAcc.",
+)
+BIASES_IGNORED = _rule(
+    "qlstm-biases",
+    "CpuRef adds a QLstm's gate biases only with layer normalisation.",
+    "It is not enabled, so the biases are ignored.",
+    "RefQLstmWorkload.cpp",
+    "descriptor.layer_norm_enabled",
+)
+
+
+@warnings(Normalization)
+def normalization(layer: Normalization, target: Target) -> Findings:
+    d, source, output = layer.descriptor, layer.input, layer.output
+    if d.norm_method_type is NormalizationAlgorithmMethod.LocalContrast:
+        yield LOCAL_CONTRAST()
+        return
+    if d.norm_channel_type is NormalizationAlgorithmChannel.Within and d.data_layout is NHWC:
+        yield WITHIN_NHWC()
+    if source.dtype.is_quantised and (source.scale, source.offset) != (output.scale, output.offset):
+        yield INPUT_QUANTISATION(scale=source.scale, offset=source.offset)
+
+
+@warnings(Pooling2d, Pooling3d)
+def pooling(layer: Pooling2d | Pooling3d, target: Target) -> Findings:
+    if layer.output.dtype.is_float and divides_by_zero(layer):
+        yield EMPTY_WINDOW()
+
+
+@warnings(Lstm, UnidirectionalSequenceLstm)
+def lstm(layer: Lstm | UnidirectionalSequenceLstm, target: Target) -> Findings:
+    if layer.descriptor.projection_enabled and not layer.projection_bias:
+        yield PROJECTION_ACCUMULATES()
+    if isinstance(layer, Lstm):
+        if layer.input.dtype is QSYMM16:
+            yield SIXTEEN_BIT_GATES(scale=layer.scratch_buffer.scale)
+    elif layer.input.dtype is not F32:
+        yield SEQUENCE_AS_FLOATS(dtype=layer.input.dtype)
+
+
+@warnings(QLstm)
+def qlstm(layer: QLstm, target: Target) -> Findings:
+    if not layer.descriptor.layer_norm_enabled:
+        yield BIASES_IGNORED()
