@@ -38,7 +38,7 @@ _DATA_INPUT = {
     "ONE_HOT": 2,
 }
 
-Scale = float | Sequence[float] | None
+Scale = ArrayLike | None
 
 
 def _quantization(scale: Scale, zero_point: int, axis: int) -> Quantization:
@@ -118,11 +118,17 @@ class GraphBuilder:
             self.tensors[output] = replace(self.tensors[output], quantization=like.quantization)
         self.operator(kind, inputs, [output], **options)
         if shape is None:
-            self.tensors[output] = replace(self.tensors[output], shape=self._inferred(output))
+            self.tensors[output] = replace(self.tensors[output], shape=self._inferred())
         return output
 
-    def _inferred(self, output: int) -> Shape:
-        model = Meaning(Subgraph(tuple(self.tensors), tuple(self.operators[-1:]), (), (output,))).model("")
+    def _inferred(self) -> Shape:
+        """What the last operator makes of its inputs. Where that cannot be told, its output stays as it is."""
+        operator = self.operators[-1]
+        used = [index for index in (*operator.outputs, *operator.inputs, *operator.intermediates) if index != ABSENT]
+        local = {index: position for position, index in enumerate(used)} | {ABSENT: ABSENT}
+        inputs, between = (tuple(local[i] for i in indices) for indices in (operator.inputs, operator.intermediates))
+        alone = replace(operator, inputs=inputs, outputs=(0,), intermediates=between)
+        model = Meaning(Subgraph(tuple(self.tensors[index] for index in used), (alone,), (), (0,))).model("")
         return model.tensors[model.outputs[0]].shape
 
     def finish(self, *outputs: int, description: str = "") -> File:
