@@ -15,7 +15,7 @@ from ..kernels.elementwise import BINARY
 from ..kernels.registry import LAYER_KERNELS
 from .activations import finish_of
 from .graph import Fused, Graph, operation
-from .machine import chain, dequantiser, is_8_bit, is_float, type_name, zero_point
+from .machine import Stage, chain, dequantiser, is_8_bit, is_float, type_name, zero_point
 from .tables import clamp_bounds
 
 Real = Callable[..., Tensor]
@@ -37,7 +37,7 @@ def on_real_values(node: Node, graph: Graph, function: Real) -> Fused | None:
         return Fused((node,), node.inputs, function, type_name(machine.held(result)))
     if not all(map(is_8_bit, tensors)):
         return None
-    readers, write = [dequantiser(info) for info in layer.sources], machine.quantiser(result)
+    readers, write = [dequantiser(info) for info in layer.sources], chain(_without_nan, machine.quantiser(result))
 
     def emulated(*held: Tensor) -> Tensor:
         return write(function(*[read(steps) for read, steps in zip(readers, held, strict=True)]))
@@ -45,11 +45,24 @@ def on_real_values(node: Node, graph: Graph, function: Real) -> Fused | None:
     return Fused((node,), node.inputs, emulated, "float32")
 
 
+def averaging(node: Node, graph: Graph, function: Stage) -> Fused | None:
+    """As `on_real_values`, for weighted means of one input. Those can be taken of 8-bit values as they are held."""
+    (source,), (result,) = node.layer.sources, node.layer.results
+    if not (is_8_bit(source) and is_8_bit(result)):
+        return on_real_values(node, graph, function)
+    write = graph.machine.quantiser(result, source.scale, zero_point(source))
+    return Fused((node,), node.inputs, chain(Tensor.float, function, write), "float32")
+
+
+def _without_nan(values: Tensor) -> Tensor:
+    return values.nan_to_num(0)
+
+
 def direct(node: Node, graph: Graph) -> Fused | None:
     layer = node.layer
     if not isinstance(layer, _BINARY):
         function = _real_function(layer)
-        return function and on_real_values(node, graph, function)
+        return function and (averaging if isinstance(layer, layers.Mean) else on_real_values)(node, graph, function)
     combine, follower = BINARY[operation(node)], graph.follower(node)
     finish = finish_of(follower)
     fused = on_real_values(node, graph, combine)
@@ -80,7 +93,9 @@ def conversion(node: Node, graph: Graph) -> Fused | None:
     if not isinstance(layer, layers.Quantize | layers.Dequantize):
         return None
     if is_float(layer.input) and is_8_bit(layer.output):
-        return Fused((node,), node.inputs, chain(Tensor.float, machine.quantiser(layer.output)), "float32")
+        return Fused(
+            (node,), node.inputs, chain(Tensor.float, _without_nan, machine.quantiser(layer.output)), "float32"
+        )
     if is_8_bit(layer.input) and is_float(layer.output):
         dtype = machine.held(layer.output)
         return Fused((node,), node.inputs, chain(dequantiser(layer.input), lambda real: real.to(dtype)), "float32")

@@ -16,7 +16,10 @@ NO_PADS = (0, 0), (0, 0)
 
 @dataclass(frozen=True, slots=True)
 class Filter:
-    """A grouped convolution between NHWC images. Kernels take only even padding: see `evenly_padded`."""
+    """A grouped convolution between NHWC images. Kernels take only even padding: see `evenly_padded`.
+
+    The kernel of one that `is_matrix_product` takes any shape that ends in the channels.
+    """
 
     image: Shape
     weights: Tensor
@@ -89,20 +92,19 @@ def evenly_padded(filter: Filter, fill: int) -> tuple[Stage | None, Filter, Stag
     (top, bottom), (left, right) = filter.pads
     batch, height, width, channels = filter.image
     padded = replace(filter, image=(batch, top + height + bottom, left + width + right, channels), pads=NO_PADS)
-    return lambda image: F.pad(image, (0, 0, left, right, top, bottom), value=fill), padded, None
+    return lambda image: torch.constant_pad_nd(image, (0, 0, left, right, top, bottom), fill), padded, None
 
 
-def widened(filter: Filter) -> Filter:
-    """A matrix product that takes several pixels as one, where its few filters would leave most SIMD lanes idle."""
+def widened(filter: Filter, lanes: int) -> tuple[Stage | None, Filter]:
+    """A matrix product that takes several pixels as one, where its few filters would leave most of `lanes` idle."""
     filters, channels = filter.weights.shape[:2]
-    if not filter.is_matrix_product or (filters % 16 == 0 and filters > 16):
-        return filter
-    fitting = [n for n in (8, 4, 2) if filter.pixels % n == 0 and n * filters <= 64 and n * channels <= 64]
-    if not fitting:
-        return filter
+    fitting = [n for n in (8, 4, 2) if filter.pixels % n == 0 and n * filters <= lanes and n * channels <= 64]
+    if not filter.is_matrix_product or not fitting or filter.pixels < 1024:
+        return None, filter
     count = fitting[0]
+    shape = 1, 1, filter.pixels // count, count * channels
     weights = torch.block_diag(*[filter.weights.flatten(1)] * count)[..., None, None]
-    return Filter((1, 1, filter.pixels // count, count * channels), weights, filter.bias.repeat(count))
+    return lambda image: image.reshape(shape), Filter(shape, weights, filter.bias.repeat(count))
 
 
 def narrowed(filter: Filter, limit: int) -> tuple[Stage | None, Filter]:
@@ -122,13 +124,13 @@ def narrowed(filter: Filter, limit: int) -> tuple[Stage | None, Filter]:
         weights = torch.cat(parts, 1)
 
         def spread(image: Tensor) -> Tensor:
-            return torch.cat([image] * copies, 3)
+            return torch.cat([image] * copies, -1)
     else:
         spare = -len(extra) % 4  # Kernels multiply four channels at a time.
         picked = [part[:, channels] for part, channels in zip(parts[1:], used, strict=True)]
         weights, extra = F.pad(torch.cat([parts[0], *picked], 1), (0, 0, 0, 0, 0, spare)), F.pad(extra, (0, spare))
 
         def spread(image: Tensor) -> Tensor:
-            return torch.cat([image, image[..., extra]], 3)
+            return torch.cat([image, image[..., extra]], -1)
 
     return spread, replace(filter, image=(*filter.image[:3], weights.shape[1]), weights=weights)

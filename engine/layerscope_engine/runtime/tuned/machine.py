@@ -37,10 +37,11 @@ class Machine:
         """Float32 values from 0 up to 256 as uint8, without their fractions."""
         return (values.short() if self.for_cpu else values).byte()  # On a CPU, only the detour is vectorised.
 
-    def quantiser(self, info: TensorInfo) -> Stage:
-        """From real float32 values to held ones."""
-        scale, shift, to_steps = info.scale, zero_point(info) + 0.5, self.to_steps
-        return lambda values: to_steps((values / scale).nan_to_num_(0).add_(shift).clamp_(0, 255))
+    def quantiser(self, info: TensorInfo, scale: float = 1, zero: float = 0) -> Stage:
+        """To held values, from float32 ones that stand for `scale * (values - zero)`."""
+        factor, to_steps = scale / info.scale, self.to_steps
+        shift = torch.tensor(zero_point(info) + 0.5 - zero * factor, device=self.device)
+        return lambda values: to_steps(torch.add(shift, values, alpha=factor).clamp_(0, 255))
 
 
 def is_8_bit(info: TensorInfo) -> bool:

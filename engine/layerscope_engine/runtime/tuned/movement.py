@@ -14,6 +14,7 @@ from ..kernels.registry import LAYER_KERNELS
 from ..kernels.storage import same_encoding
 from .graph import Fused, Graph
 from .machine import Stage, chain, held_step, is_8_bit, is_float
+from .tables import TABLE, recoder
 
 _MOVING = (
     layers.Reshape, layers.Transpose, layers.Permute, layers.Slice, layers.StridedSlice, layers.ChannelShuffle,
@@ -71,12 +72,21 @@ def _gather(node: Node, layer: layers.Gather, graph: Graph) -> Fused | None:
 
 def concat(node: Node, graph: Graph) -> Fused | None:
     layer = node.layer
-    if not isinstance(layer, layers.Concat) or not _only_moves(node):
+    if not isinstance(layer, layers.Concat):
         return None
     axis, origins = layer.descriptor.concat_axis, layer.descriptor.view_origins
     if origins and origins != layers.Concat(inputs=layer.inputs, concat_axis=axis).descriptor.view_origins:
         return None
-    return Fused((node,), node.inputs, lambda *parts: torch.cat(parts, axis), "copy")
+    if _only_moves(node):
+        return Fused((node,), node.inputs, lambda *parts: torch.cat(parts, axis), "copy")
+    if not all(map(is_8_bit, layer.tensors.values())):
+        return None
+    recoders = [recoder(source, layer.output, graph.machine) for source in layer.inputs]
+
+    def join(*parts: Tensor) -> Tensor:
+        return torch.cat([recode(part) for recode, part in zip(recoders, parts, strict=True)], axis)
+
+    return Fused((node,), node.inputs, join, TABLE)
 
 
 def pad(node: Node, graph: Graph) -> Fused | None:

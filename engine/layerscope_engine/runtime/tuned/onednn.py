@@ -6,6 +6,7 @@ The operators are the ones that torch's own compiler calls. They take ordinary t
 import functools
 import platform
 from collections.abc import Callable
+from typing import Any, cast
 
 import torch
 import torch.nn.functional as F
@@ -19,25 +20,41 @@ _MISSING = (AttributeError, RuntimeError, TypeError)
 """What a build raises that lacks an operator, cannot run it, or has it with other parameters."""
 
 
-def float_convolution(filter: Filter, finish: Finish) -> Stage:
+def _caller(operator: Any, *rest: object) -> Stage:
+    """The operator with all but its first argument fixed. Calling it boxed spares a search of those for subclasses."""
+    call, handle = torch._C._dispatch_call_boxed, operator.default._handle
+    return lambda values: cast(Tensor, call(handle, values, *rest))
+
+
+def _on_image(convolve: Stage) -> Stage:
+    return lambda image: convolve(image.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+
+
+def float_kernel(filter: Filter, finish: Finish) -> Stage:
+    ops, weights, bias = torch.ops.mkldnn, filter.weights.contiguous(), filter.bias.contiguous()
+    last = finish.name, finish.arguments, ""
+    if filter.is_matrix_product:
+        return _caller(
+            ops._linear_pointwise, ops._reorder_linear_weight(weights.flatten(1), filter.pixels), bias, *last
+        )
     strides, pads, dilations, groups = filter.window
-    pack, convolve = torch.ops.mkldnn._reorder_convolution_weight, torch.ops.mkldnn._convolution_pointwise.default
-    packed = pack(filter.weights.contiguous(), pads, strides, dilations, groups, filter.torch_shape)
-    rest = packed, filter.bias.contiguous(), pads, strides, dilations, groups, finish.name, finish.arguments, ""
-    return lambda image: convolve(image.permute(0, 3, 1, 2), *rest).permute(0, 2, 3, 1)
+    packed = ops._reorder_convolution_weight(weights, pads, strides, dilations, groups, filter.torch_shape)
+    return _on_image(_caller(ops._convolution_pointwise, packed, bias, pads, strides, dilations, groups, *last))
 
 
-def int8_convolution(filter: Filter, scales: Tensor, finish: Finish) -> Stage:
+def int8_kernel(filter: Filter, scales: Tensor, finish: Finish) -> Stage:
     """From uint8 to uint8: the int32 sums times `scales`, plus the bias, rounded and saturated.
 
     Zero points are the caller's to fold into the bias: given one, oneDNN packs the weights again in every call.
     """
-    pack, convolve = torch.ops.onednn.qconv_prepack, torch.ops.onednn.qconv_pointwise.default
-    scales, zeros = scales.contiguous(), torch.zeros(len(scales), dtype=torch.int64)
-    packed = pack(filter.weights.to(torch.int8).contiguous(), scales, 1.0, 0, *filter.window, filter.torch_shape)
-    rest = 1.0, 0, packed, scales, zeros, filter.bias.contiguous(), *filter.window, 1.0, 0, None
-    rest += finish.name, finish.arguments, ""
-    return lambda image: convolve(image.permute(0, 3, 1, 2), *rest).permute(0, 2, 3, 1)
+    ops, weights, scales = torch.ops.onednn, filter.weights.to(torch.int8).contiguous(), scales.contiguous()
+    unscaled, affine = (1.0, 0), (scales, torch.zeros(len(scales), dtype=torch.int64), filter.bias.contiguous())
+    last = *unscaled, None, finish.name, finish.arguments, ""
+    if filter.is_matrix_product:
+        packed = ops.qlinear_prepack(weights.flatten(1), [filter.pixels, filter.image[3]])
+        return _caller(ops.qlinear_pointwise, *unscaled, packed, *affine, *last)
+    packed = ops.qconv_prepack(weights, scales, *unscaled, *filter.window, filter.torch_shape)
+    return _on_image(_caller(ops.qconv_pointwise, *unscaled, packed, *affine, *filter.window, *last))
 
 
 def _is_present() -> bool:
@@ -66,8 +83,9 @@ def _extreme_filter(limit: int, channels: int, size: int) -> Filter:
 
 @functools.cache
 def has_float_kernels() -> bool:
-    filter = _extreme_filter(1, 32, 3)
-    return _is_present() and _agrees(lambda f: float_convolution(f, NO_FINISH), filter, torch.ones(filter.image), 1)
+    filters = [_extreme_filter(1, 32, size) for size in (1, 3)]
+    make = functools.partial(float_kernel, finish=NO_FINISH)
+    return _is_present() and all(_agrees(make, filter, torch.ones(filter.image), 1) for filter in filters)
 
 
 @functools.cache
@@ -80,7 +98,7 @@ def exact_weight_limit(*, depthwise: bool) -> int:
     def is_exact(filter: Filter) -> bool:
         scale = 100 / (255 * float(filter.weights[1].abs().sum()))
         image, scales = torch.full(filter.image, 255, dtype=torch.uint8), torch.full((32,), scale)
-        return _agrees(lambda f: int8_convolution(f, scales, NO_FINISH), filter, image, scale)
+        return _agrees(lambda f: int8_kernel(f, scales, NO_FINISH), filter, image, scale)
 
     shapes = [(1, 3), (1, 5)] if depthwise else [(32, 1), (32, 3)]
     limits = (128, 64) if _is_present() else ()

@@ -31,6 +31,13 @@ def _always(function: Stage) -> Callable[[Bound, Graph], Stage]:
     return lambda bound, graph: function
 
 
+def _gelu(bound: Bound, graph: Graph) -> Stage:
+    if not graph.machine.for_cpu:
+        return functools.partial(F.gelu, approximate="tanh")
+    # The same function by way of the sigmoid, which takes a CPU a fifth of the time of tanh.
+    return lambda x: torch.add(x, x.pow(3), alpha=0.044715).mul_(math.sqrt(8 / math.pi)).sigmoid_().mul_(x)
+
+
 def _layer_norm(bound: Bound, graph: Graph) -> Stage | None:
     source = graph.info(bound["x"])
     constants = {
@@ -54,7 +61,6 @@ _GAIN = ("Mul", ("Rsqrt", ("Add", ("RowMean", ("SqDiff", "x", _MEAN)), "epsilon"
 _SQUARES = [("Power", _CENTRED, 2.0), ("Mul", _CENTRED, _CENTRED), ("Square", _CENTRED)]
 _STANDARDISED = [("Div", _CENTRED, ("Sqrt", ("Add", ("RowMean", square), "epsilon"))) for square in _SQUARES]
 _GATE = ("Add", ("TanH", ("Mul", ("Add", "x", ("Mul", ("Power", "x", 3.0), 0.044715)), math.sqrt(2 / math.pi))), 1.0)
-_gelu = _always(functools.partial(F.gelu, approximate="tanh"))
 
 FORMULAS = (
     Formula(("Add", ("Mul", "x", _GAIN), ("Sub", "bias", ("Mul", _MEAN, _GAIN))), _layer_norm),

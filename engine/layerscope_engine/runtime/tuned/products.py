@@ -14,6 +14,8 @@ from .machine import Machine, Stage, chain
 _SMALL_PRODUCT = 1 << 21
 """Up to this many multiplications, a call into oneDNN costs more than its better kernel saves."""
 _SMALL_RESULT = 1 << 15
+_FEWEST_TO_SPREAD = 8
+"""With fewer channels in a group, float32 is faster than spreading large weights over copies of the channels."""
 
 
 def float_kernel(filter: Filter, finish: Finish, machine: Machine, dtype: torch.dtype) -> Stage:
@@ -24,11 +26,12 @@ def float_kernel(filter: Filter, finish: Finish, machine: Machine, dtype: torch.
         and filter.pixels * len(filter.weights) <= _SMALL_RESULT
     )
     if machine.for_cpu and onednn.has_float_kernels() and not (filter.is_matrix_product and small):
-        return chain(before, onednn.float_convolution(filter, finish), after)
+        widen, filter = widened(filter, 16)
+        return chain(before, widen, onednn.float_kernel(filter, finish), after)
     weights, bias = filter.weights.to(machine.device, dtype), filter.bias.to(machine.device, dtype)
     if filter.is_matrix_product:
-        channels, columns = filter.image[3], weights.flatten(1).T.contiguous()
-        return chain(before, lambda image: torch.addmm(bias, image.reshape(-1, channels), columns), finish.in_place)
+        rows = weights.flatten(1).T.contiguous().T if machine.for_cpu else weights.flatten(1).contiguous()
+        return chain(before, lambda image: F.linear(image, rows, bias), finish.in_place)
     weights, window = weights.contiguous(memory_format=torch.channels_last), filter.window
 
     def convolve(image: Tensor) -> Tensor:
@@ -61,14 +64,14 @@ def _shifted(filter: Filter, scales: Tensor, shift: int) -> Filter:
 
 def _onednn_int8(filter: Filter, scales: Tensor, bounds: tuple[int, int], machine: Machine) -> Stage | None:
     limit = onednn.exact_weight_limit(depthwise=filter.is_depthwise)
-    if not limit or (filter.groups > 1 and not (filter.is_depthwise and _fits(filter, limit))):
+    if not limit or (filter.groups > 1 and not filter.is_depthwise):
+        return None
+    if not _fits(filter, limit) and filter.weights.shape[1] < _FEWEST_TO_SPREAD:
         return None
     spread, filter = narrowed(filter, limit)
-    wide = widened(filter)
+    widen, filter = widened(filter, 64)
     finish = NO_FINISH if bounds == (0, 255) else bounded(*bounds)
-    kernel = onednn.int8_convolution(wide, scales.repeat(len(wide.weights) // len(scales)), finish)
-    shape = wide.image
-    return chain(spread, None if wide is filter else lambda image: image.reshape(shape), kernel)
+    return chain(spread, widen, onednn.int8_kernel(filter, scales.repeat(len(filter.bias) // len(scales)), finish))
 
 
 def _fits(filter: Filter, limit: int) -> bool:

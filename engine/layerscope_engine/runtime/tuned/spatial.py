@@ -13,7 +13,7 @@ from ...layers.shapes import channels_last, split_image
 from ...tensors import Shape
 from ..kernels.images import padded
 from ..kernels.storage import same_encoding
-from .arithmetic import on_real_values
+from .arithmetic import averaging
 from .graph import Fused, Graph
 from .machine import Stage, chain, is_8_bit, is_float, type_name
 
@@ -47,8 +47,8 @@ def pooling(node: Node, graph: Graph) -> Fused | None:
         return None
     if window == sides:
         axes = (1, 2) if channels_last(d.data_layout) else (2, 3)
-        return on_real_values(node, graph, lambda image: image.mean(axes, keepdim=True))
-    return on_real_values(node, graph, _on_image(lambda image: F.avg_pool2d(image, window, strides), d.data_layout))
+        return averaging(node, graph, lambda image: image.mean(axes, keepdim=True))
+    return averaging(node, graph, _on_image(lambda image: F.avg_pool2d(image, window, strides), d.data_layout))
 
 
 def _max_pooling(
@@ -80,7 +80,7 @@ def resize(node: Node, graph: Graph) -> Fused | None:
     sides, wanted = (split_image(info.shape, d.data_layout)[1] for info in (layer.input, layer.output))
     if d.method == "Bilinear" and d.align_corners != d.half_pixel_centers:
         scale = functools.partial(F.interpolate, size=wanted, mode="bilinear", align_corners=d.align_corners)
-        return on_real_values(node, graph, _on_image(scale, d.data_layout))
+        return averaging(node, graph, _on_image(scale, d.data_layout))
     factors = [size / side for size, side in zip(wanted, sides, strict=True)]
     if d.method == "Bilinear" or d.align_corners or not all(factor in (1, 2, 4, 8, 16, 32) for factor in factors):
         return None  # With other factors, the rounding of positions decides which pixel is nearest.

@@ -10,9 +10,12 @@ from ...layers import Node
 from ...layers.elementwise import OLDER_BINARY
 from ...tensors import QU8, TensorInfo
 from ..kernels.registry import LAYER_KERNELS
-from ..kernels.storage import listed
+from ..kernels.storage import listed, requantise
 from .graph import Fused, Graph
-from .machine import Machine, Stage, converter, is_8_bit
+from .machine import Machine, Stage, chain, converter, is_8_bit
+
+TABLE = "int8 table"
+"""The `computed_in` of a step that looks its results up."""
 
 _ELEMENTWISE = (
     layers.Activation, layers.ElementwiseUnary, layers.ElementwiseBinary, layers.Quantize, layers.Dequantize,
@@ -31,7 +34,13 @@ def table(node: Node, graph: Graph) -> Fused | None:
         return Fused(run, (source,), lambda steps: steps, "copy")
     if bounds := _bounds(entries):
         return Fused(run, (source,), lambda steps: steps.clamp(*bounds), "int8")
-    return Fused(run, (source,), _look_up(entries, graph.machine), "int8 table")
+    return Fused(run, (source,), _look_up(entries, graph.machine), TABLE)
+
+
+def recoder(source: TensorInfo, result: TensorInfo, machine: Machine) -> Stage:
+    """From held values in one 8-bit quantisation to those in another."""
+    entries = _held(requantise(_all_stored(source), source, result))
+    return chain() if entries.equal(_STEPS) else _look_up(entries, machine)
 
 
 def clamp_bounds(node: Node, graph: Graph) -> tuple[int, int] | None:
@@ -79,12 +88,19 @@ def _entries(run: Sequence[Node], source: str, graph: Graph) -> Tensor:
     def flat(info: TensorInfo) -> TensorInfo:
         return info.replace(shape=(256,))
 
-    values = {source: _STEPS if graph.info(source).dtype is QU8 else converter(torch.int8)(_STEPS)}
+    values = {source: _all_stored(graph.info(source))}
     for node in run:
         sources = [values[name] if name in values else graph.constants[name].flatten() for name in node.inputs]
         (values[node.outputs[0]],) = listed(LAYER_KERNELS[type(node.layer)](node.layer.map_tensors(flat), *sources))
-    last = values[run[-1].outputs[0]]
-    return last if last.dtype is torch.uint8 else converter(torch.uint8)(last)
+    return _held(values[run[-1].outputs[0]])
+
+
+def _all_stored(info: TensorInfo) -> Tensor:
+    return _STEPS if info.dtype is QU8 else converter(torch.int8)(_STEPS)
+
+
+def _held(stored: Tensor) -> Tensor:
+    return stored if stored.dtype is torch.uint8 else converter(torch.uint8)(stored)
 
 
 def _look_up(entries: Tensor, machine: Machine) -> Stage:

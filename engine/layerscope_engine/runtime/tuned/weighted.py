@@ -111,7 +111,10 @@ class _Fusion:
         """From the source to the filter's image. A depthwise multiplier becomes copies of each channel."""
         filter, shape = self.filter, self.filter.image
         if not self.is_image:
-            return lambda rows: rows.reshape(shape)
+            result = self.last.layer.results[0].shape
+            leading = result[:-1] if len(result) > 1 and result[-1] == len(filter.weights) else shape[2:3]
+            rows = (*leading, shape[3])
+            return None if self.graph.info(self.source).shape == rows else lambda values: values.reshape(rows)
         transpose = (lambda image: image.permute(0, 2, 3, 1).contiguous()) if self.channels_first else None
         copies = len(filter.weights) // filter.groups
         if not (1 < filter.groups == shape[3] and copies > 1):
