@@ -91,6 +91,7 @@ def load(graph: Graph, backends: Mapping[str, Backend], target: Target, options:
         if found := [finding for finding in found if finding.id not in _SHAPE_RULES]:
             severity = Severity.FAILS_TO_RUN if all(map(_at_first_run, found)) else Severity.FAILS
             graph.log.add(Gate.LOAD, severity, vertex, reasons(backend.name, found))
+        if found or vertex in graph.log.failed:
             continue
         for warning in dict.fromkeys(backend.check_values(layer, target)):
             if not (options.allow_expanded_dims and warning.id == _SHAPE_WARNING):

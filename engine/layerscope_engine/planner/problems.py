@@ -110,7 +110,7 @@ class Problem:
             return "fails in the first run"
         if any(reason.finding.effect is CRASHES for reason in self.reasons):
             return "makes Arm NN throw or abort"
-        return {Gate.FRONT_END: "is refused", Gate.BACKEND: "no backend takes it"}.get(self.gate, "fails to load")
+        return {Gate.FRONT_END: "refused", Gate.BACKEND: "no backend takes it"}.get(self.gate, "fails to load")
 
     @property
     def title(self) -> str:
@@ -133,7 +133,9 @@ class Problem:
 
 
 def _cause(gate: Gate, severity: Severity, layer: str, at: str | None, why: Sequence[Reason]) -> tuple[object, ...]:
-    return gate, severity, layer, at, *((r.backend, r.finding.id, r.finding.subject) for r in why)
+    """A front end's objections, which have no layer, are told apart by what would help."""
+    rules = ((r.backend, r.finding.id, r.finding.subject if layer else r.finding.advice) for r in why)
+    return gate, severity, layer, at, *rules
 
 
 class Located(Protocol):
@@ -149,12 +151,15 @@ class ProblemLog:
 
     def __init__(self) -> None:
         self._groups: dict[tuple[object, ...], list[Problem]] = {}
+        self.failed: set[Located] = set()
 
     def _note(self, problem: Problem) -> None:
         self._groups.setdefault(problem.cause, []).append(problem)
 
     def add(self, gate: Gate, severity: Severity, vertex: Located, why: Sequence[Reason]) -> None:
         if why:
+            if severity is Severity.FAILS:
+                self.failed.add(vertex)
             place = Place(vertex.operator, vertex.operator_type, vertex.name)
             self._note(Problem(gate, severity, tuple(why), (place,), vertex.layer.kind, vertex.backend))
 
@@ -196,6 +201,10 @@ def _merged(group: list[Problem]) -> Problem:
 
 
 def tally(problems: Sequence[Problem]) -> str:
-    """Such as "2 problems at the front end gate and 1 at the load gate"."""
+    """Such as "2 problems at the front end gate and 1 at the load gate, starting at operator 3 (WHILE)"."""
     (gate, count), *rest = Counter(problem.gate for problem in problems).items()
-    return listed([f"{counted(count, 'problem')} at the {gate} gate", *(f"{n} at the {gate} gate" for gate, n in rest)])
+    gates = listed([f"{counted(count, 'problem')} at the {gate} gate", *(f"{n} at the {g} gate" for g, n in rest)])
+    first = problems[0].places[0]
+    if first.operator is None:
+        return gates
+    return f"{gates}, starting at operator {first.operator} ({first.operator_type})"

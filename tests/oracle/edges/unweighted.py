@@ -7,7 +7,8 @@ from tests.oracle import draw
 
 WEIGHTED = ("Convolution", "FullyConnected", "BatchMatMul", "Lstm")
 LAYERS = [name for name in sorted(draw.MAKERS) if not any(word in name for word in WEIGHTED)]
-# A list that is shorter than its partner is read out of bounds, so these only change in length together.
+# A list that is shorter than its partner is read out of bounds, so these change in length together, or are
+# emptied, which crashes for certain.
 PARTNERS = ("begin", "end", "stride", "size")
 FIXED = ("view_origins", "view_sizes", "input_shape", "target_shape", "num_inputs", "num_outputs")
 
@@ -91,7 +92,11 @@ def odd_field(d, case):
 
 def odd_list(d, case):
     fields, grow = case["descriptor"], d.maybe()
-    if case["layer"] == "SpaceToBatchNd":
+    if emptied := [name for name in ("block_shape", "end", "size") if name in fields and d.maybe(0.2)]:
+        fields[emptied[0]] = []
+    if emptied or case["layer"] == "SpaceToBatchNd":
+        return
+    if fields.get("begin") and not fields.get("end", fields.get("size")):
         return
     for name in (*PARTNERS, "pad_list", "multiples", "axis"):
         if isinstance(value := fields.get(name), list):

@@ -5,7 +5,7 @@ from ...layers import Layer
 from ..conditions import Conditions, Found
 from ..rules import RuleBook
 from ..targets import Target
-from . import blocks, joining, movement, slicing
+from . import blocks, joining, movement, reduction, slicing
 
 _ALWAYS = (layers.Input, layers.Output, layers.MemCopy, layers.MemImport, layers.Rank, layers.Fill)
 _LACKING = (
@@ -14,7 +14,7 @@ _LACKING = (
 )  # fmt: skip
 
 
-def register(checks: RuleBook, require: Conditions) -> None:
+def register(checks: RuleBook, loads: RuleBook, warnings: RuleBook, require: Conditions) -> None:
     @checks(*_LACKING)
     def lacking(layer: Layer, target: Target) -> Found:
         return require.no_layer(layer.kind)
@@ -28,3 +28,6 @@ def register(checks: RuleBook, require: Conditions) -> None:
     checks(layers.Slice)(slicing.box_slice)
     checks(layers.StridedSlice)(slicing.strided_slice)
     checks(layers.GatherNd)(slicing.gather_nd)
+    loads(layers.Fill)(movement.fill_loads)
+    loads(layers.Reduce)(reduction.chain_loads)
+    warnings(layers.Permute)(movement.permuted_values)

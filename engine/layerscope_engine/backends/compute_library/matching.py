@@ -47,6 +47,13 @@ NO_SUCH_AXIS = Rule(
     effect=CRASHES,
     subject="descriptor.axis",
 )
+ERASED_AXIS = Rule(
+    "acl.axis.erased",
+    must="The {subject} cannot have a size of 0, which hides that axis and those before it from Compute Library.",
+    got="Its shape is {shape}.",
+    advice="Remove the layer, or export the model with static sizes.",
+    source="ArmComputeTensorUtils.cpp",
+)
 IMAGE_LAYOUT = Rule(
     "acl.layout.not-an-image",
     must="The data layout must be NHWC or NCHW.",
@@ -98,6 +105,14 @@ def not_empty(tensor: TensorInfo, name: str) -> Found:
 def axis_exists(axis: int, source: TensorInfo) -> Found:
     rank = source.rank or 1
     return () if -rank <= axis < rank else (NO_SUCH_AXIS(axis=axis, rank=rank),)
+
+
+def axis_survives(axis: int, source: TensorInfo, name: str = "input") -> Found:
+    """An axis that exists is still there once the input is converted. A negative one is handed over as such."""
+    if source.size:
+        return ()
+    inner = (source.rank if axis >= 0 else -source.rank) - 1 - axis
+    return () if -rank_of(source) <= inner < rank_of(source) else (ERASED_AXIS(name, shape=source.shape),)
 
 
 def quantised_as(output: TensorInfo, steps: int, offset: int, function: str, source: TensorInfo) -> Found:

@@ -2,11 +2,11 @@
 
 import math
 
-from ...layers import Pad, Permute, Reshape, Tile, Transpose
+from ...layers import Fill, Pad, Permute, Reshape, Tile, Transpose
 from ...layers.enums import PaddingMode
-from ...tensors import BF16, BOOL, F16, MAX_ARMNN_RANK, S64, Shape, TensorInfo
+from ...tensors import BF16, BOOL, F16, S64, DataType, Shape, TensorInfo
 from ..conditions import Found
-from ..rules import CRASHES, REFUSES, WARNS, Findings, Rule
+from ..rules import CRASHES, FAILS_AT_LOAD, REFUSES, WARNS, Findings, Rule
 from ..targets import Target
 from .matching import EMPTY, not_empty, require, same_encoding, same_type, shaped
 from .tensors import MAX_DIMENSIONS, dims, is_empty
@@ -32,6 +32,15 @@ FILL_OVERFLOW = Rule(
     effect=CRASHES,
     subject="descriptor.pad_value",
 )
+FILL_FAILS = Rule(
+    "acl.fill.value",
+    must="To load, the value must fit the output's type, which cannot be BFloat16.",
+    got="The value is {value} and the output {dtype}.",
+    advice="Fill in Float32.",
+    source="ArmComputeTensorUtils.cpp",
+    effect=FAILS_AT_LOAD,
+    subject="output",
+)
 PAD_ENTRIES = Rule(
     "acl.pad.too-many-dimensions",
     must="{mode} padding can cover at most {most} dimensions, counting those that get none.",
@@ -54,14 +63,6 @@ MULTIPLES = Rule(
     advice="Merge neighbouring dimensions that are not repeated.",
     source="NETileKernel.cpp, CLTileKernel.cpp",
     subject="descriptor.multiples",
-)
-NOT_A_PERMUTATION = Rule(
-    "acl.permute.not-a-permutation",
-    must="The mappings must name each of at most five axes once; Arm NN throws otherwise.",
-    got="They are {mappings}.",
-    source="Descriptors.cpp",
-    effect=CRASHES,
-    subject="descriptor.dim_mappings",
 )
 MOVES_NOTHING = Rule(
     "acl.permute.moves-nothing",
@@ -118,12 +119,22 @@ def tile(layer: Tile, target: Target) -> Findings:
     yield from _grown(layer.input, layer.output, sizes)
 
 
+def _overflows(value: float, dtype: DataType) -> bool:
+    return dtype is F16 and abs(value) >= _FLOAT16_OVERFLOW
+
+
 def fill_value(layer: Pad) -> Found:
     """Arm NN converts the padding value whatever the mode."""
     dtype, value = layer.input.dtype, layer.descriptor.pad_value
     if dtype in _NO_FILL_VALUE:
         return (FILL_TYPE(dtype=dtype),)
-    return (FILL_OVERFLOW(value=value),) if dtype is F16 and abs(value) >= _FLOAT16_OVERFLOW else ()
+    return (FILL_OVERFLOW(value=value),) if _overflows(value, dtype) else ()
+
+
+def fill_loads(layer: Fill, target: Target) -> Findings:
+    dtype, value = layer.output.dtype, layer.descriptor.value
+    if dtype in _NO_FILL_VALUE or _overflows(value, dtype):
+        yield FILL_FAILS(value=value, dtype=dtype)
 
 
 def pad(layer: Pad, most: int) -> Findings:
@@ -138,13 +149,6 @@ def pad(layer: Pad, most: int) -> Findings:
         if mode is not PaddingMode.Constant and max(pads) > (widest := side - (mode is PaddingMode.Reflect)):
             yield MIRROR_TOO_WIDE(mode=mode, most=widest, side=side, padding=max(pads))
     yield from _grown(layer.input, layer.output, sizes)
-
-
-def valid_mappings(layer: Permute | Transpose) -> Found:
-    mappings = layer.descriptor.dim_mappings
-    if len(mappings) > MAX_ARMNN_RANK or sorted(mappings) != list(range(len(mappings))):
-        return (NOT_A_PERMUTATION(mappings=list(mappings)),)
-    return ()
 
 
 def _from_innermost(mappings: Shape) -> Shape:

@@ -5,7 +5,17 @@ from collections.abc import Set
 from ...layers import BatchNormalization, InstanceNormalization, L2Normalization, LogSoftmax, Normalization, Softmax
 from ...tensors import FLOATS, QASYMM8, DataType, float32
 from ..rules import Findings, Rule
-from .matching import IMAGE_AXES, axis_exists, mirrors, quantised_as, rank_at_most, require, same_shape, same_type
+from .matching import (
+    IMAGE_AXES,
+    axis_exists,
+    axis_survives,
+    mirrors,
+    quantised_as,
+    rank_at_most,
+    require,
+    same_shape,
+    same_type,
+)
 from .tensors import dims, is_empty
 
 EVEN_SIZE = Rule(
@@ -32,13 +42,16 @@ CHANNEL_COUNT = Rule(
 )
 
 
-def softmax(layer: Softmax | LogSoftmax, allowed: Set[DataType]) -> Findings:
+def softmax(layer: Softmax | LogSoftmax, allowed: Set[DataType], *, checks_empty: bool) -> Findings:
+    """`checks_empty` says whether the backend checks an output that holds no values."""
     source, output = layer.input, layer.output
-    yield from axis_exists(layer.descriptor.axis, source)
+    yield from axis_exists(layer.descriptor.axis, source) or axis_survives(layer.descriptor.axis, source)
     yield from rank_at_most(source, "input", 4)
     yield from require.dtype_in(source, "input", allowed)
-    yield from mirrors(source, output)
-    if source.dtype in QASYMM8 and output.dtype is source.dtype and not is_empty(output):
+    if is_empty(output) and not checks_empty:
+        return
+    yield from same_type(output, "output", source) + same_shape(output, "output", source)
+    if source.dtype in QASYMM8 and output.dtype is source.dtype:
         lowest, highest = source.dtype.limits
         steps, offset = (16, highest) if isinstance(layer, LogSoftmax) else (256, lowest)
         yield from quantised_as(output, steps, offset, layer.kind, source)

@@ -3,9 +3,10 @@
 from ...layers import ArgMinMax, Mean, Reduce
 from ...tensors import Shape, TensorInfo
 from ..conditions import Found
-from ..rules import CRASHES, Findings, Rule
-from .matching import ACTIVATIONS, NUMBERS, axis_exists, not_empty, require, shaped
-from .tensors import dims, is_empty, same_quantisation, trimmed
+from ..rules import CRASHES, FAILS_AT_LOAD, Findings, Rule
+from ..targets import Target
+from .matching import ACTIVATIONS, ERASED_AXIS, NUMBERS, axis_exists, not_empty, require, shaped
+from .tensors import dims, is_empty, rank_of, same_quantisation, trimmed
 
 AXIS_TOO_FAR_OUT = Rule(
     "acl.reduction.outermost-of-five",
@@ -46,10 +47,22 @@ NO_AXES = Rule(
     source="NeonReduceWorkload.cpp, ClReduceWorkload.cpp",
     subject="descriptor.axis",
 )
+CHAIN_ENDS_DIFFER = Rule(
+    "acl.reduction.chain",
+    must="To load, a reduction over several axes needs an output like its input in type, quantisation and constness: "
+    "Optimize() splits it into steps that all keep the input's, and aborts on any other.",
+    got="The input is {source} and the output {result}.",
+    advice="Reduce one axis in each layer, with keep_dims.",
+    source="ArmComputeSubgraphUtils.hpp",
+    effect=FAILS_AT_LOAD,
+    subject="output",
+)
 
 
 def _reduced_dims(source: TensorInfo, axis: int, *, keep: bool) -> Shape:
     sizes, inner = dims(source), (source.rank or 1) - 1 - axis
+    if not keep and not is_empty(source):
+        inner = min(inner, rank_of(source) - 1)
     return (*sizes[:inner], *([1] if keep else []), *sizes[inner + 1 :])
 
 
@@ -62,9 +75,12 @@ def mean(layer: Mean) -> Findings:
     rank = source.rank or 1
     yield from require.dtype_in(source, "input", ACTIVATIONS)
     # An axis past the last turns negative on its way to Compute Library, which wraps it round once.
-    inner = sorted([(rank - 1 - axis) % rank for axis in d.axis] or range(rank))
-    if len(inner) > rank or max(d.axis, default=0) >= 2 * rank:
+    seen = rank_of(source)
+    inner = sorted([(rank - 1 - axis) % seen for axis in d.axis] or range(seen))
+    if len(inner) > rank or max(d.axis, default=0) >= rank + seen:
         yield AXES_INVALID(rank=rank, axes=list(d.axis))
+    elif len(inner) > seen or min(d.axis, default=rank) < rank - seen:
+        yield ERASED_AXIS("input", shape=source.shape)
     elif not is_empty(output):
         sizes = list(dims(source))
         yield from _within_reach(source.shape, rank - 1 - inner[-1])
@@ -88,7 +104,7 @@ def _axis_by_axis(layer: Reduce) -> Found:
             return (AXES_TOO_MANY(rank=len(whole), axes=list(d.axis)),)
         axis, gone = listed if d.keep_dims else listed - done, d.axis[: done + 1]
         after = tuple([1 if i in gone else n for i, n in enumerate(whole) if d.keep_dims or i not in gone])
-        if listed >= len(whole):
+        if axis >= len(shape):
             return invalid
         if not d.keep_dims:
             after = after[: len(whole) - len(gone)]
@@ -103,7 +119,8 @@ def _axis_by_axis(layer: Reduce) -> Found:
 def reduce(layer: Reduce, *, checks_kept_shape: bool) -> Findings:
     """All but the output's type and quantisation, which only a reduction over one axis has checked."""
     source, output, d = layer.input, layer.output, layer.descriptor
-    axis, rank = d.axis[0] if d.axis else 0, source.rank or 1
+    rank = source.rank or 1
+    axis = d.axis[0] if d.axis else rank - rank_of(source)
     yield from require.dtype_in(source, "input", NUMBERS)
     if len(d.axis) > 1:
         yield from _axis_by_axis(layer)
@@ -122,6 +139,13 @@ def reshaped_result(layer: Reduce) -> Found:
     if output.dtype.is_quantised and not same_quantisation(output, source):
         return require.same_dtype(output, "output", source) or require.same_quantisation(output, "output", source)
     return ()
+
+
+def chain_loads(layer: Reduce, target: Target) -> Findings:
+    source, output = layer.input, layer.output
+    is_alike = source.dtype is output.dtype and source.constant == output.constant and same_quantisation(source, output)
+    if len(layer.descriptor.axis) > 1 and not is_alike:
+        yield CHAIN_ENDS_DIFFER(source=source, result=output)
 
 
 def arg_min_max(layer: ArgMinMax) -> Findings:

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 
 from ...errors import ShapeError
 from ...layers import Gather, GatherNd, Slice, StridedSlice
-from ...layers.movement import StridedSliceDescriptor
 from ...tensors import S32, TensorInfo
 from ..conditions import Found
 from ..rules import CRASHES, Findings, Rule
 from ..targets import Target
-from .matching import axis_exists, not_empty, rank_at_most, require, same_encoding, same_type, shaped
+from .matching import EMPTY, axis_exists, rank_at_most, require, same_encoding, same_type, shaped
 from .tensors import dims, is_empty, rank_of, shape_of, user_shape
 
 _INDEX_TYPES = frozenset({S32})
@@ -86,9 +85,16 @@ COORDINATES_TOO_LONG = Rule(
     effect=CRASHES,
     subject="input1",
 )
+SCALAR_OPERAND = Rule(
+    "acl.gather-nd.scalar",
+    must="The {subject} must have at least one dimension; Arm NN throws otherwise.",
+    got="It is a scalar.",
+    source="WorkloadUtils.cpp",
+    effect=CRASHES,
+)
 
 
-def sliced(
+def _sliced(
     source: TensorInfo,
     ranges: Sequence[tuple[int, int, int]],
     masks: tuple[int, int, int] = (0, 0, 0),
@@ -148,7 +154,7 @@ def box_slice(layer: Slice, target: Target) -> Findings:
     else:
         ends = [(begin + size) % (2 * _INT32_END) for begin, size in zip(d.begin, d.size, strict=False)]
         ranges = [(begin, end if begin < _INT32_END else 0, 1) for begin, end in zip(d.begin, ends, strict=True)]
-        yield from _slice_shape(source, layer.output, *sliced(source, ranges))
+        yield from _slice_shape(source, layer.output, *_sliced(source, ranges))
     yield from _slice_tensors(source, layer.output)
 
 
@@ -166,10 +172,6 @@ def _misread(layer: StridedSlice) -> Found:
     return ()
 
 
-def _masks(d: StridedSliceDescriptor) -> tuple[int, int, int]:
-    return d.begin_mask, d.end_mask, d.shrink_axis_mask
-
-
 def strided_slice(layer: StridedSlice, target: Target) -> Findings:
     source, d = layer.input, layer.descriptor
     if found := _entries(source, d.begin, end=d.end, stride=d.stride):
@@ -177,7 +179,8 @@ def strided_slice(layer: StridedSlice, target: Target) -> Findings:
     elif 0 in d.stride[: len(d.begin)]:
         yield ZERO_STRIDE(strides=list(d.stride))
     else:
-        sizes, hollow = sliced(source, list(zip(d.begin, d.end, d.stride, strict=False)), _masks(d))
+        masks = d.begin_mask, d.end_mask, d.shrink_axis_mask
+        sizes, hollow = _sliced(source, list(zip(d.begin, d.end, d.stride, strict=False)), masks)
         if not sizes:
             yield SHRINKS_EVERY_AXIS(mask=d.shrink_axis_mask, shape=source.shape)
         elif found := _slice_shape(source, layer.output, sizes, hollow):
@@ -211,9 +214,11 @@ def gather(layer: Gather, most: int) -> Findings:
 
 
 def gather_nd(layer: GatherNd, target: Target) -> Findings:
-    shape, indices = layer.input0.shape or (1,), layer.input1.shape or (1,)
-    if indices[-1] > len(shape):
+    shape, indices = layer.input0.shape, layer.input1.shape
+    if not shape or not indices:
+        yield SCALAR_OPERAND("input1" if shape else "input0")
+    elif indices[-1] > len(shape):
         yield COORDINATES_TOO_LONG(rank=len(shape), count=indices[-1])
     else:
-        yield from not_empty(layer.input1, "input1")
+        yield from (EMPTY(name, shape=t.shape) for name, t in layer.tensors.items() if not t.size and name != "output")
         yield from _gathered(layer, indices[:-1] + shape[indices[-1] :])

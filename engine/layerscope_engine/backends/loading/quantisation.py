@@ -68,11 +68,11 @@ _CONVERTING = (
     layers.ArgMinMax, layers.Cast, layers.ConvertFp16ToFp32, layers.ConvertFp32ToFp16, layers.Dequantize,
     layers.Fill, layers.Quantize, layers.Rank, layers.Shape,
 )  # fmt: skip
+_KEEPING: list[type[Layer]] = [
+    kind for kind in layers.LAYER_TYPES.values() if kind.slots.keys() >= {"input", "output"} and kind not in _CONVERTING
+]
 _ALIKE: dict[type[Layer], tuple[str, ...]] = {
-    kind: ("input", "output")
-    for kind in layers.LAYER_TYPES.values()
-    if kind.slots.keys() >= {"input", "output"} and kind not in _CONVERTING
-} | {
+    **dict.fromkeys(_KEEPING, ("input", "output")),
     layers.Comparison: ("input0", "input1"),
     layers.Concat: ("output", "inputs"),
     layers.Prelu: ("input", "alpha", "output"),

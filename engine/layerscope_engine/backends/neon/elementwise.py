@@ -92,7 +92,13 @@ def unary(layer: ElementwiseUnary, target: Target) -> Findings:
 
 def _multiply(layer: Binary) -> Findings:
     first, second, output = layer.input0, layer.input1, layer.output
-    if first.dtype is second.dtype is QSYMM16 and output.dtype is S32:
+    if is_empty(output):
+        yield from require.dtype_in(first, "input0", _ADDED, " for Mul")
+        yield from require.dtype_in(second, "input1", _ADDED, " for Mul")
+        yield from require.dtype_in(output, "output", _ADDED, " for Mul")
+        if first.dtype.is_quantised or second.dtype.is_quantised:
+            yield from same_type(second, "input1", first, "input0")
+    elif first.dtype is second.dtype is QSYMM16 and output.dtype is S32:
         yield from shared.broadcasts(layer)
     else:
         yield from shared.arithmetic(layer, _ADDED, " for Mul")

@@ -4,15 +4,13 @@ from ...layers import Concat, Gather, Pad, Permute, Stack, Transpose
 from ...layers.enums import PaddingMode
 from ...tensors import MAX_ARMNN_RANK, S64, DataType
 from ..compute_library import joining, movement, slicing
-from ..compute_library.matching import mirrors
+from ..compute_library.matching import axis_survives, mirrors
 from ..compute_library.tensors import MAX_DIMENSIONS
 from ..rules import Findings
 from ..targets import Target
-from .books import checks, require, warnings
+from .books import checks, require
 
 _UP_TO_FOUR_BYTES = frozenset(DataType) - {S64}
-
-warnings(Permute)(movement.permuted_values)
 
 
 @checks(Concat)
@@ -27,7 +25,8 @@ def stack(layer: Stack, target: Target) -> Findings:
 
 @checks(Gather)
 def gather(layer: Gather, target: Target) -> Findings:
-    return slicing.gather(layer, MAX_DIMENSIONS)
+    yield from slicing.gather(layer, MAX_DIMENSIONS)
+    yield from axis_survives(layer.descriptor.axis, layer.input0, "input0")
 
 
 @checks(Pad)
@@ -39,9 +38,6 @@ def pad(layer: Pad, target: Target) -> Findings:
 @checks(Permute, Transpose)
 def permute(layer: Permute | Transpose, target: Target) -> Findings:
     """A copy and a swap of the last two axes have kernels of their own, which take five dimensions."""
-    if invalid := movement.valid_mappings(layer):
-        yield from invalid
-        return
     order = movement.order_of(layer)
     rest_stays = order[2:] == tuple(range(2, len(order)))
     if rest_stays and order[:1] == (0,):

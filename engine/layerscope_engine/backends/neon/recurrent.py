@@ -9,7 +9,7 @@ from ..compute_library.tensors import dims, is_per_channel, same_type
 from ..rules import CRASHES, WARNS, Findings, Rule
 from ..targets import Target
 from .books import checks, require, warnings
-from .half import needs_fp16_kernels
+from .half import needs_fp16_kernels, refuses_fp16
 
 _INT8_STATES = qlstm.state_types("output_state_in", "cell_state_in")
 _INT8_WEIGHTS = frozenset({QS8, QSYMM8})
@@ -53,9 +53,8 @@ NO_ACTIVATION = Rule(
 )
 
 
-def _float_extras(step: lstm.Step, target: Target) -> Findings:
+def _float_extras(step: lstm.Step) -> Findings:
     layer = step.layer
-    yield from needs_fp16_kernels(layer.input, "input", target)
     if layer.input.dtype.is_float and not layer.input_to_forget_weights.dtype.is_quantised:
         for name in step.peepholes:
             yield from require.same_dtype(step[name], name, layer.input)
@@ -100,7 +99,8 @@ def _int8_sequence(layer: UnidirectionalSequenceLstm) -> Findings:
 @checks(Lstm)
 def float_lstm(layer: Lstm, target: Target) -> Findings:
     if step := (yield from lstm.single_step(layer, require)):
-        yield from _float_extras(step, target)
+        yield from _float_extras(step)
+        yield from needs_fp16_kernels(layer.input, "input", target)
 
 
 @checks(UnidirectionalSequenceLstm)
@@ -113,7 +113,8 @@ def sequence_lstm(layer: UnidirectionalSequenceLstm, target: Target) -> Findings
         for name in odd:
             yield from require.dtype_in(getattr(layer, name), name, {_INT8_STATES[name]}, " in an int8 LSTM")
     elif step := (yield from lstm.float_sequence(layer, require)):
-        yield from _float_extras(step, target)
+        yield from _float_extras(step)
+        yield from refuses_fp16(layer.input, "input", target)
 
 
 @checks(QLstm)

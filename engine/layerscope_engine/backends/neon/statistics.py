@@ -52,7 +52,7 @@ def arg_min_max(layer: ArgMinMax, target: Target) -> Findings:
 @checks(Softmax, LogSoftmax)
 def softmax(layer: Softmax | LogSoftmax, target: Target) -> Findings:
     yield from axis_exists(layer.descriptor.axis, layer.input) or needs_fp16_kernels(layer.input, "input", target)
-    yield from normalisation.softmax(layer, _SOFTMAX_TYPES)
+    yield from normalisation.softmax(layer, _SOFTMAX_TYPES, checks_empty=False)
 
 
 @checks(InstanceNormalization, L2Normalization, Normalization)

@@ -5,11 +5,11 @@ from ...tensors import BF16, FLOATS, QUANTISED, S32
 from ..compute_library import alike
 from ..conditions import Found
 from ..targets import Target
-from .books import checks, require
+from .books import checks, loads, require, warnings
 
 _CONSTANT_TYPES = FLOATS | QUANTISED | {BF16, S32}
 
-alike.register(checks, require)
+alike.register(checks, loads, warnings, require)
 checks.update({ConvertFp16ToFp32: (), ConvertFp32ToFp16: ()})
 
 

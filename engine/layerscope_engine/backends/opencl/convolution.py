@@ -18,6 +18,8 @@ _WINOGRAD_TILES = {
     (3, 3): (4, 4), (1, 3): (1, 4), (3, 1): (4, 1), (1, 5): (1, 4), (5, 1): (4, 1), (1, 7): (1, 2), (7, 1): (2, 1),
 }  # fmt: skip
 """The output tile for each kernel. 5×5 and 7×7 need fast math, which is off by default."""
+_SLACK = 6
+"""The 32-bit values that the smallest heap block holds."""
 
 UNTUNED_TYPE = Rule(
     "opencl.convolution.data-type-crashes",
@@ -27,6 +29,16 @@ UNTUNED_TYPE = Rule(
     source="ClDirectConvDefaultConfigValhall.cpp",
     effect=CRASHES,
     subject="input",
+)
+TOO_MANY_SCALES = Rule(
+    "opencl.convolution.too-many-scales",
+    must="Weights can have one scale, or one for each filter if they are QSymmS8. With more, the support check writes "
+    "past the end of a buffer.",
+    got="They are {dtype} with {count} scales, for {filters} filters.",
+    advice="Quantise them as QSymmS8 along dimension 0, or per tensor.",
+    source="ClGemmConv2d.cpp",
+    effect=CRASHES,
+    subject="weights",
 )
 
 
@@ -112,6 +124,8 @@ def _gemm(conv: Convolution) -> Findings:
     yield from weighted.weights_rank(weights, 4)
     yield from weighted.biases_fit(source, conv.biases, conv.filters)
     yield from conv.patches()
+    if source.dtype in QASYMM8 and len(weights.scales) > max(conv.filters if is_per_channel(weights) else 1, _SLACK):
+        yield TOO_MANY_SCALES(dtype=weights.dtype, count=len(weights.scales), filters=conv.filters)
     height, width = conv.convolved
     rows = conv.sides[0] * conv.sides[1] if conv.is_pointwise else height * width
     yield from fits_image(

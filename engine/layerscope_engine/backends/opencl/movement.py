@@ -7,9 +7,7 @@ from ..compute_library.matching import rank_at_most, same_encoding, same_shape
 from ..compute_library.tensors import is_empty, rank_of
 from ..rules import Findings
 from ..targets import Target
-from .books import checks, warnings
-
-warnings(Permute)(movement.permuted_values)
+from .books import checks
 
 
 @checks(Concat)
@@ -47,9 +45,6 @@ def pad(layer: Pad, target: Target) -> Findings:
 
 @checks(Permute, Transpose)
 def permute(layer: Permute | Transpose, target: Target) -> Findings:
-    if invalid := movement.valid_mappings(layer):
-        yield from invalid
-        return
     order = movement.order_of(layer)
     if len(order) <= 4:
         yield from rank_at_most(layer.input, "input", 4)

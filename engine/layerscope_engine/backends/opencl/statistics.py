@@ -1,10 +1,10 @@
 """Reductions, softmax and normalisations."""
 
 from ... import layers
-from ...layers.enums import NCHW, NHWC
+from ...layers.enums import NCHW, NHWC, NormalizationAlgorithmMethod
 from ...tensors import QASYMM8, S32, S64
 from ..compute_library import normalisation, reduction
-from ..compute_library.matching import ACTIVATIONS, IMAGE_LAYOUT, not_empty, same_encoding, same_type
+from ..compute_library.matching import ACTIVATIONS, IMAGE_LAYOUT, same_encoding
 from ..compute_library.tensors import is_empty
 from ..rules import WARNS, Findings, Rule
 from ..targets import Target
@@ -27,6 +27,14 @@ REDUCES_FIRST_AXIS = Rule(
     source="ClReduceWorkload.cpp",
     effect=WARNS,
     subject="descriptor.axis",
+)
+IGNORES_METHOD = Rule(
+    "opencl.normalization.ignores-method",
+    must="The method should be LocalBrightness, which is computed whatever is asked for.",
+    got="It is {method}.",
+    source="ClNormalizationFloatWorkload.cpp",
+    effect=WARNS,
+    subject="descriptor.norm_method_type",
 )
 
 
@@ -58,10 +66,8 @@ def arg_min_max(layer: layers.ArgMinMax, target: Target) -> Findings:
 
 @checks(layers.Softmax, layers.LogSoftmax)
 def softmax(layer: layers.Softmax | layers.LogSoftmax, target: Target) -> Findings:
-    source, output = layer.input, layer.output
-    yield from normalisation.softmax(layer, ACTIVATIONS)
-    if is_empty(output):
-        yield from same_type(output, "output", source) if is_empty(source) else not_empty(output, "output")
+    source = layer.input
+    yield from normalisation.softmax(layer, ACTIVATIONS, checks_empty=True)
     if source.dtype in QASYMM8 and source.scale < 0:
         yield NEGATIVE_SCALE(scale=source.scale)
 
@@ -74,6 +80,12 @@ def float_normalisation(
     layout = layer.descriptor.data_layout
     if isinstance(layer, layers.Normalization) and layout is not NHWC and layout is not NCHW:
         yield IMAGE_LAYOUT(layout=layout)
+
+
+@warnings(layers.Normalization)
+def normalised_values(layer: layers.Normalization, target: Target) -> Findings:
+    if (method := layer.descriptor.norm_method_type) is not NormalizationAlgorithmMethod.LocalBrightness:
+        yield IGNORES_METHOD(method=method)
 
 
 @checks(layers.BatchNormalization)

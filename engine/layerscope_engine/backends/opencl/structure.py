@@ -8,11 +8,11 @@ from ..compute_library.tensors import is_empty
 from ..conditions import Found
 from ..rules import Findings
 from ..targets import Target
-from .books import checks, require
+from .books import checks, loads, require, warnings
 
 _CONSTANT_TYPES = FLOATS | QUANTISED | {S32}
 
-alike.register(checks, require)
+alike.register(checks, loads, warnings, require)
 
 
 @checks(Constant)

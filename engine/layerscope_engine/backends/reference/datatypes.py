@@ -89,7 +89,9 @@ _SEPARATE: dict[type[Layer], dict[str, Set[DataType]]] = {
 }
 """Tensors whose types are checked each on its own."""
 
-_ALIKE: dict[type[Layer], Set[DataType]] = dict.fromkeys((layers.ElementwiseBinary, *OLDER_BINARY), NUMBERS) | {
+_ALIKE: dict[type[Layer], Set[DataType]] = {
+    **dict.fromkeys(OLDER_BINARY, NUMBERS),
+    layers.ElementwiseBinary: NUMBERS,
     layers.BatchMatMul: REAL,
     layers.LogicalBinary: BOOLEANS,
 }

@@ -1,8 +1,10 @@
 """CpuRef's support check of convolutions and FullyConnected."""
 
+from collections.abc import Set
+
 from ...layers import Convolution2d, Convolution3d, DepthwiseConvolution2d, FullyConnected, TransposeConvolution2d
 from ...layers.weighted import Weighted
-from ...tensors import BF16, FLOATS, QS8, QSYMM8, QSYMM16, QUANTISED_8, S32
+from ...tensors import BF16, FLOATS, QS8, QSYMM8, QSYMM16, QUANTISED_8, S32, DataType, TensorInfo
 from ..conditions import Found
 from ..rules import CRASHES, Findings, Rule
 from ..targets import Target
@@ -36,6 +38,14 @@ SYMMETRIC_WEIGHTS = Rule(
     source=_SOURCE,
     subject="weights",
 )
+QUANTISED_BIASES = Rule(
+    "reference.biases.quantised",
+    must="Biases must be Signed32 in a quantised layer, and float in a float one.",
+    got="They are {dtype}.",
+    advice="Quantise them to Signed32, with the input's scale times the weights' and offset 0.",
+    source=_SOURCE,
+    subject="biases",
+)
 NO_BIAS_TYPE = Rule(
     "reference.fully-connected.weights-have-no-bias-type",
     must="With a bias, the weights must be float or quantised; the check aborts on any other type.",
@@ -65,6 +75,12 @@ def _weights_like_input(layer: Weighted) -> Found:
     return require.same_dtype(layer.weights, "weights", layer.input)
 
 
+def _biases(biases: TensorInfo, allowed: Set[DataType], when: str = "") -> Found:
+    if biases.dtype.is_quantised:
+        return (QUANTISED_BIASES(dtype=biases.dtype),)
+    return require.dtype_in(biases, "biases", allowed, when)
+
+
 @checks(Convolution2d, Convolution3d, DepthwiseConvolution2d, TransposeConvolution2d)
 def convolution(layer: Weighted, target: Target) -> Findings:
     yield from one_type(layer, ANY_REAL, "input", "output")
@@ -73,7 +89,7 @@ def convolution(layer: Weighted, target: Target) -> Findings:
     else:
         yield from _weights_like_input(layer)
     if layer.biases:
-        yield from require.dtype_in(layer.biases, "biases", _BIASES)
+        yield from _biases(layer.biases, _BIASES)
 
 
 @checks(FullyConnected)
@@ -90,6 +106,6 @@ def fully_connected(layer: FullyConnected, target: Target) -> Findings:
         return
     if weights in ANY_REAL and (weights is layer.input.dtype or biases.dtype is not layer.input.dtype):
         wanted = S32 if weights.is_quantised else weights
-        yield from require.dtype_in(biases, "biases", {wanted}, f" for {weights} weights")
+        yield from _biases(biases, {wanted}, f" for {weights} weights")
     if biases.rank > 1:
         yield from require.rank_is(biases, "biases", 1)

@@ -1,0 +1,115 @@
+"""Layers without weights that pass the support check and then find no kernel, at load or in the first run."""
+
+from ...layers import Activation, Normalization, Pad, Permute, Pooling3d, Quantize, Transpose
+from ...layers.enums import ActivationFunction, NormalizationAlgorithmMethod, PaddingMode
+from ...tensors import F32, QSYMM8, QSYMM16, S64
+from ..compute_library.matching import ACTIVATIONS
+from ..compute_library.movement import order_of
+from ..compute_library.pooling import L2
+from ..rules import FAILS_AT_LOAD, Findings, Rule
+from ..targets import Target
+from .books import loads
+
+INT16_HARD_SWISH = Rule(
+    "neon.activation.int16-hard-swish",
+    must="To run, HardSwish needs a float or 8-bit input: the 16-bit kernel lacks it.",
+    got="The input is QSymmS16.",
+    advice="Quantise with 8-bit activations, not the 16x8 scheme.",
+    source="qsymm16.cpp",
+    effect=FAILS_AT_LOAD,
+    subject="input",
+)
+SYMMETRIC_FROM_FLOAT32 = Rule(
+    "neon.quantize.symmetric-needs-float32",
+    must="To load, a QSymmS8 output needs a Float32 input.",
+    got="The input is {dtype}.",
+    advice="Declare the output QAsymmS8 with an offset of 0.",
+    source="CpuQuantizeKernel.cpp",
+    effect=FAILS_AT_LOAD,
+    subject="output",
+)
+QUANTISED_L2 = Rule(
+    "neon.pooling3d.l2-needs-float",
+    must="To run, L2 pooling needs a float input.",
+    got="The input is {dtype}.",
+    advice="Leave this layer in float when quantising the model.",
+    source="CpuPool3dKernel.cpp",
+    effect=FAILS_AT_LOAD,
+    subject="input",
+)
+NORMALISATION_METHOD = Rule(
+    "neon.normalization.method",
+    must="To load, the method must be LocalBrightness.",
+    got="It is {method}.",
+    source="NeonNormalizationFloatWorkload.cpp",
+    effect=FAILS_AT_LOAD,
+    subject="descriptor.norm_method_type",
+)
+MIRROR_OUTERMOST = Rule(
+    "neon.pad.mirror-outermost-of-five",
+    must="To load, {mode} padding can extend only the last four dimensions.",
+    got="It extends axis 0 of {shape}.",
+    advice="Merge neighbouring dimensions that get no padding.",
+    source="NEPadLayer.cpp",
+    effect=FAILS_AT_LOAD,
+    subject="descriptor.pad_list",
+)
+MIRROR_TYPE = Rule(
+    "neon.pad.mirror-data-type",
+    must="To load, {mode} padding of the third axis from the end needs {allowed}.",
+    got="The input is {dtype}.",
+    source="CpuConcatenateDepthKernel.cpp",
+    effect=FAILS_AT_LOAD,
+    subject="input",
+)
+WIDE_ELEMENTS = Rule(
+    "neon.permute.signed64",
+    must="To run, reordering axes needs values of at most 4 bytes.",
+    got="The input is Signed64.",
+    advice="Export with 32-bit integers.",
+    source="CpuPermuteKernel.cpp",
+    effect=FAILS_AT_LOAD,
+    subject="input",
+)
+
+
+@loads(Activation)
+def activation(layer: Activation, target: Target) -> Findings:
+    if layer.input.dtype is QSYMM16 and layer.descriptor.function is ActivationFunction.HardSwish:
+        yield INT16_HARD_SWISH()
+
+
+@loads(Quantize)
+def quantize(layer: Quantize, target: Target) -> Findings:
+    if layer.output.dtype is QSYMM8 and layer.input.dtype is not F32:
+        yield SYMMETRIC_FROM_FLOAT32(dtype=layer.input.dtype)
+
+
+@loads(Pooling3d)
+def pooling3d(layer: Pooling3d, target: Target) -> Findings:
+    if layer.descriptor.pool_type is L2 and layer.input.dtype.is_quantised:
+        yield QUANTISED_L2(dtype=layer.input.dtype)
+
+
+@loads(Normalization)
+def normalisation(layer: Normalization, target: Target) -> Findings:
+    if (method := layer.descriptor.norm_method_type) is not NormalizationAlgorithmMethod.LocalBrightness:
+        yield NORMALISATION_METHOD(method=method)
+
+
+@loads(Pad)
+def pad(layer: Pad, target: Target) -> Findings:
+    """Mirroring is a concatenation of slices along each padded axis."""
+    source, mode = layer.input, layer.descriptor.padding_mode
+    if mode is not PaddingMode.Constant:
+        extended = {inner for inner, pads in enumerate(reversed(layer.descriptor.pad_list)) if any(pads)}
+        if 2 in extended and source.dtype not in ACTIVATIONS:
+            yield MIRROR_TYPE(mode=mode, allowed=ACTIVATIONS, dtype=source.dtype)
+        if 4 in extended:
+            yield MIRROR_OUTERMOST(mode=mode, shape=source.shape)
+
+
+@loads(Permute, Transpose)
+def permute(layer: Permute | Transpose, target: Target) -> Findings:
+    if layer.input.dtype is S64 and (order := order_of(layer)) != tuple(range(len(order))):
+        yield WIDE_ELEMENTS()

@@ -1,0 +1,187 @@
+"""Layers without weights that load and run, and compute something else."""
+
+import math
+
+from ... import layers
+from ...layers import Layer
+from ...layers.common import Unary
+from ...layers.enums import NCHW, PaddingMode, ReduceOperation, ResizeMethod
+from ...tensors import QASYMM8, QS8, TensorInfo
+from .. import loading
+from ..compute_library import pooling
+from ..compute_library.movement import order_of
+from ..compute_library.tensors import dims, same_quantisation
+from ..rules import WARNS, Findings, Rule
+from ..targets import Target
+from .books import warnings
+
+_LANES = 16
+"""The 8-bit values in a Neon register. A shorter run takes a scalar loop."""
+_COARSE_SOFTMAX_STEP = 1 / 32
+"""From here on, a score 128 steps below the best has under 2% of its probability."""
+
+NOT_REQUANTISED = Rule(
+    "neon.values.not-requantised",
+    must="Here {kind} copies stored values, so the {subject} should have the quantisation of the {other}: "
+    "scale {wanted_scale}, offset {wanted_offset}.",
+    got="It has scale {scale}, offset {offset}, so the values will be misread.",
+    advice="Give both the same quantisation, and change it in a Quantize layer.",
+    source="NeonLayerSupport.cpp",
+    effect=WARNS,
+)
+FIFTH_DIMENSION = Rule(
+    "neon.values.fifth-dimension",
+    must="The first of five dimensions should be 1: the kernel of {kind} steps through only four.",
+    got="The input is {shape}, so most of the output is wrong.",
+    advice="Merge neighbouring dimensions with a reshape.",
+    source="CpuPermuteKernel.cpp, NEStridedSliceKernel.cpp",
+    effect=WARNS,
+    subject="input",
+)
+GATHERS_UNFLATTENED = Rule(
+    "neon.gather-nd.wrong-values",
+    must="GatherNd should pick rows of a matrix: Arm NN flattens the coordinates and not the tensor that they index.",
+    got="It picks from {shape} with coordinates of length {depth}, so the output is wrong.",
+    advice="Reshape input0 to a matrix, and use Gather with flat indices.",
+    source="NeonGatherNdWorkload.cpp",
+    effect=WARNS,
+    subject="input0",
+)
+POOL_SKIPS_COLUMNS = Rule(
+    "neon.pooling.skips-columns",
+    must="In NCHW, a quantised {size}×{size} window should have a horizontal stride of at most 2.",
+    got="It is {stride}, so most columns of the output are never written.",
+    advice="Use NHWC.",
+    source="CpuPool2dKernel.cpp",
+    effect=WARNS,
+    subject="descriptor.stride_x",
+)
+POOL_PADS_STORED_ZERO = Rule(
+    "neon.pooling.pads-with-stored-zero",
+    must="A quantised average that counts its padding should have an offset of 0: the kernel pads with a stored 0.",
+    got="The input's offset is {offset}, so the borders of the output are shifted.",
+    advice="Move the padding into a Pad layer.",
+    source="CpuPool2dKernel.cpp",
+    effect=WARNS,
+    subject="input",
+)
+POOL_WINDOW_IN_PADDING = Rule(
+    "neon.pooling.window-in-padding",
+    must="Each padding should be smaller than the window: one that holds no input gives NaN or an arbitrary value.",
+    got="The window is {kernel} and the largest padding {padding}.",
+    advice="Move the padding into a Pad layer.",
+    source="CpuPool2dKernel.cpp",
+    effect=WARNS,
+    subject="descriptor.pad_left",
+)
+SOFTMAX_SATURATES = Rule(
+    "neon.softmax.saturates",
+    must="For QAsymmS8, the input's scale times beta should be at least 1/32: "
+    "the kernel counts no score as more than 127 steps below the best.",
+    got="It is {step}, so low scores get too much probability.",
+    advice="Use QAsymmU8 or float for this layer.",
+    source="CpuSoftmaxKernel.cpp",
+    effect=WARNS,
+    subject="input",
+)
+SUM_NEGATIVE_OFFSET = Rule(
+    "neon.reduce.sum-negative-offset",
+    must="A quantised sum over any axis but the last should have an offset of at least 0, "
+    "or a last dimension that is a multiple of 16.",
+    got="The input is {shape} with offset {offset}, so some sums come out as -128.",
+    advice="Use QAsymmU8 or float for this layer.",
+    source="NEReductionOperationKernel.cpp",
+    effect=WARNS,
+    subject="input",
+)
+
+
+def _copied(layer: Layer, tensor: TensorInfo, name: str, other: TensorInfo, other_name: str) -> Findings:
+    if tensor.dtype is other.dtype and other.dtype.is_quantised and not same_quantisation(tensor, other):
+        wanted = {"kind": layer.kind, "other": other_name, "wanted_scale": other.scale, "wanted_offset": other.offset}
+        yield NOT_REQUANTISED(name, scale=tensor.scale, offset=tensor.offset, **wanted)
+
+
+@warnings(layers.BatchToSpaceNd, layers.ChannelShuffle, layers.SpaceToDepth, layers.Tile)
+def copies(layer: Unary, target: Target) -> Findings:
+    return _copied(layer, layer.output, "output", layer.input, "input")
+
+
+@warnings(layers.Concat)
+def concat(layer: layers.Concat, target: Target) -> Findings:
+    if layer.output.dtype not in QASYMM8:
+        for index, tensor in enumerate(layer.inputs):
+            yield from _copied(layer, tensor, f"inputs[{index}]", layer.output, "output")
+
+
+@warnings(layers.Splitter)
+def splitter(layer: layers.Splitter, target: Target) -> Findings:
+    for index, tensor in enumerate(layer.outputs):
+        yield from _copied(layer, tensor, f"outputs[{index}]", layer.input, "input")
+
+
+@warnings(layers.Resize)
+def resize(layer: layers.Resize, target: Target) -> Findings:
+    if layer.descriptor.method is ResizeMethod.NearestNeighbor:
+        yield from copies(layer, target)
+
+
+@warnings(layers.Pad)
+def pad(layer: layers.Pad, target: Target) -> Findings:
+    """Mirroring is a concatenation of slices, which requantises 8-bit values."""
+    source, d = layer.input, layer.descriptor
+    mirrors = d.padding_mode is not PaddingMode.Constant and any(map(any, d.pad_list))
+    if not mirrors or source.dtype not in QASYMM8:
+        yield from copies(layer, target)
+    if mirrors and dims(source)[4] > 1:
+        yield FIFTH_DIMENSION(kind=layer.kind, shape=source.shape)
+
+
+@warnings(layers.Permute)
+def permute(layer: layers.Permute, target: Target) -> Findings:
+    order = order_of(layer)
+    swaps_last_two = order == (1, 0, *range(2, len(order)))
+    if dims(layer.input)[4] > 1 and not swaps_last_two and not loading.added_reshape(layer):
+        yield FIFTH_DIMENSION(kind=layer.kind, shape=layer.input.shape)
+
+
+@warnings(layers.GatherNd)
+def gather_nd(layer: layers.GatherNd, target: Target) -> Findings:
+    source, depth = layer.input0, dims(layer.input1)[0]
+    columns, rows = dims(source)[:2]
+    if columns * rows != source.size or columns != math.prod(source.shape[depth:]):
+        yield GATHERS_UNFLATTENED(shape=source.shape, depth=depth)
+
+
+@warnings(layers.Pooling2d)
+def pooling2d(layer: layers.Pooling2d, target: Target) -> Findings:
+    source, d = layer.input, layer.descriptor
+    padding = max(map(max, d.pads)) if any(d.strides) else 0
+    if d.padding_method is not pooling.COUNTS_PADDING and pooling.windows_touch_input(d):
+        yield POOL_WINDOW_IN_PADDING(kernel=d.kernel, padding=padding)
+    if not source.dtype.is_quantised:
+        return
+    if d.data_layout is NCHW and d.kernel in ((2, 2), (3, 3)) and d.stride_x > 2 and dims(layer.output)[0] > 1:
+        yield POOL_SKIPS_COLUMNS(size=d.pool_width, stride=d.stride_x)
+    if padding and source.offset and d.pool_type is pooling.AVERAGE and d.padding_method is pooling.COUNTS_PADDING:
+        yield POOL_PADS_STORED_ZERO(offset=source.offset)
+
+
+@warnings(layers.Softmax)
+def softmax(layer: layers.Softmax, target: Target) -> Findings:
+    source, d = layer.input, layer.descriptor
+    in_vectors = d.axis not in (-1, source.rank - 1) or dims(source)[0] >= _LANES
+    if source.dtype is QS8 and in_vectors and 0 < (step := source.scale * d.beta) < _COARSE_SOFTMAX_STEP:
+        yield SOFTMAX_SATURATES(step=step)
+
+
+@warnings(layers.Reduce)
+def reduce(layer: layers.Reduce, target: Target) -> Findings:
+    source, d = layer.input, layer.descriptor
+    if d.reduce_operation is not ReduceOperation.Mean:
+        yield from copies(layer, target)
+    sums_outer = any(size > 1 for axis, size in enumerate(source.shape[:-1]) if axis in (d.axis or (0,)))
+    has_tail = dims(source)[0] % _LANES > 0
+    has_negative_offset = source.dtype is QS8 and source.offset < 0
+    if d.reduce_operation is ReduceOperation.Sum and has_negative_offset and sums_outer and has_tail:
+        yield SUM_NEGATIVE_OFFSET(shape=source.shape, offset=source.offset)
