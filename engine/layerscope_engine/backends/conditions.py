@@ -1,23 +1,85 @@
-"""Conditions that every backend tests, so that they read the same everywhere.
+"""Conditions that every backend and the loader test, so that they read the same everywhere.
 
 Each returns a tuple of findings, which is cheaper than a generator when nothing is wrong.
 """
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
 
-from ..tensors import BF16, BOOL, F32, QASYMM8, QS8, QSYMM8, QSYMM16, S32, S64, DataType, Shape, TensorInfo
-from .rules import Finding, Rule
-
-Found = tuple[Finding, ...]
+from .. import layers
+from ..layers import Layer
+from ..layers.common import Binary
+from ..tensors import BF16, BOOL, F16, F32, QASYMM8, QS8, QSYMM8, QSYMM16, S32, S64, DataType, TensorInfo
+from .rules import FAILS_AT_LOAD, Check, Family, Found, Rule
+from .targets import Target
 
 _REMEDIES = {
     QSYMM16: (QS8, "Quantise with 8-bit activations, not the 16x8 scheme."),
     QSYMM8: (QS8, "Declare it QAsymmS8 with one scale and an offset of 0."),
     S64: (S32, "Export with 32-bit integers."),
     BF16: (F32, "Export in Float32."),
+    F16: (F32, "Keep this layer in Float32."),
     S32: (F32, "Cast to Float32 around the layer."),
     BOOL: (F32, "Cast to Float32 around the layer."),
 }
+
+ALIKE: dict[type[Layer], tuple[str, ...]] = {
+    **{kind: ("input", "output") for kind in layers.LAYER_TYPES.values() if kind.slots.keys() >= {"input", "output"}},
+    **{kind: ("input0", "input1", "output") for kind in layers.LAYER_TYPES.values() if issubclass(kind, Binary)},
+    **dict.fromkeys((layers.Gather, layers.GatherNd, layers.ReverseV2), ("input0", "output")),
+    **dict.fromkeys((layers.Concat, layers.Stack), ("output", "inputs")),
+    layers.Comparison: ("input0", "input1"),
+    layers.Prelu: ("input", "alpha", "output"),
+    layers.Splitter: ("input", "outputs"),
+}
+"""The slots that hold a layer's data. Unless the layer converts, they all have the first one's type."""
+
+NOWHERE = (layers.Merge, layers.PreCompiled, layers.StandIn, layers.Switch)
+"""The layer types that no built-in backend has."""
+
+
+def strays(layer: Layer, slots: Sequence[str]) -> list[tuple[str, TensorInfo]]:
+    """The tensors in these slots, with their names, whose data type is not that of the first slot."""
+    held = layer.__dict__
+    dtype, found = held[slots[0]].dtype, []
+    for slot in slots[1:]:
+        if type(given := held[slot]) is tuple:
+            found += [(f"{slot}[{index}]", tensor) for index, tensor in enumerate(given) if tensor.dtype is not dtype]
+        elif given.dtype is not dtype:
+            found.append((slot, given))
+    return found
+
+
+def scale_of(tensor: TensorInfo) -> float | str:
+    """The scale as a reason shows it."""
+    return f"{tensor.scale:.6g} (the first of {len(tensor.scales)})" if len(tensor.scales) > 1 else tensor.scale
+
+
+def quantisations(tensor: TensorInfo, other: TensorInfo) -> dict[str, object]:
+    """The values for a rule that wants a tensor quantised as another."""
+    wanted = {"wanted_scale": scale_of(other), "wanted_offset": other.offset}
+    return {"scale": scale_of(tensor), "offset": tensor.offset, **wanted}
+
+
+def not_implemented(backend: str, source: str) -> Check:
+    """The check for the layer types that a backend lacks."""
+    rule = Rule(
+        f"{backend}.layer.not-implemented",
+        must="The backend must implement the layer type.",
+        got="It has no {kind}.",
+        advice="{remedy}",
+        source=source,
+        subject="layer",
+    )
+
+    def lacking(layer: Layer, target: Target) -> Found:
+        remedy = "Rebuild the model without this operation: no built-in backend has it."
+        if isinstance(layer, layers.QuantizedLstm):
+            remedy = "Run it on CpuAcc or GpuAcc."
+        elif not isinstance(layer, NOWHERE):
+            remedy = "Let the layer fall back to CpuRef, or do its work outside the model."
+        return (rule(kind=layer.kind, remedy=remedy),)
+
+    return lacking
 
 
 def _remedy(dtype: DataType, allowed: Set[DataType]) -> str:
@@ -30,56 +92,13 @@ def _remedy(dtype: DataType, allowed: Set[DataType]) -> str:
     return ""
 
 
-def scale_of(tensor: TensorInfo) -> float | str:
-    """The scale as a reason shows it."""
-    return f"{tensor.scale:.6g} (the first of {len(tensor.scales)})" if len(tensor.scales) > 1 else tensor.scale
+class DataTypes:
+    """The condition on a tensor's data type, as a rule of this family."""
 
-
-class Conditions:
-    """The common conditions, under one backend's ids and source file."""
-
-    def __init__(self, prefix: str, source: str) -> None:
-        def rule(name: str, must: str, got: str, advice: str = "") -> Rule:
-            return Rule(f"{prefix}.tensor.{name}", must, got, source, advice=advice)
-
-        self._dtype = rule("data-type", "The {subject} must be {allowed}{when}.", "It is {dtype}.", "{remedy}")
-        self._same_dtype = rule(
-            "same-data-type", "The {subject} must have the data type of the {other}, {wanted}.", "It is {dtype}."
-        )
-        self._same_shape = rule(
-            "same-shape", "The {subject} must have the shape of the {other}, {wanted}.", "It is {shape}."
-        )
-        self._shape = rule(
-            "expected-shape",
-            "The {subject} must have the shape {wanted}, which follows from the other tensors and the descriptor.",
-            "It is {shape}.",
-        )
-        self._same_size = rule(
-            "same-size", "The {subject} must hold as many values as the {other}, {wanted}.", "It holds {size}."
-        )
-        self._rank = rule("rank", "The {subject} must have {wanted} dimensions.", "It has {rank}: {shape}.")
-        self._max_rank = rule(
-            "too-many-dimensions",
-            "The {subject} can have at most {most} dimensions.",
-            "It has {rank}: {shape}.",
-            "Merge neighbouring dimensions with a reshape.",
-        )
-        self._same_quantisation = rule(
-            "same-quantisation",
-            "The {subject} must have the quantisation of the {other}: scale {wanted_scale}, offset {wanted_offset}.",
-            "It has scale {scale}, offset {offset}.",
-            "Give both the same quantisation, and change it in a Quantize layer.",
-        )
-        self._no_layer = Rule(
-            f"{prefix}.layer.not-implemented",
-            "The backend must implement the layer type.",
-            "It has no {kind}.",
-            source,
-            subject="layer",
-        )
-
-    def no_layer(self, kind: str) -> Found:
-        return (self._no_layer(kind=kind),)
+    def __init__(self, rule: Family) -> None:
+        self._the = "To load, the" if rule.effect is FAILS_AT_LOAD else "The"
+        must = self._the + " {subject} must be {allowed}{when}."
+        self._dtype = rule("data-type", must, "The data type is {dtype}.", advice="{remedy}")
 
     def dtype_in(self, tensor: TensorInfo, name: str, allowed: Set[DataType], when: str = "") -> Found:
         """`when` narrows the claim, with a leading space: " for Rsqrt"."""
@@ -88,37 +107,47 @@ class Conditions:
             return ()
         return (self._dtype(name, allowed=allowed, dtype=dtype, when=when, remedy=_remedy(dtype, allowed)),)
 
+
+class Conditions(DataTypes):
+    """The conditions on data types, ranks and sizes, as rules of this family."""
+
+    def __init__(self, rule: Family) -> None:
+        super().__init__(rule)
+        self._same_dtype = rule(
+            "same-data-type",
+            self._the + " {subject} must have the data type of the {other}, {wanted}.",
+            "The data type is {dtype}.",
+        )
+        self._same_size = rule(
+            "same-size", self._the + " output must hold as many values as the input, {wanted}.", "It holds {size}."
+        )
+        self._rank = rule("rank", self._the + " {subject} must have rank {wanted}.", "The shape is {shape}.")
+
     def same_dtype(self, tensor: TensorInfo, name: str, other: TensorInfo, other_name: str = "input") -> Found:
         if tensor.dtype is other.dtype:
             return ()
         return (self._same_dtype(name, other=other_name, wanted=other.dtype, dtype=tensor.dtype),)
 
-    def same_shape(self, tensor: TensorInfo, name: str, other: TensorInfo, other_name: str = "input") -> Found:
-        return () if tensor.shape == other.shape else (self.shapes_differ(tensor, name, other, other_name),)
+    def one_type(self, layer: Layer, allowed: Set[DataType], *slots: str) -> Found:
+        """The first slot has an allowed type, and the others have that type too. By default they are `ALIKE`."""
+        slots = slots or ALIKE[type(layer)]
+        leader = layer.__dict__[slots[0]]
+        found = self.dtype_in(leader, slots[0], allowed)
+        for name, tensor in strays(layer, slots):
+            found += self.same_dtype(tensor, name, leader, slots[0])
+        return found
 
-    def shapes_differ(self, tensor: TensorInfo, name: str, other: TensorInfo, other_name: str = "input") -> Finding:
-        """The finding alone, for a backend that compares shapes in its own way."""
-        return self._same_shape(name, other=other_name, wanted=other.shape, shape=tensor.shape)
+    def each_type(self, layer: Layer, allowed: dict[str, Set[DataType]]) -> Found:
+        """Each of these slots has one of its own allowed types."""
+        held = layer.__dict__
+        found: Found = ()
+        for name, dtypes in allowed.items():
+            found += self.dtype_in(held[name], name, dtypes)
+        return found
 
-    def unexpected_shape(self, tensor: TensorInfo, name: str, wanted: Shape) -> Finding:
-        return self._shape(name, wanted=wanted, shape=tensor.shape)
+    def same_size(self, output: TensorInfo, source: TensorInfo) -> Found:
+        return () if output.size == source.size else (self._same_size("output", wanted=source.size, size=output.size),)
 
-    def same_size(self, tensor: TensorInfo, name: str, other: TensorInfo, other_name: str = "input") -> Found:
-        if tensor.size == other.size:
-            return ()
-        return (self._same_size(name, other=other_name, wanted=other.size, size=tensor.size),)
-
-    def rank_is(self, tensor: TensorInfo, name: str, *wanted: int) -> Found:
-        if tensor.rank in wanted:
-            return ()
-        return (self._rank(name, wanted=set(wanted), rank=tensor.rank, shape=tensor.shape),)
-
-    def rank_at_most(self, tensor: TensorInfo, name: str, most: int) -> Found:
-        return () if tensor.rank <= most else (self._max_rank(name, most=most, rank=tensor.rank, shape=tensor.shape),)
-
-    def same_quantisation(self, tensor: TensorInfo, name: str, other: TensorInfo, other_name: str = "input") -> Found:
-        """Compares whatever the data type: a caller that cares only for quantised tensors tests that first."""
-        if tensor.scale == other.scale and tensor.offset == other.offset and tensor.scales == other.scales:
-            return ()
-        wanted = {"other": other_name, "wanted_scale": scale_of(other), "wanted_offset": other.offset}
-        return (self._same_quantisation(name, scale=scale_of(tensor), offset=tensor.offset, **wanted),)
+    def rank_is(self, tensor: TensorInfo, name: str, wanted: int) -> Found:
+        """To Arm NN a scalar has one dimension."""
+        return () if (tensor.rank or 1) == wanted else (self._rank(name, wanted=wanted, shape=tensor.shape),)

@@ -54,6 +54,20 @@ class Rule:
         return Finding(self, subject or self.subject, values)
 
 
+@dataclass(frozen=True, slots=True)
+class Family:
+    """Declares rules that share the start of their ids, their effect and usually their source."""
+
+    prefix: str
+    source: str
+    effect: Effect = REFUSES
+
+    def __call__(
+        self, name: str, must: str, got: str, *, source: str = "", advice: str = "", subject: str = ""
+    ) -> Rule:
+        return Rule(f"{self.prefix}.{name}", must, got, source or self.source, self.effect, advice, subject)
+
+
 def _worded(value: object) -> object:
     if isinstance(value, Set):
         order = list(DataType)
@@ -127,6 +141,7 @@ class Finding:
 
 
 Findings = Iterator[Finding]
+Found = tuple[Finding, ...]
 Check = Callable[[Any, Target], Iterable[Finding]]
 C = TypeVar("C", bound=Check)
 

@@ -1,24 +1,15 @@
 """The layer types that CpuAcc and GpuAcc judge alike."""
 
 from ... import layers
-from ...layers import Layer
-from ..conditions import Conditions, Found
+from ..conditions import NOWHERE
 from ..rules import RuleBook
-from ..targets import Target
 from . import blocks, joining, movement, reduction, slicing
 
 _ALWAYS = (layers.Input, layers.Output, layers.MemCopy, layers.MemImport, layers.Rank, layers.Fill)
-_LACKING = (
-    layers.Debug, layers.DetectionPostProcess, layers.FakeQuantization, layers.Merge, layers.PreCompiled,
-    layers.ReverseV2, layers.Shape, layers.StandIn, layers.Switch,
-)  # fmt: skip
+LACKING = (*NOWHERE, layers.Debug, layers.DetectionPostProcess, layers.FakeQuantization, layers.ReverseV2, layers.Shape)
 
 
-def register(checks: RuleBook, loads: RuleBook, warnings: RuleBook, require: Conditions) -> None:
-    @checks(*_LACKING)
-    def lacking(layer: Layer, target: Target) -> Found:
-        return require.no_layer(layer.kind)
-
+def register(checks: RuleBook, loads: RuleBook, warnings: RuleBook) -> None:
     checks.update(dict.fromkeys(_ALWAYS, ()))
     checks(layers.DepthToSpace)(blocks.depth_to_space)
     checks(layers.SpaceToDepth)(blocks.space_to_depth)

@@ -6,10 +6,19 @@ from ...layers import BatchToSpaceNd, ChannelShuffle, DepthToSpace, SpaceToBatch
 from ...layers.descriptor import Pairs
 from ...layers.enums import NCHW, NHWC
 from ...tensors import TensorInfo
-from ..conditions import Found
-from ..rules import CRASHES, Findings, Rule
+from ..rules import CRASHES, Findings, Found, Rule
 from ..targets import Target
-from .matching import IMAGE_AXES, mirrors, not_empty, rank_at_most, require, same_encoding, same_type, shaped
+from .matching import (
+    IMAGE_AXES,
+    mirrors,
+    not_empty,
+    rank_at_most,
+    require,
+    same_encoding,
+    same_type,
+    shaped,
+    unexpected_shape,
+)
 from .tensors import dims, is_empty, padded, user_shape
 
 BLOCK_TOO_SMALL = Rule(
@@ -167,7 +176,7 @@ def batch_blocks(layer: BatchToSpaceNd | SpaceToBatchNd, *, widens: bool) -> Fin
         del sizes[width]
     if not ragged and (dims(output) != padded(sizes) or (is_sequence and dims(output)[3:] != (1, 1, 1))):
         wanted = user_shape([max(size, 0) for size in sizes], source.rank)
-        yield from not_empty(source, "input") or (require.unexpected_shape(output, "output", wanted),)
+        yield from not_empty(source, "input") or (unexpected_shape(output, "output", wanted),)
     if to_space and not widen:
         yield from rank_at_most(output, "output", 4)
     yield from (same_type if to_space else same_encoding)(output, "output", source)

@@ -1,10 +1,10 @@
 """The geometry of a convolution as Compute Library reads it, and the conditions on it that both backends set."""
 
 from ...layers import Convolution2d, DepthwiseConvolution2d, TransposeConvolution2d
-from ...layers.enums import NCHW, NDHWC, NHWC, DataLayout
+from ...layers.enums import NHWC, DataLayout
 from ...tensors import Shape, TensorInfo
-from ..conditions import Found
-from ..rules import Finding, Rule
+from ..rules import Finding, Found, Rule
+from .matching import IMAGE_AXES
 from .tensors import dims, is_empty, user_shape
 
 Pair = tuple[int, int]
@@ -13,8 +13,6 @@ Pads = tuple[Pair, Pair]
 
 NO_PADS: Pads = ((0, 0), (0, 0))
 _INT32_MAX = 2**31 - 1
-_AXES = {NHWC: (2, 1, 0, 3), NCHW: (1, 0, 2, 3), NDHWC: (2, 1, 0, 4), DataLayout.NCDHW: (1, 0, 3, 4)}
-"""Where height, width, channels and batch lie, counted from the innermost."""
 
 # Layers of well-known networks, whose method is fixed: sides, kernel, channels, filters, strides, padding.
 ALEXNET = ((27, 27), (5, 5), 48, 128, (1, 1), ((2, 2), (2, 2)))
@@ -99,7 +97,7 @@ class Convolution:
         self.layer = layer
         self.biases: TensorInfo | None = layer.biases if d.bias_enabled else None
         self.layout: DataLayout = d.data_layout
-        self.axes = y, x, c, n = _AXES[d.data_layout]
+        self.axes = x, y, c, n = IMAGE_AXES[d.data_layout]
         self.source = source = dims(layer.input)
         self.filter = weights = dims(layer.weights)
         self.result = dims(layer.output)
@@ -141,7 +139,7 @@ class Convolution:
 
     def shaped(self, sides: Pair, channels: int) -> Shape:
         """The input's `dims` with other sides and channels."""
-        sizes, (y, x, c, _) = list(self.source), self.axes
+        sizes, (x, y, c, _) = list(self.source), self.axes
         sizes[y], sizes[x], sizes[c] = *sides, channels
         return tuple(sizes)
 

@@ -1,20 +1,16 @@
 """Convolution3d, which has a single direct kernel on either backend."""
 
+from dataclasses import replace
+
 from ...layers import Convolution3d
 from ...layers.enums import NDHWC
 from ..rules import Findings, Rule
 from . import weighted
 from .convolution import CHANNELS, KERNEL_TOO_LARGE, OUTPUT_SHAPE, ZERO_STRIDE
+from .pooling import VOLUME_LAYOUT
 from .tensors import dims, is_empty, user_shape
 
-LAYOUT = Rule(
-    "acl.convolution3d.layout",
-    must="The data layout must be NDHWC.",
-    got="It is {layout}.",
-    advice="Transpose the input to NDHWC, and the output back.",
-    source="CpuDirectConv3dKernel.cpp",
-    subject="descriptor.data_layout",
-)
+LAYOUT = replace(VOLUME_LAYOUT, id="acl.convolution3d.layout", source="CpuDirectConv3dKernel.cpp")
 DILATED = Rule(
     "acl.convolution3d.dilated",
     must="Every dilation must be 1.",

@@ -3,8 +3,7 @@
 from dataclasses import replace
 
 from ...tensors import Shape
-from ..conditions import Found
-from ..rules import CRASHES, Finding, Rule
+from ..rules import CRASHES, Finding, Found, Rule
 from . import weighted
 from .convolution import NO_PADS, Convolution, Pair
 
@@ -48,7 +47,7 @@ class Deconvolution(Convolution):
         return () if self.result[:3] == wanted[:3] else (self.wrong_output(wanted),)
 
     def wrong_output(self, wanted: Shape) -> Finding:
-        y, x, *_ = self.axes
+        x, y, *_ = self.axes
         sides = self.result[y], self.result[x]
         excess = zip(sides, self.grown, self.strides, strict=True)
         if sides != self.grown and all(0 <= side - grown < stride for side, grown, stride in excess):

@@ -3,8 +3,7 @@
 from ...layers import BatchMatMul, FullyConnected
 from ...layers.enums import NCHW
 from ...tensors import Shape, TensorInfo
-from ..conditions import Found
-from ..rules import CRASHES, Finding, Findings, Rule
+from ..rules import CRASHES, Finding, Findings, Found, Rule
 from . import weighted
 from .tensors import dims, padded, rank_of, user_shape
 

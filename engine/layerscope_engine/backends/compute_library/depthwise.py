@@ -2,8 +2,7 @@
 
 from ...layers import DepthwiseConvolution2d
 from ...layers.enums import NCHW, NHWC
-from ..conditions import Found
-from ..rules import CRASHES, Rule
+from ..rules import CRASHES, Found, Rule
 from .convolution import Convolution
 
 LAYOUT = Rule(

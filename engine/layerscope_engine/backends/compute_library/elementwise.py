@@ -7,8 +7,7 @@ from ...layers.common import Binary
 from ...layers.elementwise import OLDER_BINARY
 from ...layers.enums import ActivationFunction, BinaryOperation
 from ...tensors import FLOATS, QS8, QSYMM16, QU8, QUANTISED, DataType, TensorInfo
-from ..conditions import Found
-from ..rules import Findings, Rule
+from ..rules import Findings, Found, Rule
 from .matching import ACTIVATIONS, mirrors, not_empty, quantised_as, require, same_shape, same_type, shaped
 from .tensors import dims, is_empty
 

@@ -6,7 +6,7 @@ from ...layers import Concat, Splitter, Stack
 from ...tensors import TensorInfo
 from ..rules import CRASHES, Findings, Rule
 from ..targets import Target
-from .matching import ACTIVATIONS, not_empty, rank_at_most, require, same_encoding, same_type, shaped
+from .matching import ACTIVATIONS, not_empty, rank_at_most, require, same_encoding, same_type, shaped, shapes_differ
 from .tensors import dims, is_empty, rank_of, shape_of
 
 _SUPPORT = "NeonLayerSupport.cpp, ClLayerSupport.cpp"
@@ -153,7 +153,7 @@ def stack(layer: Stack, first: int = 0) -> Findings:
     yield from rank_at_most(model, model_name, 4)
     for name, tensor in named:
         if rank_of(tensor) != rank or (not is_empty(output) and shape_of(tensor) != shape_of(model)):
-            yield require.shapes_differ(tensor, name, model, model_name)
+            yield shapes_differ(tensor, name, model, model_name)
         if not is_empty(output):
             yield from same_encoding(tensor, name, output, "output")
     if not is_empty(output):

@@ -2,19 +2,20 @@
 
 from collections.abc import Generator, Iterable
 
-from ...layers import Lstm, UnidirectionalSequenceLstm
-from ...layers.recurrent import GATES, FullLstm, GateOptions, gate_bias
+from ...layers import Lstm, QLstm, UnidirectionalSequenceLstm
+from ...layers.recurrent import GATES
 from ...tensors import FLOATS, Shape, TensorInfo
-from ..conditions import Conditions, Found
-from ..rules import CRASHES, Finding, Findings, Rule
-from .tensors import dims, has_shape, is_empty, rank_of, same_shape
+from ..gates import AnyLstm, Names, members_missing, members_of
+from ..rules import CRASHES, Finding, Findings, Found, Rule
+from .matching import rank_at_most, require, same_shape, unexpected_shape
+from .tensors import dims, has_shape, is_empty
 
 _ACTIVATIONS = frozenset({0, 1, 3, 4, 6})
 
 MISSING_TENSOR = Rule(
     "acl.lstm.tensor-missing",
-    must="With {option}, the layer must have the {subject}; Arm NN throws without it.",
-    got="It is absent.",
+    must="An LSTM {why} needs {subject}; Arm NN throws without it.",
+    got="It was not given.",
     advice="Give the tensor, or change the descriptor.",
     source="LstmParams.hpp",
     effect=CRASHES,
@@ -54,18 +55,15 @@ SINGLE_STEP = Rule(
 class Step:
     """One step of an LSTM: its sizes, the tensors that its descriptor puts to use, and conditions on them."""
 
-    def __init__(self, layer: FullLstm, options: GateOptions, require: Conditions, *, batch: int) -> None:
-        self.layer, self.options, self.require, self.batch = layer, options, require, batch
+    def __init__(self, layer: AnyLstm, *, batch: int) -> None:
+        self.layer, self.batch = layer, batch
         self.features = dims(layer.input)[0]
         self.units = dims(layer.input_to_output_weights)[1]
-        self.gates = GATES[options.cifg_enabled :]
-        self.from_input = [f"input_to_{gate}_weights" for gate in self.gates]
-        self.recurrent = [f"recurrent_to_{gate}_weights" for gate in self.gates]
-        self.biases = [gate_bias(gate) for gate in self.gates]
-        self.peepholes = [f"cell_to_{g}_weights" for g in self.gates if options.peephole_enabled and g != "cell"]
-        self.norms = [f"{gate}_layer_norm_weights" for gate in self.gates if options.layer_norm_enabled]
-        self.projection = ["projection_weights"] * options.projection_enabled
-        self.projection_bias = ["projection_bias"] * (options.projection_enabled and layer.projection_bias is not None)
+        self.gates = GATES[layer.descriptor.cifg_enabled :]
+        members = members_of(layer)
+        self.from_input, self.recurrent, self.biases = members.from_input, members.recurrent, members.biases
+        self.peepholes, self.norms = members.peepholes, members.norms
+        self.projection, self.projection_bias = members.projection, members.projection_bias
 
     def __getitem__(self, name: str) -> TensorInfo:
         tensor: TensorInfo = getattr(self.layer, name)
@@ -73,34 +71,22 @@ class Step:
 
     def missing(self) -> Found:
         """No other condition may be asked while a tensor is missing."""
-        needed = {
-            "cifg_enabled off": self.from_input + self.recurrent + self.biases,
-            "peephole_enabled": self.peepholes,
-            "layer_norm_enabled": self.norms,
-            "projection_enabled": self.projection,
-        }
-        return tuple(
-            MISSING_TENSOR(name, option=option)
-            for option, names in needed.items()
-            for name in names
-            if getattr(self.layer, name) is None
-        )
+        return members_missing(self.layer, MISSING_TENSOR)
 
     def shaped(self, names: Iterable[str], *wanted: Shape) -> Findings:
         """Each tensor has the first of these shapes, or gets by with another."""
         for name in names:
             tensor = self[name]
             if tensor.shape != wanted[0] and not any(has_shape(tensor, shape) for shape in wanted):
-                yield self.require.unexpected_shape(tensor, name, wanted[0])
+                yield unexpected_shape(tensor, name, wanted[0])
 
     def ranked(self, names: Iterable[str], most: int) -> Findings:
         for name in names:
-            if rank_of(self[name]) > most:
-                yield from self.require.rank_at_most(self[name], name, most)
+            yield from rank_at_most(self[name], name, most)
 
 
-def _float_types(step: Step, states: list[str]) -> Findings:
-    source, require = step.layer.input, step.require
+def _float_types(step: Step, states: Names) -> Findings:
+    source = step.layer.input
     if source.dtype not in FLOATS:
         yield from require.dtype_in(source, "input", FLOATS)
         return
@@ -121,13 +107,13 @@ def _peepholes(step: Step, cell: TensorInfo) -> Findings:
     units, batch, held = step.units, step.batch, dims(cell)
     yield from step.shaped(step.peepholes, (units,), *[(1,)] * (held[0] == units))
     if step.peepholes and (held[1] != batch or held[0] not in (1, units)):
-        yield step.require.unexpected_shape(cell, "cell_state_in", (batch, units))
+        yield unexpected_shape(cell, "cell_state_in", (batch, units))
 
 
 def _float_step(step: Step, layer: Lstm | UnidirectionalSequenceLstm) -> Findings:
     """All but the input's rank, the output's shape and the scratch buffer's. Some recurrent weights go unmeasured."""
     units, batch = step.units, step.batch
-    states = ["output_state_in", "cell_state_in", "output_state_out", "cell_state_out"]
+    states = ("output_state_in", "cell_state_in", "output_state_out", "cell_state_out")
     yield from _float_types(step, states)
     yield from step.ranked(step.from_input + step.recurrent + step.projection + states, 2)
     yield from step.ranked(step.biases + step.norms + step.peepholes + step.projection_bias, 1)
@@ -135,7 +121,7 @@ def _float_step(step: Step, layer: Lstm | UnidirectionalSequenceLstm) -> Finding
     width = dims(layer.output_state_in)[0]
     for name in ("recurrent_to_input_weights", "recurrent_to_output_weights"):
         if name in step.recurrent and dims(step[name])[1] != units:
-            yield step.require.unexpected_shape(step[name], name, (units, width))
+            yield unexpected_shape(step[name], name, (units, width))
     yield from step.shaped(["output_state_in"], (batch, width))
     yield from step.shaped(step.norms, (units,))
     if step.norms:
@@ -157,12 +143,19 @@ def _activation(layer: Lstm | UnidirectionalSequenceLstm) -> Found:
 def _cell_bias(step: Step) -> Findings:
     """It is measured against the scratch buffer, which may hold three gates or four."""
     if step.units * len(step.gates) not in (dims(step.layer.cell_bias)[0] * count for count in (3, 4)):
-        yield step.require.unexpected_shape(step.layer.cell_bias, "cell_bias", (step.units,))
+        yield unexpected_shape(step.layer.cell_bias, "cell_bias", (step.units,))
 
 
-def single_step(layer: Lstm, require: Conditions) -> Generator[Finding, None, Step | None]:
+def output_is_state(layer: Lstm | QLstm) -> Found:
+    """A single step's output is a copy of its state."""
+    return (
+        () if is_empty(layer.output) else same_shape(layer.output, "output", layer.output_state_out, "output_state_out")
+    )
+
+
+def single_step(layer: Lstm) -> Generator[Finding, None, Step | None]:
     """Returns the step for a backend's own conditions, unless a tensor is missing."""
-    step = Step(layer, layer.descriptor, require, batch=dims(layer.input)[1])
+    step = Step(layer, batch=dims(layer.input)[1])
     missing = step.missing()
     yield from missing + _activation(layer)
     if missing:
@@ -172,8 +165,7 @@ def single_step(layer: Lstm, require: Conditions) -> Generator[Finding, None, St
     yield from step.ranked(["input", "scratch_buffer", "output"], 2)
     yield from step.shaped(["scratch_buffer"], (step.batch, step.units * len(step.gates)))
     yield from _cell_bias(step)
-    if not is_empty(layer.output) and not same_shape(layer.output, layer.output_state_out):
-        yield require.shapes_differ(layer.output, "output", layer.output_state_out, "output_state_out")
+    yield from output_is_state(layer)
     return step
 
 
@@ -185,9 +177,9 @@ def too_few_dimensions(layer: UnidirectionalSequenceLstm, **wanted: int) -> Foun
     )
 
 
-def sequence_step(layer: UnidirectionalSequenceLstm, require: Conditions) -> Step:
+def sequence_step(layer: UnidirectionalSequenceLstm) -> Step:
     """For an input of at least three dimensions."""
-    step = Step(layer, layer.descriptor, require, batch=layer.input.shape[layer.descriptor.time_major])
+    step = Step(layer, batch=layer.input.shape[layer.descriptor.time_major])
     step.features = layer.input.shape[2]
     return step
 
@@ -201,15 +193,15 @@ def sequence_output(step: Step, layer: UnidirectionalSequenceLstm) -> Findings:
         yield SINGLE_STEP(batch=step.batch)
     wanted = (*shape[:2], outputs)
     if layer.output.shape[2] != outputs or not (has_shape(layer.output, wanted) or (steps == 1 and time_major)):
-        yield step.require.unexpected_shape(layer.output, "output", wanted)
+        yield unexpected_shape(layer.output, "output", wanted)
 
 
-def float_sequence(layer: UnidirectionalSequenceLstm, require: Conditions) -> Generator[Finding, None, Step | None]:
+def float_sequence(layer: UnidirectionalSequenceLstm) -> Generator[Finding, None, Step | None]:
     """Returns the step for a backend's own conditions, unless the tensors do not make one."""
     if layer.input.rank != 3:
         yield from require.rank_is(layer.input, "input", 3)
         return None
-    step = sequence_step(layer, require)
+    step = sequence_step(layer)
     crashes = too_few_dimensions(layer, output=3, cell_state_in=2) + step.missing()
     yield from crashes + _activation(layer)
     if crashes:
@@ -217,6 +209,6 @@ def float_sequence(layer: UnidirectionalSequenceLstm, require: Conditions) -> Ge
     yield from _float_step(step, layer)
     yield from sequence_output(step, layer)
     if layer.cell_state_in.shape[1] != step.units:
-        yield require.unexpected_shape(layer.cell_state_in, "cell_state_in", (step.batch, step.units))
+        yield unexpected_shape(layer.cell_state_in, "cell_state_in", (step.batch, step.units))
     yield from _cell_bias(step)
     return step

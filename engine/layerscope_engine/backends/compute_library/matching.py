@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from ...layers.enums import NCDHW, NCHW, NDHWC, NHWC
-from ...tensors import FLOATS, QASYMM8, S32, TensorInfo
-from ..conditions import Conditions, Found, scale_of
-from ..rules import CRASHES, Rule
-from . import tensors
-from .tensors import dims, is_empty, padded, rank_of, user_shape
+from ...tensors import FLOATS, QASYMM8, S32, Shape, TensorInfo
+from ..conditions import Conditions, quantisations, scale_of
+from ..rules import CRASHES, Family, Finding, Found, Rule
+from .tensors import dims, equal_quantisations, equal_shapes, equal_types, is_empty, padded, rank_of, user_shape
 
-require = Conditions("acl", "Validate.h")
+_rule = Family("acl.tensor", "Validate.h")
+require = Conditions(_rule)
 
 ACTIVATIONS = FLOATS | QASYMM8
 """What most kernels compute in."""
@@ -18,6 +18,24 @@ NUMBERS = ACTIVATIONS | {S32}
 IMAGE_AXES = {NHWC: (1, 2, 0, 3), NCHW: (0, 1, 2, 3), NDHWC: (1, 2, 0, 4), NCDHW: (0, 1, 3, 4)}
 """Where a layout has its width, height, channels and batch, counted from the innermost dimension."""
 
+SAME_SHAPE = _rule("same-shape", "The {subject} must have the shape of the {other}, {wanted}.", "The shape is {shape}.")
+EXPECTED_SHAPE = _rule(
+    "expected-shape",
+    "The {subject} must have the shape {wanted}, which follows from the other tensors and the descriptor.",
+    "The shape is {shape}.",
+)
+TOO_MANY_DIMENSIONS = _rule(
+    "too-many-dimensions",
+    "The rank of the {subject} can be at most {most}.",
+    "The shape is {shape}.",
+    advice="Merge neighbouring dimensions with a reshape.",
+)
+SAME_QUANTISATION = _rule(
+    "same-quantisation",
+    "The {subject} must have the quantisation of the {other}: scale {wanted_scale}, offset {wanted_offset}.",
+    "The scale is {scale} and the offset {offset}.",
+    advice="Give both the same quantisation, and change it in a Quantize layer.",
+)
 ONE_HAS_PER_AXIS_SCALES = Rule(
     "acl.tensor.per-axis-type",
     must="The {subject} and the {other} must both have per-axis scales or both one scale: for QSymmS8 that is a type.",
@@ -64,29 +82,41 @@ IMAGE_LAYOUT = Rule(
 
 
 def same_type(tensor: TensorInfo, name: str, other: TensorInfo, other_name: str = "input") -> Found:
-    if tensors.same_type(tensor, other):
+    if equal_types(tensor, other):
         return ()
     return require.same_dtype(tensor, name, other, other_name) or (ONE_HAS_PER_AXIS_SCALES(name, other=other_name),)
 
 
+def shapes_differ(tensor: TensorInfo, name: str, other: TensorInfo, other_name: str = "input") -> Finding:
+    return SAME_SHAPE(name, other=other_name, wanted=other.shape, shape=tensor.shape)
+
+
+def unexpected_shape(tensor: TensorInfo, name: str, wanted: Shape) -> Finding:
+    return EXPECTED_SHAPE(name, wanted=wanted, shape=tensor.shape)
+
+
 def same_shape(tensor: TensorInfo, name: str, other: TensorInfo, other_name: str = "input") -> Found:
-    return () if tensors.same_shape(tensor, other) else (require.shapes_differ(tensor, name, other, other_name),)
+    return () if equal_shapes(tensor, other) else (shapes_differ(tensor, name, other, other_name),)
+
+
+def same_quantisation(tensor: TensorInfo, name: str, other: TensorInfo, other_name: str = "input") -> Found:
+    """Whatever the data type."""
+    if equal_quantisations(tensor, other):
+        return ()
+    return (SAME_QUANTISATION(name, other=other_name, **quantisations(tensor, other)),)
 
 
 def same_encoding(tensor: TensorInfo, name: str, other: TensorInfo, other_name: str = "input") -> Found:
     """The same type and, if that is a quantised one, the same quantisation."""
-    if found := same_type(tensor, name, other, other_name):
-        return found
-    if other.dtype.is_quantised and not tensors.same_quantisation(tensor, other):
-        return require.same_quantisation(tensor, name, other, other_name)
-    return ()
+    found = same_type(tensor, name, other, other_name)
+    return found if found or not other.dtype.is_quantised else same_quantisation(tensor, name, other, other_name)
 
 
 def shaped(output: TensorInfo, sizes: Sequence[int], name: str = "output") -> Found:
     """The tensor has these sizes, which are given innermost first."""
     if dims(output) == padded(sizes):
         return ()
-    return (require.unexpected_shape(output, name, user_shape(sizes, output.rank or 1)),)
+    return (unexpected_shape(output, name, user_shape(sizes, output.rank or 1)),)
 
 
 def mirrors(source: TensorInfo, output: TensorInfo) -> Found:
@@ -95,7 +125,7 @@ def mirrors(source: TensorInfo, output: TensorInfo) -> Found:
 
 
 def rank_at_most(tensor: TensorInfo, name: str, most: int) -> Found:
-    return require.rank_at_most(tensor, name, most) if rank_of(tensor) > most else ()
+    return (TOO_MANY_DIMENSIONS(name, most=most, shape=tensor.shape),) if rank_of(tensor) > most else ()
 
 
 def not_empty(tensor: TensorInfo, name: str) -> Found:

@@ -5,8 +5,7 @@ import math
 from ...layers import Fill, Pad, Permute, Reshape, Tile, Transpose
 from ...layers.enums import PaddingMode
 from ...tensors import BF16, BOOL, F16, S64, DataType, Shape, TensorInfo
-from ..conditions import Found
-from ..rules import CRASHES, FAILS_AT_LOAD, REFUSES, WARNS, Findings, Rule
+from ..rules import CRASHES, FAILS_AT_LOAD, REFUSES, WARNS, Findings, Found, Rule
 from ..targets import Target
 from .matching import EMPTY, not_empty, require, same_encoding, same_type, shaped
 from .tensors import MAX_DIMENSIONS, dims, is_empty
@@ -101,7 +100,7 @@ def reshape(layer: Reshape, target: Target) -> Findings:
     if not is_empty(output):
         yield from same_encoding(output, "output", source)
         if (source.size != output.size or not source.size) and math.prod(dims(source)) != math.prod(dims(output)):
-            yield from require.same_size(output, "output", source) or (EMPTY("input", shape=source.shape),)
+            yield from require.same_size(output, source) or (EMPTY("input", shape=source.shape),)
 
 
 def _grown(source: TensorInfo, output: TensorInfo, sizes: list[int]) -> Found:

@@ -4,8 +4,7 @@ from ...layers import Pooling2d, Pooling3d, Resize
 from ...layers.enums import NDHWC, OutputShapeRounding, PaddingMethod, PoolingAlgorithm
 from ...layers.spatial import Pooling2dDescriptor, Pooling3dDescriptor
 from ...tensors import BOOL, QASYMM8
-from ..conditions import Found
-from ..rules import Findings, Rule
+from ..rules import Findings, Found, Rule
 from .matching import ACTIVATIONS, IMAGE_AXES, require, same_type, shaped
 from .tensors import dims, is_empty, user_shape
 

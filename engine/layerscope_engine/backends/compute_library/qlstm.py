@@ -5,10 +5,11 @@ from collections.abc import Generator, Iterable
 from ...layers import QLstm, QuantizedLstm
 from ...layers.recurrent import GATES, gate_bias
 from ...tensors import QS8, QSYMM16, QU8, S32, DataType, TensorInfo
-from ..conditions import Conditions, Found
-from ..rules import Finding, Findings, Rule
-from .lstm import Step
-from .tensors import dims, has_shape, is_empty, same_quantisation, same_shape
+from ..conditions import quantisations
+from ..rules import Finding, Findings, Found, Rule
+from .lstm import Step, output_is_state
+from .matching import rank_at_most, require, same_quantisation, unexpected_shape
+from .tensors import dims, equal_quantisations, has_shape
 
 _LARGEST_CELL_SCALE = 2**-9
 _FIXED_CELL = TensorInfo((), QSYMM16, 2**-11)
@@ -46,7 +47,7 @@ FIXED_QUANTISATION = Rule(
 def typed(step: Step, names: Iterable[str], dtype: DataType) -> Findings:
     for name in names:
         if step[name].dtype is not dtype:
-            yield from step.require.dtype_in(step[name], name, {dtype})
+            yield from require.dtype_in(step[name], name, {dtype})
 
 
 def state_types(hidden_in: str, cell_in: str) -> dict[str, DataType]:
@@ -57,7 +58,7 @@ def state_types(hidden_in: str, cell_in: str) -> dict[str, DataType]:
 
 
 def _scales(step: Step, hidden_in: str, cell_in: str) -> Findings:
-    cell_scale, options = step[cell_in].scale, step.options
+    cell_scale, options = step[cell_in].scale, step.layer.descriptor
     if not 0 <= cell_scale <= _LARGEST_CELL_SCALE:
         yield CELL_SCALE(cell_in, scale=cell_scale)
     for field in (*(f"{gate}_intermediate_scale" for gate in step.gates), "hidden_state_scale"):
@@ -73,7 +74,7 @@ def _scales(step: Step, hidden_in: str, cell_in: str) -> Findings:
 
 def integer_step(step: Step, hidden_in: str, cell_in: str) -> Findings:
     """All but the types of the states and of the gates' weights, and the ranks of the input and the output."""
-    require, units, batch = step.require, step.units, step.batch
+    units, batch = step.units, step.batch
     outputs = dims(step["output_state_out"])[0]
     for name in ("input_to_output_weights", "recurrent_to_output_weights", cell_in, hidden_in):
         yield from require.rank_is(step[name], name, 2)
@@ -94,9 +95,9 @@ def integer_step(step: Step, hidden_in: str, cell_in: str) -> Findings:
     yield from _scales(step, hidden_in, cell_in)
 
 
-def qlstm(layer: QLstm, require: Conditions) -> Generator[Finding, None, Step | None]:
+def qlstm(layer: QLstm) -> Generator[Finding, None, Step | None]:
     """Returns the step for a backend's own conditions, unless a tensor is missing."""
-    step = Step(layer, layer.descriptor, require, batch=dims(layer.input)[1])
+    step = Step(layer, batch=dims(layer.input)[1])
     for name, dtype in state_types("previous_output_in", "previous_cell_state_in").items():
         yield from typed(step, [name], dtype)
     if missing := step.missing():
@@ -104,27 +105,25 @@ def qlstm(layer: QLstm, require: Conditions) -> Generator[Finding, None, Step | 
         return None
     yield from require.rank_is(layer.input, "input", 2)
     yield from integer_step(step, "previous_output_in", "previous_cell_state_in")
-    if not is_empty(layer.output) and not same_shape(layer.output, layer.output_state_out):
-        yield require.shapes_differ(layer.output, "output", layer.output_state_out, "output_state_out")
+    yield from output_is_state(layer)
     return step
 
 
 def _fixed(tensor: TensorInfo, name: str, like: TensorInfo) -> Found:
-    if tensor.dtype is not like.dtype or same_quantisation(tensor, like):
+    if tensor.dtype is not like.dtype or equal_quantisations(tensor, like):
         return ()
-    wanted = {"wanted_scale": like.scale, "wanted_offset": like.offset}
-    return (FIXED_QUANTISATION(name, scale=tensor.scale, offset=tensor.offset, **wanted),)
+    return (FIXED_QUANTISATION(name, **quantisations(tensor, like)),)
 
 
-def alike(tensors: dict[str, TensorInfo], require: Conditions) -> Findings:
+def alike(tensors: dict[str, TensorInfo]) -> Findings:
     """All have the quantisation of the first."""
     (other_name, other), *rest = tensors.items()
     for name, tensor in rest:
-        if tensor.dtype is other.dtype and not same_quantisation(tensor, other):
-            yield from require.same_quantisation(tensor, name, other, other_name)
+        if tensor.dtype is other.dtype:
+            yield from same_quantisation(tensor, name, other, other_name)
 
 
-def quantized_lstm(layer: QuantizedLstm, require: Conditions) -> Findings:
+def quantized_lstm(layer: QuantizedLstm) -> Findings:
     """The gates' weights are joined into one matrix, and the states' quantisation is fixed."""
     (features, batch, *_), units = dims(layer.input), dims(layer.input_to_input_weights)[1]
     from_input = [f"input_to_{gate}_weights" for gate in GATES]
@@ -142,11 +141,11 @@ def quantized_lstm(layer: QuantizedLstm, require: Conditions) -> Findings:
         for name in names:
             yield from require.dtype_in(tensors[name], name, {dtype})
             if not has_shape(tensors[name], shape):
-                yield require.unexpected_shape(tensors[name], name, shape)
+                yield unexpected_shape(tensors[name], name, shape)
     for name, most in (("input", 2), (from_input[0], 2), ("input_gate_bias", 1), (outputs[0], 2)):
-        yield from require.rank_at_most(tensors[name], name, most)
+        yield from rank_at_most(tensors[name], name, most)
     for names in (from_input, recurrent):
-        yield from alike({name: tensors[name] for name in names}, require)
+        yield from alike({name: tensors[name] for name in names})
     for names, like in ((cells, _FIXED_CELL), (outputs, _FIXED_OUTPUT)):
         for name in names:
             yield from _fixed(tensors[name], name, like)

@@ -2,11 +2,10 @@
 
 from ...layers import ArgMinMax, Mean, Reduce
 from ...tensors import Shape, TensorInfo
-from ..conditions import Found
-from ..rules import CRASHES, FAILS_AT_LOAD, Findings, Rule
+from ..rules import CRASHES, FAILS_AT_LOAD, Findings, Found, Rule
 from ..targets import Target
-from .matching import ACTIVATIONS, ERASED_AXIS, NUMBERS, axis_exists, not_empty, require, shaped
-from .tensors import dims, is_empty, rank_of, same_quantisation, trimmed
+from .matching import ACTIVATIONS, ERASED_AXIS, NUMBERS, axis_exists, not_empty, require, same_quantisation, shaped
+from .tensors import dims, equal_quantisations, is_empty, rank_of, trimmed
 
 AXIS_TOO_FAR_OUT = Rule(
     "acl.reduction.outermost-of-five",
@@ -136,14 +135,15 @@ def reduce(layer: Reduce, *, checks_kept_shape: bool) -> Findings:
 def reshaped_result(layer: Reduce) -> Found:
     """Without keep_dims, a reshape writes the output. It keeps the input's quantisation and minds no change of type."""
     source, output = layer.input, layer.output
-    if output.dtype.is_quantised and not same_quantisation(output, source):
-        return require.same_dtype(output, "output", source) or require.same_quantisation(output, "output", source)
-    return ()
+    found = same_quantisation(output, "output", source) if output.dtype.is_quantised else ()
+    return found and (require.same_dtype(output, "output", source) or found)
 
 
 def chain_loads(layer: Reduce, target: Target) -> Findings:
     source, output = layer.input, layer.output
-    is_alike = source.dtype is output.dtype and source.constant == output.constant and same_quantisation(source, output)
+    is_alike = (
+        source.dtype is output.dtype and source.constant == output.constant and equal_quantisations(source, output)
+    )
     if len(layer.descriptor.axis) > 1 and not is_alike:
         yield CHAIN_ENDS_DIFFER(source=source, result=output)
 

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from ...errors import ShapeError
 from ...layers import Gather, GatherNd, Slice, StridedSlice
 from ...tensors import S32, TensorInfo
-from ..conditions import Found
-from ..rules import CRASHES, Findings, Rule
+from ..rules import CRASHES, Findings, Found, Rule
 from ..targets import Target
-from .matching import EMPTY, axis_exists, rank_at_most, require, same_encoding, same_type, shaped
+from .matching import EMPTY, axis_exists, rank_at_most, require, same_encoding, same_type, shaped, unexpected_shape
 from .tensors import dims, is_empty, rank_of, shape_of, user_shape
 
 _INDEX_TYPES = frozenset({S32})
@@ -194,7 +193,7 @@ def _gathered(layer: Gather | GatherNd, shape: tuple[int, ...]) -> Findings:
     if not is_empty(layer.output):
         yield from same_encoding(layer.output, "output", layer.input0, "input0")
         if math.prod(dims(layer.output)) != math.prod(shape):
-            yield require.unexpected_shape(layer.output, "output", user_shape(shape[::-1], layer.output.rank))
+            yield unexpected_shape(layer.output, "output", user_shape(shape[::-1], layer.output.rank))
 
 
 def gather(layer: Gather, most: int) -> Findings:

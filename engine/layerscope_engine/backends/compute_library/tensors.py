@@ -62,7 +62,7 @@ def has_shape(tensor: TensorInfo, shape: Shape) -> bool:
     return (tensor.shape == shape and tensor.size > 0) or trimmed(shape_of(tensor)) == trimmed(shape)
 
 
-def same_shape(first: TensorInfo, second: TensorInfo) -> bool:
+def equal_shapes(first: TensorInfo, second: TensorInfo) -> bool:
     return first.shape == second.shape or dims(first) == dims(second)
 
 
@@ -71,13 +71,13 @@ def is_per_channel(tensor: TensorInfo) -> bool:
     return tensor.dtype is QSYMM8 and len(tensor.scales) > 1
 
 
-def same_type(first: TensorInfo, second: TensorInfo) -> bool:
+def equal_types(first: TensorInfo, second: TensorInfo) -> bool:
     """Boolean is Compute Library's U8; every other data type has its own counterpart, and QSymmS8 has two."""
     return first.dtype is second.dtype and (
         first.dtype is not QSYMM8 or is_per_channel(first) == is_per_channel(second)
     )
 
 
-def same_quantisation(first: TensorInfo, second: TensorInfo) -> bool:
+def equal_quantisations(first: TensorInfo, second: TensorInfo) -> bool:
     """Whatever the data type. The axis of per-axis scales is lost, and a single such scale is an ordinary one."""
     return first.scale == second.scale and first.offset == second.offset and first.scales[1:] == second.scales[1:]

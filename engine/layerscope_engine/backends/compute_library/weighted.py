@@ -3,9 +3,8 @@
 from ...layers import Layer
 from ...layers.weighted import Weighted
 from ...tensors import F16, F32, FLOATS, QASYMM8, QSYMM8, QSYMM16, S32, TensorInfo
-from ..conditions import Found
-from ..rules import Rule
-from .tensors import dims, is_per_channel, rank_of, same_type
+from ..rules import Found, Rule
+from .tensors import dims, equal_types, is_per_channel, rank_of
 
 KERNEL_TYPES = FLOATS | QASYMM8
 _FLOAT32_MAX = 3.4028235e38
@@ -132,7 +131,7 @@ def input_type(layer: Layer, tensor: TensorInfo, name: str = "input") -> Found:
 def weights_type(layer: Layer, source: TensorInfo, weights: TensorInfo, name: str = "weights") -> Found:
     """The weights have the input's type. Where that is itself refused, they are not blamed too."""
     wanted, dtype = source.dtype, weights.dtype
-    if wanted not in KERNEL_TYPES or same_type(source, weights):
+    if wanted not in KERNEL_TYPES or equal_types(source, weights):
         return ()
     if wanted in FLOATS and dtype.is_quantised:
         return (HYBRID_WEIGHTS(name, wanted=wanted, dtype=dtype),)

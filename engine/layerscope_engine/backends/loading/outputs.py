@@ -8,8 +8,7 @@ from ...layers.common import Unary
 from ...layers.recurrent import Gated
 from ...layers.structure import Terminal
 from ...tensors import Shape
-from ..conditions import Found
-from ..rules import Findings
+from ..rules import Findings, Found
 from ..targets import Target
 from .books import failure, loads, role_of, warning, warnings
 from .inference import OWN_WAY

@@ -3,8 +3,8 @@
 from ... import layers
 from ...layers import Layer
 from ...layers.common import Unary
-from ...layers.elementwise import OLDER_BINARY
 from ...tensors import QASYMM8, QSYMM16, QU8, TensorInfo
+from ..conditions import ALIKE, quantisations, strays
 from ..rules import Findings
 from ..targets import Target
 from .books import warning, warnings
@@ -36,11 +36,10 @@ TYPES_DIFFER = warning(
 )
 NOT_REQUANTISED = warning(
     "not-requantised",
-    "{kind} copies stored values, so the output should have the input's scale {wanted_scale} and offset"
-    " {wanted_offset}.",
-    "It has scale {scale}, offset {offset}.",
-    advice="Keep the quantisation, and requantise with a Quantize layer.",
-    subject="output",
+    "Here {kind} copies stored values, so the {subject} should have the quantisation of the {other}: "
+    "scale {wanted_scale}, offset {wanted_offset}.",
+    "It has scale {scale}, offset {offset}, so the values will be misread.",
+    advice="Give both the same quantisation, and change it in a Quantize layer.",
 )
 SOFTMAX_OVERRIDDEN = warning(
     "softmax-quantisation",
@@ -68,23 +67,6 @@ _CONVERTING = (
     layers.ArgMinMax, layers.Cast, layers.ConvertFp16ToFp32, layers.ConvertFp32ToFp16, layers.Dequantize,
     layers.Fill, layers.Quantize, layers.Rank, layers.Shape,
 )  # fmt: skip
-_KEEPING: list[type[Layer]] = [
-    kind for kind in layers.LAYER_TYPES.values() if kind.slots.keys() >= {"input", "output"} and kind not in _CONVERTING
-]
-_ALIKE: dict[type[Layer], tuple[str, ...]] = {
-    **dict.fromkeys(_KEEPING, ("input", "output")),
-    layers.Comparison: ("input0", "input1"),
-    layers.Concat: ("output", "inputs"),
-    layers.Prelu: ("input", "alpha", "output"),
-    layers.Splitter: ("input", "outputs"),
-    layers.Stack: ("output", "inputs"),
-    **dict.fromkeys((layers.Gather, layers.GatherNd, layers.ReverseV2), ("input0", "output")),
-    **dict.fromkeys(
-        (layers.BatchMatMul, layers.ElementwiseBinary, layers.LogicalBinary, *OLDER_BINARY),
-        ("input0", "input1", "output"),
-    ),
-}
-"""The slots whose tensors should all have the first one's data type."""
 
 
 def tensor_contradictions(layer: Layer) -> Findings:
@@ -107,22 +89,23 @@ def _quantisation(tensor: TensorInfo, name: str) -> Findings:
         yield OFFSET_OUT_OF_RANGE(name, dtype=tensor.dtype, low=low, high=high, offset=tensor.offset)
 
 
-@warnings(*_ALIKE)
+@warnings(*(kind for kind in ALIKE if kind not in _CONVERTING))
 def alike(layer: Layer, target: Target) -> Findings:
-    first, *others = _ALIKE[type(layer)]
-    wanted = getattr(layer, first).dtype
-    for name, tensor in layer.tensors.items():
-        if tensor.dtype is not wanted and name.partition("[")[0] in others:
-            yield TYPES_DIFFER(name, other=first, wanted=wanted, dtype=tensor.dtype)
+    slots = ALIKE[type(layer)]
+    for name, tensor in strays(layer, slots):
+        yield TYPES_DIFFER(name, other=slots[0], wanted=getattr(layer, slots[0]).dtype, dtype=tensor.dtype)
+
+
+def copied(layer: Layer, tensor: TensorInfo, name: str, other: TensorInfo, other_name: str = "input") -> Findings:
+    """For two tensors between which stored values are copied as they are."""
+    comparable = tensor.dtype is other.dtype and other.dtype.is_quantised
+    if comparable and (tensor.scale, tensor.offset, tensor.scales[1:]) != (other.scale, other.offset, other.scales[1:]):
+        yield NOT_REQUANTISED(name, kind=layer.kind, other=other_name, **quantisations(tensor, other))
 
 
 @warnings(*COPYING)
-def copied(layer: Unary, target: Target) -> Findings:
-    source, output = layer.input, layer.output
-    comparable = source.dtype is output.dtype and source.dtype.is_quantised
-    if comparable and (source.scale, source.offset) != (output.scale, output.offset):
-        wanted = {"wanted_scale": source.scale, "wanted_offset": source.offset}
-        yield NOT_REQUANTISED(kind=layer.kind, scale=output.scale, offset=output.offset, **wanted)
+def copies(layer: Unary, target: Target) -> Findings:
+    return copied(layer, layer.output, "output", layer.input)
 
 
 @warnings(layers.Dequantize)

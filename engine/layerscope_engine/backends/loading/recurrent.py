@@ -5,18 +5,20 @@ from collections.abc import Iterator
 from ...layers import Lstm, QLstm, QuantizedLstm, UnidirectionalSequenceLstm
 from ...layers.recurrent import Gated
 from ...tensors import F32, QS8, QSYMM8, QSYMM16, QU8, S32, DataType, Shape, TensorInfo, float32
-from ..rules import Findings
+from ..gates import AnyLstm, members_missing, members_read, why_needed
+from ..rules import Findings, Found
 from ..targets import Target
-from .books import dtype_in, failure, loads, rank_is, same_dtype, same_quantisation, warning, warnings
+from .books import failure, loads, require, same_quantisation, warning, warnings
 from .datatypes import ANY_FLOAT
-from .gates import AnyLstm, enabled_members, why_needed
 from .weighted import BIAS_OFFSET
 
 MISSING = failure(
     "lstm-tensor-missing", "To load, an LSTM {why} needs {subject}.", "It was not given.", source="Network.cpp"
 )
 WRONG_SHAPE = failure(
-    "lstm-shape", "To load, the {subject} must be {wanted}, to fit the input and the other tensors.", "It is {shape}."
+    "lstm-shape",
+    "To load, the {subject} must be {wanted}, to fit the input and the other tensors.",
+    "The shape is {shape}.",
 )
 NEGATIVE_CLIP = failure("lstm-clipping", "To load, a clipping threshold cannot be negative.", "It is {value}.")
 HIDDEN_STATE = failure(
@@ -26,7 +28,7 @@ HIDDEN_STATE = failure(
     subject="descriptor.hidden_state_scale",
 )
 UNEXPECTED_SHAPE = warning(
-    "lstm-shape", "The {subject} should be {wanted}, to fit the input and the other tensors.", "It is {shape}."
+    "lstm-shape", "The {subject} should be {wanted}, to fit the input and the other tensors.", "The shape is {shape}."
 )
 IGNORED = warning(
     "lstm-tensor-ignored",
@@ -53,7 +55,7 @@ def _read(layer: Gated) -> dict[str, TensorInfo]:
     if not isinstance(layer, AnyLstm):
         return {name: held[name] for name in layer.slots}
     edges = {name: held[name] for name, slot in layer.slots.items() if slot.role != "member"}
-    return edges | {name: tensor for name, tensor in enabled_members(layer).items() if tensor}
+    return edges | members_read(layer)
 
 
 def _wanted_shapes(layer: Gated, tensors: dict[str, TensorInfo]) -> Iterator[tuple[str, TensorInfo, Shape]]:
@@ -83,8 +85,8 @@ def _wanted_shapes(layer: Gated, tensors: dict[str, TensorInfo]) -> Iterator[tup
 
 
 def _wrong_ranks(layer: Gated) -> Findings:
-    yield from rank_is(layer.input, "input", 3 if isinstance(layer, UnidirectionalSequenceLstm) else 2)
-    yield from rank_is(layer.recurrent_to_output_weights, "recurrent_to_output_weights", 2)
+    yield from require.rank_is(layer.input, "input", 3 if isinstance(layer, UnidirectionalSequenceLstm) else 2)
+    yield from require.rank_is(layer.recurrent_to_output_weights, "recurrent_to_output_weights", 2)
 
 
 @loads(*_KINDS)
@@ -102,19 +104,17 @@ def sizes(layer: Gated, target: Target) -> Findings:
 
 
 @loads(Lstm, QLstm, UnidirectionalSequenceLstm)
-def complete(layer: AnyLstm, target: Target) -> Findings:
-    for name, tensor in enabled_members(layer).items():
-        if tensor is None:
-            yield MISSING(name, why=why_needed(name))
+def complete(layer: AnyLstm, target: Target) -> Found:
+    return members_missing(layer, MISSING)
 
 
 @loads(Lstm, UnidirectionalSequenceLstm)
 def floating(layer: Lstm | UnidirectionalSequenceLstm, target: Target) -> Findings:
-    yield from dtype_in(layer.input, "input", _STEP if isinstance(layer, Lstm) else _SEQUENCE)
+    yield from require.dtype_in(layer.input, "input", _STEP if isinstance(layer, Lstm) else _SEQUENCE)
     if isinstance(layer, Lstm):
         for name, slot in layer.slots.items():
             if slot.role != "member":
-                yield from same_dtype(getattr(layer, name), name, layer.input)
+                yield from require.same_dtype(getattr(layer, name), name, layer.input)
     for field in ("clipping_thres_cell", "clipping_thres_proj"):
         if (value := getattr(layer.descriptor, field)) < 0:
             yield NEGATIVE_CLIP(f"descriptor.{field}", value=value)
@@ -129,7 +129,7 @@ def _integer_types(layer: Gated, states: DataType, matrices: DataType) -> Findin
         else:
             wanted = QSYMM16 if name.startswith("cell_to") or "layer_norm" in name else matrices
         if tensor.dtype is not wanted:
-            yield from dtype_in(tensor, name, {wanted})
+            yield from require.dtype_in(tensor, name, {wanted})
 
 
 @loads(QLstm)

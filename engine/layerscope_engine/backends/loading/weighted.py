@@ -13,7 +13,7 @@ from ...layers.weighted import Weighted
 from ...tensors import BF16, F32, FLOATS, QSYMM8, QUANTISED_8, S32, Shape, TensorInfo
 from ..rules import Findings
 from ..targets import Target
-from .books import dtype_in, failure, loads, rank_is, same_dtype
+from .books import failure, loads, require
 
 BIASES_MISSING = failure(
     "biases-missing",
@@ -99,7 +99,7 @@ def _biases(layer: Weighted, biases: TensorInfo) -> Findings:
     wanted = S32 if source.is_quantised else F32 if source is BF16 else source
     converted = type(layer) is TransposeConvolution2d and wanted in FLOATS and biases.dtype in FLOATS
     if biases.dtype is not wanted and not converted:  # Optimize() converts the floats that a layer holds itself.
-        yield from dtype_in(biases, "biases", {wanted})
+        yield from require.dtype_in(biases, "biases", {wanted})
     if biases.offset:
         yield BIAS_OFFSET("biases", offset=biases.offset)
     if weights.scales or biases.scales:
@@ -122,7 +122,11 @@ def weighted(layer: Weighted, target: Target) -> Findings:
         return
     eight_bit = source.dtype in QUANTISED_8
     if weights.dtype is not source.dtype:
-        yield from dtype_in(weights, "weights", QUANTISED_8) if eight_bit else same_dtype(weights, "weights", source)
+        yield from (
+            require.dtype_in(weights, "weights", QUANTISED_8)
+            if eight_bit
+            else require.same_dtype(weights, "weights", source)
+        )
     if weights.scales and not (eight_bit and weights.dtype is QSYMM8):
         yield PER_AXIS(weights=weights.dtype, input=source.dtype)
 
@@ -141,7 +145,7 @@ def fully_connected(layer: FullyConnected, target: Target) -> Findings:
     if layer.input.rank != 2 and layer.input.rank != 4:
         yield FULLY_CONNECTED_RANK(shape=layer.input.shape)
     if layer.biases and layer.descriptor.bias_enabled:
-        yield from rank_is(layer.biases, "biases", 1)
+        yield from require.rank_is(layer.biases, "biases", 1)
 
 
 def _transposed(shape: Shape, back: int) -> Shape:

@@ -5,11 +5,10 @@ from ...layers import Layer
 from ...layers.common import Binary, Unary
 from ...layers.elementwise import OLDER_BINARY
 from ...layers.enums import NCHW, NHWC
-from ...tensors import F32, Shape
-from ..conditions import Found
-from ..rules import Findings
+from ...tensors import F32, Shape, TensorInfo
+from ..rules import Findings, Found
 from ..targets import Target
-from .books import at_most_four, failure, loads, rank_is, same_quantisation
+from .books import failure, loads, require, same_quantisation
 
 UNEQUAL_RANKS = failure(
     "unequal-ranks",
@@ -38,11 +37,11 @@ FOLDED_TO_HALF = failure(
     source="ConvertConstDequantisationLayersToConstLayers.hpp",
     subject="output",
 )
-SAME_SIZE = failure(
-    "reshape-size",
-    "To load, the output must hold as many values as the input, {wanted}.",
-    "It holds {size}.",
-    subject="output",
+RANK_ABOVE_FOUR = failure(
+    "rank-above-four",
+    "To load, the {subject} can have at most 4 dimensions.",
+    "It has 5: {shape}.",
+    advice="Merge two neighbouring dimensions with a reshape.",
 )
 BOTH_RESIZE_MODES = failure(
     "resize-modes",
@@ -126,20 +125,24 @@ def folded(layer: layers.Dequantize, target: Target) -> Found:
     return (FOLDED_TO_HALF(dtype=layer.output.dtype),) if layer.input.constant and layer.output.dtype is not F32 else ()
 
 
+def _at_most_four(tensor: TensorInfo, name: str) -> Found:
+    return () if tensor.rank <= 4 else (RANK_ABOVE_FOUR(name, shape=tensor.shape),)
+
+
 @loads(layers.InstanceNormalization, layers.L2Normalization, layers.Mean, layers.Reduce, layers.Slice)
 def up_to_four(layer: Unary, target: Target) -> Found:
-    return at_most_four(layer.input, "input")
+    return _at_most_four(layer.input, "input")
 
 
 @loads(layers.StridedSlice)
 def strided_slice(layer: layers.StridedSlice, target: Target) -> Found:
-    return at_most_four(layer.input, "input") + same_quantisation(layer.output, "output", layer.input)
+    return _at_most_four(layer.input, "input") + same_quantisation(layer.output, "output", layer.input)
 
 
 @loads(layers.ReverseV2)
 def reverse(layer: layers.ReverseV2, target: Target) -> Found:
-    axes = rank_is(layer.input1, "input1", 1) if layer.input1.rank > (layer.input0.rank or 1) else ()
-    return at_most_four(layer.input0, "input0") + axes
+    axes = require.rank_is(layer.input1, "input1", 1) if layer.input1.rank > (layer.input0.rank or 1) else ()
+    return _at_most_four(layer.input0, "input0") + axes
 
 
 @loads(layers.Comparison, layers.LogicalBinary)
@@ -153,8 +156,7 @@ def equal_ranks(layer: Binary, target: Target) -> Found:
 
 @loads(layers.Reshape)
 def reshape(layer: layers.Reshape, target: Target) -> Found:
-    wanted, size = layer.input.size, layer.output.size
-    return () if size == wanted else (SAME_SIZE(wanted=wanted, size=size),)
+    return require.same_size(layer.output, layer.input)
 
 
 @loads(layers.Resize)
@@ -212,9 +214,9 @@ def batch_normalization(layer: layers.BatchNormalization, target: Target) -> Fin
 @loads(layers.DetectionPostProcess)
 def detection(layer: layers.DetectionPostProcess, target: Target) -> Findings:
     d = layer.descriptor
-    yield from rank_is(layer.box_encodings, "box_encodings", 3)
-    yield from rank_is(layer.scores, "scores", 3)
-    yield from rank_is(layer.anchors, "anchors", 2)
+    yield from require.rank_is(layer.box_encodings, "box_encodings", 3)
+    yield from require.rank_is(layer.scores, "scores", 3)
+    yield from require.rank_is(layer.anchors, "anchors", 2)
     if not 0 < d.nms_iou_threshold <= 1:
         yield OVERLAP_THRESHOLD(value=d.nms_iou_threshold)
     if layer.scores.rank == 3 and layer.scores.shape[2] != d.num_classes + 1:

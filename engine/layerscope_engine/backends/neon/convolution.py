@@ -8,9 +8,9 @@ from ...layers.enums import NCHW, NHWC
 from ...tensors import BF16, F16, F32, FLOATS, QASYMM8, QS8, QU8, S32
 from ..compute_library import convolution3d, weighted
 from ..compute_library.convolution import ALEXNET, MOBILENETS, VGG, Convolution
+from ..compute_library.matching import IMAGE_LAYOUT
 from ..compute_library.tensors import is_empty, is_per_channel, rank_of
-from ..conditions import Found
-from ..rules import Findings, Rule
+from ..rules import Findings, Found
 from ..targets import Target
 from .books import checks
 from .half import needs_fp16_kernels
@@ -20,14 +20,6 @@ _WINOGRAD_KERNELS = frozenset({(3, 3), (5, 5), (1, 3), (3, 1), (1, 5), (5, 1), (
 _LARGE_INPUT_BYTES = 10_000_000
 _UINT8_OUTPUTS = frozenset({QU8, S32, F32})
 _GEMM_WEIGHTS = weighted.KERNEL_TYPES | {BF16}
-
-LAYOUT = Rule(
-    "neon.convolution.layout",
-    must="The data layout must be NHWC or NCHW.",
-    got="It is {layout}.",
-    source="CpuGemmConv2d.cpp",
-    subject="descriptor.data_layout",
-)
 
 
 class Method(Enum):
@@ -91,7 +83,7 @@ def _gemm_output(conv: Convolution) -> Found:
             layer.input, layer.output
         )
     if conv.layout is not NHWC:  # The filters are miscounted, which only a single one survives.
-        return () if conv.filter[3] == 1 else (LAYOUT(layout=conv.layout),)
+        return () if conv.filter[3] == 1 else (IMAGE_LAYOUT(layout=conv.layout),)
     if is_empty(layer.output) and layer.input.dtype in FLOATS:
         return ()
     if conv.is_pointwise:

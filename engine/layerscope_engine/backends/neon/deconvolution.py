@@ -6,8 +6,7 @@ from ...layers import TransposeConvolution2d
 from ..compute_library import weighted
 from ..compute_library.deconvolution import Deconvolution
 from ..compute_library.tensors import is_empty
-from ..conditions import Found
-from ..rules import FAILS_AT_LOAD, WARNS, Findings, Rule
+from ..rules import FAILS_AT_LOAD, WARNS, Findings, Found, Rule
 from ..targets import Target
 from .books import checks, loads, warnings
 from .convolution import convolve

@@ -4,10 +4,11 @@ from ...layers import BatchMatMul, FullyConnected
 from ...tensors import F16, F32
 from ..compute_library import weighted
 from ..compute_library.dense import Dense, matmul_options, matmul_shapes
+from ..compute_library.matching import require
 from ..compute_library.tensors import is_empty
 from ..rules import Findings
 from ..targets import Target
-from .books import checks, require
+from .books import checks
 from .half import needs_fp16_kernels
 
 

@@ -19,10 +19,9 @@ from ...tensors import BOOL, F16, F32, FLOATS, QASYMM8, QS8, QSYMM16, QU8, QUANT
 from ..compute_library import elementwise as shared
 from ..compute_library.matching import ACTIVATIONS, NUMBERS, mirrors, same_shape, same_type
 from ..compute_library.tensors import dims, is_empty, is_per_channel
-from ..conditions import Found
-from ..rules import Findings, Rule
+from ..rules import Findings, Found, Rule
 from ..targets import Target
-from .books import checks, require
+from .books import checks, dtype_in
 from .half import needs_fp16_kernels
 
 _INT16_FUNCTIONS = frozenset(map(ActivationFunction, ("BoundedReLu", "Sigmoid", "TanH", "HardSwish")))
@@ -76,16 +75,16 @@ def unary(layer: ElementwiseUnary, target: Target) -> Findings:
     if operation is UnaryOperation.Ceil:
         yield shared.NO_OPERATION(operation=operation)
     elif operation is UnaryOperation.LogicalNot:
-        yield from require.dtype_in(source, "input", _ONLY_BOOL, " for LogicalNot")
+        yield from dtype_in(source, "input", _ONLY_BOOL, " for LogicalNot")
         yield from mirrors(source, output)
     elif operation is UnaryOperation.Sqrt:
         yield from needs_fp16_kernels(source, "input", target)
-        yield from require.dtype_in(source, "input", FLOATS, " for Sqrt")
+        yield from dtype_in(source, "input", FLOATS, " for Sqrt")
         yield from mirrors(source, output)
     else:
         takes_integers = operation is UnaryOperation.Abs or operation is UnaryOperation.Neg
         yield from needs_fp16_kernels(source, "input", target)
-        yield from require.dtype_in(source, "input", NUMBERS if takes_integers else ACTIVATIONS, f" for {operation}")
+        yield from dtype_in(source, "input", NUMBERS if takes_integers else ACTIVATIONS, f" for {operation}")
         if not is_empty(output):
             yield from same_type(output, "output", source)
 
@@ -93,9 +92,9 @@ def unary(layer: ElementwiseUnary, target: Target) -> Findings:
 def _multiply(layer: Binary) -> Findings:
     first, second, output = layer.input0, layer.input1, layer.output
     if is_empty(output):
-        yield from require.dtype_in(first, "input0", _ADDED, " for Mul")
-        yield from require.dtype_in(second, "input1", _ADDED, " for Mul")
-        yield from require.dtype_in(output, "output", _ADDED, " for Mul")
+        yield from dtype_in(first, "input0", _ADDED, " for Mul")
+        yield from dtype_in(second, "input1", _ADDED, " for Mul")
+        yield from dtype_in(output, "output", _ADDED, " for Mul")
         if first.dtype.is_quantised or second.dtype.is_quantised:
             yield from same_type(second, "input1", first, "input0")
     elif first.dtype is second.dtype is QSYMM16 and output.dtype is S32:
@@ -127,9 +126,9 @@ def prelu(layer: Prelu, target: Target) -> Findings:
 
 @checks(Comparison)
 def comparison(layer: Comparison, target: Target) -> Findings:
-    yield from require.dtype_in(layer.input0, "input0", _COMPARED)
+    yield from dtype_in(layer.input0, "input0", _COMPARED)
     if not is_empty(layer.output):
-        yield from require.dtype_in(layer.output, "output", _ONLY_BOOL)
+        yield from dtype_in(layer.output, "output", _ONLY_BOOL)
     yield from needs_fp16_kernels(layer.input0, "input0", target)
     yield from same_type(layer.input1, "input1", layer.input0, "input0")
     yield from shared.broadcasts(layer)
@@ -142,7 +141,7 @@ def logical(layer: LogicalBinary, target: Target) -> Findings:
 
 @checks(Floor)
 def floor(layer: Floor, target: Target) -> Found:
-    return require.dtype_in(layer.input, "input", _ONLY_F32)
+    return dtype_in(layer.input, "input", _ONLY_F32)
 
 
 @checks(Cast)
@@ -150,9 +149,9 @@ def cast(layer: Cast, target: Target) -> Findings:
     source, output = layer.input, layer.output
     yield from needs_fp16_kernels(source, "input", target) + needs_fp16_kernels(output, "output", target)
     if source.dtype in _CASTS:
-        yield from require.dtype_in(output, "output", _CASTS[source.dtype], f" in a cast from {source.dtype}")
+        yield from dtype_in(output, "output", _CASTS[source.dtype], f" in a cast from {source.dtype}")
     else:
-        yield from require.dtype_in(source, "input", _CAST_SOURCES)
+        yield from dtype_in(source, "input", _CAST_SOURCES)
     if not is_empty(output):
         yield from same_shape(output, "output", source)
 

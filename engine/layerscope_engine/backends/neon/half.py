@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from ...layers import Layer
 from ...layers.recurrent import Gated
 from ...tensors import F16, F32, TensorInfo
-from ..conditions import Found
-from ..rules import CONVERTS, CRASHES, Finding, Rule
+from ..rules import CONVERTS, CRASHES, Finding, Found, Rule
 from ..targets import Target
 from .books import checks
 

@@ -8,7 +8,7 @@ from ..compute_library.matching import axis_survives, mirrors
 from ..compute_library.tensors import MAX_DIMENSIONS
 from ..rules import Findings
 from ..targets import Target
-from .books import checks, require
+from .books import checks, dtype_in
 
 _UP_TO_FOUR_BYTES = frozenset(DataType) - {S64}
 
@@ -43,7 +43,7 @@ def permute(layer: Permute | Transpose, target: Target) -> Findings:
     if rest_stays and order[:1] == (0,):
         yield from mirrors(layer.input, layer.output)
     elif rest_stays and order:
-        yield from require.dtype_in(layer.input, "input", _UP_TO_FOUR_BYTES, " to swap the last two axes")
+        yield from dtype_in(layer.input, "input", _UP_TO_FOUR_BYTES, " to swap the last two axes")
         yield from movement.permutation(layer, order, MAX_ARMNN_RANK)
     else:
         yield from movement.permutation(layer, order)

@@ -5,10 +5,11 @@ from itertools import takewhile
 from ...layers import Lstm, QLstm, QuantizedLstm, UnidirectionalSequenceLstm
 from ...tensors import QS8, QSYMM8
 from ..compute_library import lstm, qlstm
-from ..compute_library.tensors import dims, is_per_channel, same_type
+from ..compute_library.matching import require, unexpected_shape
+from ..compute_library.tensors import dims, equal_types, is_per_channel
 from ..rules import CRASHES, WARNS, Findings, Rule
 from ..targets import Target
-from .books import checks, require, warnings
+from .books import checks, dtype_in, warnings
 from .half import needs_fp16_kernels, refuses_fp16
 
 _INT8_STATES = qlstm.state_types("output_state_in", "cell_state_in")
@@ -60,20 +61,20 @@ def _float_extras(step: lstm.Step) -> Findings:
             yield from require.same_dtype(step[name], name, layer.input)
     weights, width = layer.recurrent_to_output_weights, dims(step["output_state_in"])[0]
     if dims(weights)[0] != width:
-        yield require.unexpected_shape(weights, "recurrent_to_output_weights", (step.units, width))
+        yield unexpected_shape(weights, "recurrent_to_output_weights", (step.units, width))
 
 
 def _int8_weights(step: lstm.Step) -> Findings:
     """Symmetric forget weights are converted, and may then differ from all the others, which must agree."""
     forget = step.layer.input_to_forget_weights
-    yield from require.dtype_in(forget, "input_to_forget_weights", _INT8_WEIGHTS)
+    yield from dtype_in(forget, "input_to_forget_weights", _INT8_WEIGHTS)
     if is_per_channel(forget):
         yield qlstm.PER_AXIS_WEIGHTS("input_to_forget_weights", count=len(forget.scales))
     model = "input_to_cell_weights" if forget.dtype is not QS8 else "input_to_forget_weights"
-    yield from require.dtype_in(step[model], model, _INT8_WEIGHTS)
+    yield from dtype_in(step[model], model, _INT8_WEIGHTS)
     for name in step.from_input + step.recurrent + step.projection:
         weights = step[name]
-        if name != "input_to_forget_weights" and not same_type(weights, step[model]):
+        if name != "input_to_forget_weights" and not equal_types(weights, step[model]):
             odd = name if is_per_channel(weights) else model
             yield from require.same_dtype(weights, name, step[model], model) or (
                 qlstm.PER_AXIS_WEIGHTS(odd, count=len(step[odd].scales)),
@@ -84,7 +85,7 @@ def _int8_sequence(layer: UnidirectionalSequenceLstm) -> Findings:
     if crashes := lstm.too_few_dimensions(layer, input=3, output=3):
         yield from crashes
         return
-    step = lstm.sequence_step(layer, require)
+    step = lstm.sequence_step(layer)
     if missing := step.missing():
         yield from missing
         return
@@ -98,7 +99,7 @@ def _int8_sequence(layer: UnidirectionalSequenceLstm) -> Findings:
 
 @checks(Lstm)
 def float_lstm(layer: Lstm, target: Target) -> Findings:
-    if step := (yield from lstm.single_step(layer, require)):
+    if step := (yield from lstm.single_step(layer)):
         yield from _float_extras(step)
         yield from needs_fp16_kernels(layer.input, "input", target)
 
@@ -109,23 +110,23 @@ def sequence_lstm(layer: UnidirectionalSequenceLstm, target: Target) -> Findings
     if not odd:
         yield from _int8_sequence(layer)
     elif layer.input.dtype is QS8:  # Arm NN takes it for a float LSTM, but an int8 one was meant.
-        yield from takewhile(lambda found: found.effect is CRASHES, lstm.float_sequence(layer, require))
+        yield from takewhile(lambda found: found.effect is CRASHES, lstm.float_sequence(layer))
         for name in odd:
-            yield from require.dtype_in(getattr(layer, name), name, {_INT8_STATES[name]}, " in an int8 LSTM")
-    elif step := (yield from lstm.float_sequence(layer, require)):
+            yield from dtype_in(getattr(layer, name), name, {_INT8_STATES[name]}, " in an int8 LSTM")
+    elif step := (yield from lstm.float_sequence(layer)):
         yield from _float_extras(step)
         yield from refuses_fp16(layer.input, "input", target)
 
 
 @checks(QLstm)
 def int8_lstm(layer: QLstm, target: Target) -> Findings:
-    if step := (yield from qlstm.qlstm(layer, require)):
+    if step := (yield from qlstm.qlstm(layer)):
         yield from _int8_weights(step)
 
 
 @checks(QuantizedLstm)
 def uint8_lstm(layer: QuantizedLstm, target: Target) -> Findings:
-    return qlstm.quantized_lstm(layer, require)
+    return qlstm.quantized_lstm(layer)
 
 
 @warnings(Lstm, UnidirectionalSequenceLstm, QLstm)

@@ -17,7 +17,7 @@ from ..compute_library.matching import ACTIVATIONS, axis_exists, not_empty, same
 from ..compute_library.tensors import is_empty
 from ..rules import Findings
 from ..targets import Target
-from .books import checks, require
+from .books import checks, dtype_in
 from .half import needs_fp16_kernels, refuses_fp16
 
 _SOFTMAX_TYPES = ACTIVATIONS | {BF16}
@@ -45,7 +45,7 @@ def reduce(layer: Reduce, target: Target) -> Findings:
 def arg_min_max(layer: ArgMinMax, target: Target) -> Findings:
     yield from axis_exists(layer.descriptor.axis, layer.input) or needs_fp16_kernels(layer.input, "input", target)
     yield from reduction.arg_min_max(layer)
-    yield from require.dtype_in(layer.output, "output", _INDEX_TYPES)
+    yield from dtype_in(layer.output, "output", _INDEX_TYPES)
     yield from not_empty(layer.output, "output")
 
 

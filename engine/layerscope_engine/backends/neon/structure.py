@@ -3,16 +3,18 @@
 from ...layers import Constant, ConvertFp16ToFp32, ConvertFp32ToFp16
 from ...tensors import BF16, FLOATS, QUANTISED, S32
 from ..compute_library import alike
-from ..conditions import Found
+from ..conditions import not_implemented
+from ..rules import Found
 from ..targets import Target
-from .books import checks, loads, require, warnings
+from .books import checks, dtype_in, loads, warnings
 
 _CONSTANT_TYPES = FLOATS | QUANTISED | {BF16, S32}
 
-alike.register(checks, loads, warnings, require)
+alike.register(checks, loads, warnings)
+checks(*alike.LACKING)(not_implemented("neon", "NeonLayerSupport.cpp"))
 checks.update({ConvertFp16ToFp32: (), ConvertFp32ToFp16: ()})
 
 
 @checks(Constant)
 def constant(layer: Constant, target: Target) -> Found:
-    return require.dtype_in(layer.output, "output", _CONSTANT_TYPES, " for a constant")
+    return dtype_in(layer.output, "output", _CONSTANT_TYPES, " for a constant")

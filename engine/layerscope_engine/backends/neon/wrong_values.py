@@ -3,14 +3,13 @@
 import math
 
 from ... import layers
-from ...layers import Layer
-from ...layers.common import Unary
 from ...layers.enums import NCHW, PaddingMode, ReduceOperation, ResizeMethod
-from ...tensors import QASYMM8, QS8, TensorInfo
+from ...tensors import QASYMM8, QS8
 from .. import loading
 from ..compute_library import pooling
 from ..compute_library.movement import order_of
-from ..compute_library.tensors import dims, same_quantisation
+from ..compute_library.tensors import dims
+from ..loading.quantisation import copied, copies
 from ..rules import WARNS, Findings, Rule
 from ..targets import Target
 from .books import warnings
@@ -20,15 +19,6 @@ _LANES = 16
 _COARSE_SOFTMAX_STEP = 1 / 32
 """From here on, a score 128 steps below the best has under 2% of its probability."""
 
-NOT_REQUANTISED = Rule(
-    "neon.values.not-requantised",
-    must="Here {kind} copies stored values, so the {subject} should have the quantisation of the {other}: "
-    "scale {wanted_scale}, offset {wanted_offset}.",
-    got="It has scale {scale}, offset {offset}, so the values will be misread.",
-    advice="Give both the same quantisation, and change it in a Quantize layer.",
-    source="NeonLayerSupport.cpp",
-    effect=WARNS,
-)
 FIFTH_DIMENSION = Rule(
     "neon.values.fifth-dimension",
     must="The first of five dimensions should be 1: the kernel of {kind} steps through only four.",
@@ -96,28 +86,20 @@ SUM_NEGATIVE_OFFSET = Rule(
 )
 
 
-def _copied(layer: Layer, tensor: TensorInfo, name: str, other: TensorInfo, other_name: str) -> Findings:
-    if tensor.dtype is other.dtype and other.dtype.is_quantised and not same_quantisation(tensor, other):
-        wanted = {"kind": layer.kind, "other": other_name, "wanted_scale": other.scale, "wanted_offset": other.offset}
-        yield NOT_REQUANTISED(name, scale=tensor.scale, offset=tensor.offset, **wanted)
-
-
-@warnings(layers.BatchToSpaceNd, layers.ChannelShuffle, layers.SpaceToDepth, layers.Tile)
-def copies(layer: Unary, target: Target) -> Findings:
-    return _copied(layer, layer.output, "output", layer.input, "input")
+warnings(layers.BatchToSpaceNd, layers.ChannelShuffle, layers.SpaceToDepth, layers.Tile)(copies)
 
 
 @warnings(layers.Concat)
 def concat(layer: layers.Concat, target: Target) -> Findings:
     if layer.output.dtype not in QASYMM8:
         for index, tensor in enumerate(layer.inputs):
-            yield from _copied(layer, tensor, f"inputs[{index}]", layer.output, "output")
+            yield from copied(layer, tensor, f"inputs[{index}]", layer.output, "output")
 
 
 @warnings(layers.Splitter)
 def splitter(layer: layers.Splitter, target: Target) -> Findings:
     for index, tensor in enumerate(layer.outputs):
-        yield from _copied(layer, tensor, f"outputs[{index}]", layer.input, "input")
+        yield from copied(layer, tensor, f"outputs[{index}]", layer.input)
 
 
 @warnings(layers.Resize)

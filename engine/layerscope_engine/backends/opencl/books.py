@@ -1,9 +1,9 @@
 """This backend's rule books. Each family module adds to them."""
 
-from ..conditions import Conditions
-from ..rules import RuleBook
+from ..conditions import DataTypes
+from ..rules import Family, RuleBook
 
-require = Conditions("opencl", "ClLayerSupport.cpp")
+dtype_in = DataTypes(Family("opencl.tensor", "ClLayerSupport.cpp")).dtype_in
 
 checks = RuleBook()
 """The support check. Every layer type has an entry."""

@@ -7,11 +7,11 @@ from ...layers.enums import NCHW, NHWC
 from ...tensors import F32, FLOATS, QASYMM8, TensorInfo
 from ..compute_library import convolution3d, weighted
 from ..compute_library.convolution import ALEXNET, MOBILENETS, VGG, Convolution
+from ..compute_library.matching import rank_at_most
 from ..compute_library.tensors import is_empty, is_per_channel, padded, rank_of
-from ..conditions import Found
-from ..rules import CRASHES, Findings, Rule
+from ..rules import CRASHES, Findings, Found, Rule
 from ..targets import Target
-from .books import checks, require
+from .books import checks
 from .gemm import Product, fits_image, passes_for_depth
 
 _WINOGRAD_TILES = {
@@ -99,7 +99,7 @@ def _suits_winograd(conv: Convolution) -> bool:
 
 
 def _suits_fft(conv: Convolution) -> bool:
-    layer, (y, x, c, _), (size, other) = conv.layer, conv.axes, conv.kernel
+    layer, (x, y, c, _), (size, other) = conv.layer, conv.axes, conv.kernel
     return (
         size == other > 5
         and conv.channels > conv.result[c]
@@ -111,7 +111,7 @@ def _suits_fft(conv: Convolution) -> bool:
 
 
 def _is_super_resolution(conv: Convolution) -> bool:
-    return conv.kernel[0] == 9 and min(conv.sides[0], conv.result[conv.axes[0]]) > 720 and conv.pads[0][0] < 3
+    return conv.kernel[0] == 9 and min(conv.sides[0], conv.result[conv.axes[1]]) > 720 and conv.pads[0][0] < 3
 
 
 def _gemm(conv: Convolution) -> Findings:
@@ -135,7 +135,7 @@ def _gemm(conv: Convolution) -> Findings:
         yield from _output(conv)
         return
     if conv.is_pointwise:
-        yield from require.rank_at_most(source, "input", 4)
+        yield from rank_at_most(source, "input", 4)
     if not is_empty(layer.output):
         if conv.result != padded((conv.filters, rows // height, height, conv.source[3])):
             yield conv.wrong_output(conv.shaped(conv.sides if conv.is_pointwise else (height, width), conv.filters))

@@ -6,10 +6,11 @@ from ...tensors import F16, F32, QASYMM8
 from ..compute_library import weighted
 from ..compute_library.convolution import NO_PADS
 from ..compute_library.deconvolution import Deconvolution
+from ..compute_library.matching import rank_at_most
 from ..compute_library.tensors import is_empty, is_per_channel
 from ..rules import Findings
 from ..targets import Target
-from .books import checks, require
+from .books import checks
 from .convolution import convolve
 from .gemm import Product, fits_image, passes_for_depth
 
@@ -43,7 +44,7 @@ def _product(conv: Deconvolution) -> Findings:
     product = Product(height * width, conv.kernel[0] * conv.kernel[1] * conv.filters, conv.channels, conv.source[3])
     if conv.filter[4] > 1:
         yield from weighted.weights_rank(layer.weights, 4)
-    yield from require.rank_at_most(source, "input", 4)
+    yield from rank_at_most(source, "input", 4)
     yield from fits_image(product, source.dtype)
     if not passes_for_depth(product, source.dtype, conv.seen):
         yield from conv.same_channels()

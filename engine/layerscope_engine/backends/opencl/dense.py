@@ -3,18 +3,12 @@
 from ...layers import BatchMatMul, FullyConnected
 from ..compute_library import weighted
 from ..compute_library.dense import OUTPUT_SHAPE, Dense, matmul_options, matmul_shapes
+from ..compute_library.matching import not_empty, rank_at_most, require
 from ..compute_library.tensors import MAX_DIMENSIONS, dims, is_empty, user_shape
-from ..rules import Findings, Rule
+from ..rules import Findings
 from ..targets import Target
-from .books import checks, require
+from .books import checks
 from .gemm import Product, fits_image
-
-EMPTY_OPERAND = Rule(
-    "opencl.batch-matmul.empty",
-    must="An operand must hold at least one value.",
-    got="{subject} is {shape}.",
-    source="MatMulKernelHelpers.cpp",
-)
 
 
 @checks(FullyConnected)
@@ -27,7 +21,7 @@ def fully_connected(layer: FullyConnected, target: Target) -> Findings:
     if weights.constant:
         yield from fits_image(Product(dense.rows[1], dense.units, dense.features, dense.rows[2]), source.dtype)
     if source.rank > 4 and dense.rows == dims(source) and dense.result[1] > 1:
-        yield from require.rank_at_most(source, "input", 4)
+        yield from rank_at_most(source, "input", 4)
     yield from weighted.biases_length(dense.biases, dense.units)
     if not is_empty(layer.output):
         yield from dense.has_output(MAX_DIMENSIONS)
@@ -41,9 +35,7 @@ def batch_matmul(layer: BatchMatMul, target: Target) -> Findings:
     yield from require.same_dtype(layer.input1, "input1", first, "input0")
     mismatches, wanted = matmul_shapes(layer)
     yield from mismatches
-    for name, operand in (("input0", first), ("input1", layer.input1)):
-        if is_empty(operand):
-            yield EMPTY_OPERAND(name, shape=operand.shape)
+    yield from not_empty(first, "input0") + not_empty(layer.input1, "input1")
     if not is_empty(output):
         if not mismatches and dims(output) != wanted:
             yield OUTPUT_SHAPE(wanted=user_shape(wanted, first.rank), shape=output.shape)

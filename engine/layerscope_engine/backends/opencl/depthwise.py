@@ -4,10 +4,11 @@ from ...layers import DepthwiseConvolution2d
 from ...layers.enums import NCHW
 from ..compute_library import weighted
 from ..compute_library.depthwise import Depthwise, convertible
-from ..compute_library.tensors import is_empty, is_per_channel, same_type
+from ..compute_library.matching import rank_at_most
+from ..compute_library.tensors import equal_types, is_empty, is_per_channel
 from ..rules import Findings
 from ..targets import Target
-from .books import checks, require
+from .books import checks
 from .convolution import tuned_for
 
 
@@ -23,10 +24,10 @@ def depthwise(layer: DepthwiseConvolution2d, target: Target) -> Findings:
         return
     conv = Depthwise(layer)
     yield from conv.fits(conv.reach)
-    if source.dtype.is_quantised and not is_per_channel(weights) and not same_type(source, weights):
+    if source.dtype.is_quantised and not is_per_channel(weights) and not equal_types(source, weights):
         yield from weighted.input_type(layer, source)  # Refused for its weights before it can crash.
     if conv.layout is NCHW:
-        yield from require.rank_at_most(source, "input", 4)
+        yield from rank_at_most(source, "input", 4)
     yield from tuned_for(source)
     yield from weighted.input_type(layer, source)
     yield from weighted.filter_type(layer)

@@ -6,11 +6,11 @@ from ...layers.elementwise import OLDER_BINARY
 from ...layers.enums import BinaryOperation, UnaryOperation
 from ...tensors import BOOL, FLOATS, QASYMM8, QS8, QSYMM8, QSYMM16, QU8, QUANTISED, S32, S64, DataType
 from ..compute_library import elementwise as shared
-from ..compute_library.matching import ACTIVATIONS, NUMBERS, mirrors, same_shape, same_type
+from ..compute_library.matching import ACTIVATIONS, NUMBERS, mirrors, require, same_shape, same_type
 from ..compute_library.tensors import is_empty, is_per_channel
 from ..rules import Findings, Rule
 from ..targets import Target
-from .books import checks, require
+from .books import checks, dtype_in
 
 _ONLY_BOOL = frozenset({BOOL})
 _ARITHMETIC_TYPES = NUMBERS | {BOOL, QSYMM16}
@@ -58,7 +58,7 @@ def unary(layer: layers.ElementwiseUnary, target: Target) -> Findings:
     if operation is UnaryOperation.Ceil:
         yield shared.NO_OPERATION(operation=operation)
     else:
-        yield from require.dtype_in(layer.input, "input", _UNARY_TYPES.get(operation, FLOATS), f" for {operation}")
+        yield from dtype_in(layer.input, "input", _UNARY_TYPES.get(operation, FLOATS), f" for {operation}")
         yield from mirrors(layer.input, layer.output)
 
 
@@ -67,9 +67,9 @@ def _multiply(layer: Binary) -> Findings:
     output = layer.output
     checked = not is_empty(output)
     if checked:
-        yield from require.dtype_in(output, "output", _ARITHMETIC_TYPES, " for Mul")
+        yield from dtype_in(output, "output", _ARITHMETIC_TYPES, " for Mul")
     for name, tensor in (("input0", layer.input0), ("input1", layer.input1)):
-        yield from require.dtype_in(tensor, name, _ARITHMETIC_TYPES, " for Mul")
+        yield from dtype_in(tensor, name, _ARITHMETIC_TYPES, " for Mul")
         if checked and (tensor.dtype is S32 or output.dtype.is_quantised or output.dtype is BOOL):
             yield from require.same_dtype(tensor, name, output, "output")
     yield from shared.broadcasts(layer)
@@ -101,7 +101,7 @@ def comparison(layer: layers.Comparison, target: Target) -> Findings:
     yield from same_type(layer.input1, "input1", layer.input0, "input0")
     yield from shared.broadcasts(layer)
     if not is_empty(layer.output):
-        yield from require.dtype_in(layer.output, "output", _ONLY_BOOL)
+        yield from dtype_in(layer.output, "output", _ONLY_BOOL)
 
 
 @checks(layers.LogicalBinary)
@@ -111,7 +111,7 @@ def logical(layer: layers.LogicalBinary, target: Target) -> Findings:
 
 @checks(layers.Floor)
 def floor(layer: layers.Floor, target: Target) -> Findings:
-    yield from require.dtype_in(layer.input, "input", FLOATS)
+    yield from dtype_in(layer.input, "input", FLOATS)
     yield from mirrors(layer.input, layer.output)
 
 
@@ -120,8 +120,8 @@ def cast(layer: layers.Cast, target: Target) -> Findings:
     source, output = layer.input, layer.output
     if is_per_channel(source) and output.dtype is QU8:
         yield PER_AXIS_TO_UNSIGNED(count=len(source.scales))
-    yield from require.dtype_in(source, "input", _CAST_SOURCES)
-    yield from require.dtype_in(output, "output", _CAST_RESULTS)
+    yield from dtype_in(source, "input", _CAST_SOURCES)
+    yield from dtype_in(output, "output", _CAST_RESULTS)
     if _STORED_AS.get(source.dtype, source.dtype) is _STORED_AS.get(output.dtype, output.dtype):
         yield SAME_STORAGE(source=source.dtype, result=output.dtype)
     if not is_empty(output):

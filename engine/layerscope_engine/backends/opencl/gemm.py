@@ -3,8 +3,7 @@
 from typing import NamedTuple
 
 from ...tensors import F16, F32, DataType
-from ..conditions import Found
-from ..rules import Rule
+from ..rules import Found, Rule
 
 _IMAGE_ROW = 4 * 65536
 """The values in the widest image row."""

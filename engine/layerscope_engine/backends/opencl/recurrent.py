@@ -3,10 +3,11 @@
 from ...layers import Lstm, QLstm, QuantizedLstm, UnidirectionalSequenceLstm
 from ...tensors import BOOL, FLOATS, QASYMM8, QSYMM8, QSYMM16
 from ..compute_library import lstm, qlstm
-from ..compute_library.tensors import dims, is_per_channel, same_quantisation
+from ..compute_library.matching import unexpected_shape
+from ..compute_library.tensors import dims, equal_quantisations, is_per_channel
 from ..rules import Findings, Rule
 from ..targets import Target
-from .books import checks, require
+from .books import checks, dtype_in
 from .gemm import Product, fits_image, passes_for_depth
 
 _PEEPHOLE_TYPES = FLOATS | QASYMM8 | {QSYMM16, BOOL}
@@ -32,14 +33,14 @@ def _float_extras(step: lstm.Step) -> Findings:
     dtype, width = layer.input.dtype, dims(step["output_state_in"])[0]
     for name in step.peepholes:
         if step[name].dtype not in _PEEPHOLE_TYPES:
-            yield from require.dtype_in(step[name], name, FLOATS)
+            yield from dtype_in(step[name], name, FLOATS)
     if not step.norms:
         yield from step.shaped(step.biases, (units,))
     yield from step.shaped(step.projection_bias, dims(step["output_state_out"])[:1])
     yield from fits_image(Product(step.batch, units, step.features, 1), dtype, "input_to_forget_weights")
     weights = layer.recurrent_to_output_weights
     if not passes_for_depth(Product(step.batch, units, width, 1), dtype, dims(weights)[0]):
-        yield require.unexpected_shape(weights, "recurrent_to_output_weights", (units, width))
+        yield unexpected_shape(weights, "recurrent_to_output_weights", (units, width))
 
 
 def _int8_extras(step: lstm.Step) -> Findings:
@@ -51,32 +52,32 @@ def _int8_extras(step: lstm.Step) -> Findings:
         forget = step[f"{group}_to_forget_weights"]
         for name in names:
             weights = step[name]
-            if weights.dtype is forget.dtype and not same_quantisation(weights, forget):
+            if weights.dtype is forget.dtype and not equal_quantisations(weights, forget):
                 yield SHARED_SCALE(name, group=group, wanted=forget.scale, scale=weights.scale, offset=weights.offset)
                 break
     if offset := step["cell_state_out"].offset:
         yield CELL_OFFSET(offset=offset)
-    yield from qlstm.alike({name: step[name] for name in ("output_state_out", "output")}, require)
+    yield from qlstm.alike({name: step[name] for name in ("output_state_out", "output")})
 
 
 @checks(Lstm)
 def float_lstm(layer: Lstm, target: Target) -> Findings:
-    if step := (yield from lstm.single_step(layer, require)):
+    if step := (yield from lstm.single_step(layer)):
         yield from _float_extras(step)
 
 
 @checks(UnidirectionalSequenceLstm)
 def sequence_lstm(layer: UnidirectionalSequenceLstm, target: Target) -> Findings:
-    if step := (yield from lstm.float_sequence(layer, require)):
+    if step := (yield from lstm.float_sequence(layer)):
         yield from _float_extras(step)
 
 
 @checks(QLstm)
 def int8_lstm(layer: QLstm, target: Target) -> Findings:
-    if step := (yield from qlstm.qlstm(layer, require)):
+    if step := (yield from qlstm.qlstm(layer)):
         yield from _int8_extras(step)
 
 
 @checks(QuantizedLstm)
 def uint8_lstm(layer: QuantizedLstm, target: Target) -> Findings:
-    return qlstm.quantized_lstm(layer, require)
+    return qlstm.quantized_lstm(layer)

@@ -2,11 +2,11 @@
 
 from ...layers import BatchToSpaceNd, ChannelShuffle, Pooling2d, Pooling3d, Resize, SpaceToBatchNd
 from ..compute_library import blocks, pooling
-from ..compute_library.matching import same_encoding
+from ..compute_library.matching import require, same_encoding
 from ..compute_library.tensors import dims, is_empty
 from ..rules import CRASHES, Finding, Findings, Rule
 from ..targets import Target
-from .books import checks, require
+from .books import checks
 
 UNEVEN_CEILING = Rule(
     "opencl.pooling3d.uneven-ceiling",

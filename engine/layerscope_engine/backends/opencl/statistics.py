@@ -1,5 +1,7 @@
 """Reductions, softmax and normalisations."""
 
+from dataclasses import replace
+
 from ... import layers
 from ...layers.enums import NCHW, NHWC, NormalizationAlgorithmMethod
 from ...tensors import QASYMM8, S32, S64
@@ -8,7 +10,7 @@ from ..compute_library.matching import ACTIVATIONS, IMAGE_LAYOUT, same_encoding
 from ..compute_library.tensors import is_empty
 from ..rules import WARNS, Findings, Rule
 from ..targets import Target
-from .books import checks, require, warnings
+from .books import checks, dtype_in, warnings
 
 _INDEX_TYPES = frozenset({S32, S64})
 
@@ -19,14 +21,12 @@ NEGATIVE_SCALE = Rule(
     source="ClSoftmaxKernel.cpp",
     subject="input",
 )
-REDUCES_FIRST_AXIS = Rule(
-    "opencl.reduce.first-axis-only",
-    must="To reduce every axis, each must be listed: given none, Compute Library reduces only the first.",
+REDUCES_FIRST_AXIS = replace(
+    reduction.NO_AXES,
+    id="opencl.reduce.first-axis-only",
     got="No axis is listed and the input is {shape}, so the result is wrong.",
-    advice="List all the axes.",
     source="ClReduceWorkload.cpp",
     effect=WARNS,
-    subject="descriptor.axis",
 )
 IGNORES_METHOD = Rule(
     "opencl.normalization.ignores-method",
@@ -61,7 +61,7 @@ def reduced_values(layer: layers.Reduce, target: Target) -> Findings:
 def arg_min_max(layer: layers.ArgMinMax, target: Target) -> Findings:
     yield from reduction.arg_min_max(layer)
     if not is_empty(layer.output):
-        yield from require.dtype_in(layer.output, "output", _INDEX_TYPES)
+        yield from dtype_in(layer.output, "output", _INDEX_TYPES)
 
 
 @checks(layers.Softmax, layers.LogSoftmax)

@@ -5,25 +5,26 @@ from ...tensors import F16, F32, FLOATS, QUANTISED, S32
 from ..compute_library import alike
 from ..compute_library.matching import same_shape
 from ..compute_library.tensors import is_empty
-from ..conditions import Found
-from ..rules import Findings
+from ..conditions import not_implemented
+from ..rules import Findings, Found
 from ..targets import Target
-from .books import checks, loads, require, warnings
+from .books import checks, dtype_in, loads, warnings
 
 _CONSTANT_TYPES = FLOATS | QUANTISED | {S32}
 
-alike.register(checks, loads, warnings, require)
+alike.register(checks, loads, warnings)
+checks(*alike.LACKING)(not_implemented("opencl", "ClLayerSupport.cpp"))
 
 
 @checks(Constant)
 def constant(layer: Constant, target: Target) -> Found:
-    return require.dtype_in(layer.output, "output", _CONSTANT_TYPES, " for a constant")
+    return dtype_in(layer.output, "output", _CONSTANT_TYPES, " for a constant")
 
 
 @checks(ConvertFp16ToFp32, ConvertFp32ToFp16)
 def convert(layer: ConvertFp16ToFp32 | ConvertFp32ToFp16, target: Target) -> Findings:
     before, after = (F16, F32) if isinstance(layer, ConvertFp16ToFp32) else (F32, F16)
-    yield from require.dtype_in(layer.input, "input", {before})
-    yield from require.dtype_in(layer.output, "output", {after})
+    yield from dtype_in(layer.input, "input", {before})
+    yield from dtype_in(layer.output, "output", {after})
     if not is_empty(layer.output):
         yield from same_shape(layer.output, "output", layer.input)

@@ -1,11 +1,9 @@
 """This backend's rule books. Each family module adds to them."""
 
 from ..conditions import Conditions
-from ..rules import RULES, RuleBook
+from ..rules import Family, RuleBook
 
-require = Conditions("reference", "RefLayerSupport.cpp")
-for _never_tested in ("same-shape", "expected-shape", "too-many-dimensions", "same-quantisation"):
-    del RULES[f"reference.tensor.{_never_tested}"]
+require = Conditions(Family("reference.tensor", "RefLayerSupport.cpp"))
 
 checks = RuleBook()
 """The support check. Every layer type has an entry."""

@@ -2,11 +2,10 @@
 
 from ...layers import Lstm, UnidirectionalSequenceLstm
 from ...tensors import F32, FLOATS, QS8, QSYMM16, S32
-from ..loading.gates import enabled_members, why_needed
-from ..rules import CRASHES, Findings, Rule
+from ..gates import members_missing, members_read
+from ..rules import CRASHES, Findings, Found, Rule
 from ..targets import Target
 from .books import checks, require
-from .datatypes import one_type
 
 _STEP = FLOATS | {QSYMM16}
 _STATES = ("output_state_in", "cell_state_in", "scratch_buffer", "output_state_out", "cell_state_out", "output")
@@ -17,30 +16,28 @@ MISSING = Rule(
     "reference.lstm.tensor-missing",
     must="An LSTM {why} needs {subject}; the check throws without it.",
     got="It was not given.",
+    advice="Give the tensor, or change the descriptor.",
     source="LstmParams.hpp",
     effect=CRASHES,
 )
 
 
 @checks(Lstm, UnidirectionalSequenceLstm)
-def complete(layer: Lstm | UnidirectionalSequenceLstm, target: Target) -> Findings:
-    for name, tensor in enabled_members(layer).items():
-        if tensor is None:
-            yield MISSING(name, why=why_needed(name))
+def complete(layer: Lstm | UnidirectionalSequenceLstm, target: Target) -> Found:
+    return members_missing(layer, MISSING)
 
 
 @checks(Lstm)
-def step(layer: Lstm, target: Target) -> Findings:
-    members = [name for name, tensor in enabled_members(layer).items() if tensor]
-    return one_type(layer, _STEP, "input", *_STATES, *members)
+def step(layer: Lstm, target: Target) -> Found:
+    return require.one_type(layer, _STEP, "input", *_STATES, *members_read(layer))
 
 
 @checks(UnidirectionalSequenceLstm)
 def sequence(layer: UnidirectionalSequenceLstm, target: Target) -> Findings:
     yield from require.dtype_in(layer.input, "input", _SEQUENCE)
     yield from require.dtype_in(layer.output, "output", _SEQUENCE)
-    for name, tensor in enabled_members(layer).items():
-        if tensor and name == "projection_bias":
+    for name, tensor in members_read(layer).items():
+        if name == "projection_bias":
             yield from require.same_dtype(tensor, name, layer.input)
-        elif tensor:
+        else:
             yield from require.dtype_in(tensor, name, _SEQUENCE_BIASES if name.endswith("bias") else _SEQUENCE)

@@ -3,8 +3,7 @@
 from ... import layers
 from ...layers.common import Binary, Unary
 from ...layers.elementwise import OLDER_BINARY
-from ..conditions import Found
-from ..rules import Findings, Rule
+from ..rules import Findings, Found, Rule
 from ..targets import Target
 from .books import checks, require
 
@@ -37,26 +36,22 @@ SAME_SIZE = (
 
 @checks(*SAME_SIZE)
 def same_size(layer: Unary, target: Target) -> Found:
-    return require.same_size(layer.output, "output", layer.input)
+    return require.same_size(layer.output, layer.input)
 
 
 @checks(layers.Activation)
 def same_rank(layer: layers.Activation, target: Target) -> Found:
-    return () if (layer.input.rank or 1) == (layer.output.rank or 1) else _output_rank(layer, layer.input.rank or 1)
-
-
-def _output_rank(layer: Unary, rank: int) -> Found:
-    return () if (layer.output.rank or 1) == rank else require.rank_is(layer.output, "output", rank)
+    return require.rank_is(layer.output, "output", layer.input.rank or 1)
 
 
 @checks(layers.Mean)
 def mean(layer: layers.Mean, target: Target) -> Found:
     rank, axes = layer.input.rank or 1, layer.descriptor.axis
     if layer.descriptor.keep_dims:
-        return _output_rank(layer, rank)
+        return require.rank_is(layer.output, "output", rank)
     if len(axes) > rank:
         return (TOO_MANY_AXES(rank=rank, axes=list(axes)),)
-    return _output_rank(layer, max(rank - len(axes), 1) if axes else 1)
+    return require.rank_is(layer.output, "output", max(rank - len(axes), 1) if axes else 1)
 
 
 @checks(layers.Prelu, *OLDER_BINARY)

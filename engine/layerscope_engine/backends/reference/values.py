@@ -3,77 +3,71 @@
 from ...layers import Lstm, Normalization, Pooling2d, Pooling3d, QLstm, UnidirectionalSequenceLstm
 from ...layers.enums import NHWC, NormalizationAlgorithmChannel, NormalizationAlgorithmMethod
 from ...tensors import F32, QSYMM16
-from ..rules import WARNS, Findings, Rule
+from ..rules import WARNS, Family, Findings
 from ..targets import Target
 from .books import warnings
 from .workloads import divides_by_zero
 
-
-def _rule(name: str, must: str, got: str, source: str, subject: str, advice: str = "") -> Rule:
-    return Rule(f"reference.values.{name}", must, got, source, WARNS, advice, subject)
-
+_rule = Family("reference.values", "RefNormalizationWorkload.cpp", WARNS)
 
 LOCAL_CONTRAST = _rule(
     "local-contrast",
     "CpuRef computes only LocalBrightness normalisation.",
     "For LocalContrast it logs a warning and leaves the output unwritten.",
-    "RefNormalizationWorkload.cpp",
-    "descriptor.norm_method_type",
+    subject="descriptor.norm_method_type",
 )
 WITHIN_NHWC = _rule(
     "within-channel-nhwc",
     "CpuRef normalises within a channel as if the layout were NCHW.",
     "It is NHWC, so the window runs over the width and the channels.",
-    "RefNormalizationWorkload.cpp",
-    "descriptor.data_layout",
-    "Transpose to NCHW around the layer.",
+    advice="Transpose to NCHW around the layer.",
+    subject="descriptor.data_layout",
 )
 INPUT_QUANTISATION = _rule(
     "normalization-quantisation",
     "CpuRef stores a Normalization's output in the input's quantisation: scale {scale}, offset {offset}.",
     "The output declares another, so its values will be misread.",
-    "RefNormalizationWorkload.cpp",
-    "output",
-    "Give the output the input's quantisation.",
+    advice="Give the output the input's quantisation.",
+    subject="output",
 )
 EMPTY_WINDOW = _rule(
     "pooling-empty-window",
     "With Exclude padding, each window should hold an input value.",
     "One lies wholly in the padding after the input, and CpuRef gives NaN there.",
-    "Pooling2d.cpp",
-    "descriptor.padding_method",
-    "Keep the padding smaller than the window.",
+    advice="Keep the padding smaller than the window.",
+    source="Pooling2d.cpp",
+    subject="descriptor.padding_method",
 )
 PROJECTION_ACCUMULATES = _rule(
     "lstm-projection-bias",
     "CpuRef clears an LSTM's output only by copying the projection bias into it.",
     "There is none, so the projection is added to whatever the buffer held.",
-    "Lstm.cpp",
-    "projection_bias",
-    "Give a projection_bias of zeros.",
+    advice="Give a projection_bias of zeros.",
+    source="Lstm.cpp",
+    subject="projection_bias",
 )
 SIXTEEN_BIT_GATES = _rule(
     "lstm-int16",
     "CpuRef stores every gate, sum and output of a QSymmS16 Lstm in the scratch buffer's quantisation.",
     "Each partial result is rounded and clipped to its scale, {scale}, and the other outputs' scales are ignored.",
-    "RefLstmWorkload.cpp",
-    "input",
-    "Use Float32, or QLstm.",
+    advice="Use Float32, or QLstm.",
+    source="RefLstmWorkload.cpp",
+    subject="input",
 )
 SEQUENCE_AS_FLOATS = _rule(
     "sequence-not-float",
     "CpuRef steps through and transposes a sequence as if its values were Float32.",
     "The {subject} is {dtype}, so it reads and writes past the tensor.",
-    "RefUnidirectionalSequenceLstmWorkload.cpp",
-    "input",
-    "Use Float32, or run it on CpuAcc.",
+    advice="Use Float32, or run it on CpuAcc.",
+    source="RefUnidirectionalSequenceLstmWorkload.cpp",
+    subject="input",
 )
 BIASES_IGNORED = _rule(
     "qlstm-biases",
     "CpuRef adds a QLstm's gate biases only with layer normalisation.",
     "It is not enabled, so the biases are ignored.",
-    "RefQLstmWorkload.cpp",
-    "descriptor.layer_norm_enabled",
+    source="RefQLstmWorkload.cpp",
+    subject="descriptor.layer_norm_enabled",
 )
 
 

@@ -5,11 +5,10 @@ from collections.abc import Set
 from ...layers import Convolution2d, Convolution3d, DepthwiseConvolution2d, FullyConnected, TransposeConvolution2d
 from ...layers.weighted import Weighted
 from ...tensors import BF16, FLOATS, QS8, QSYMM8, QSYMM16, QUANTISED_8, S32, DataType, TensorInfo
-from ..conditions import Found
-from ..rules import CRASHES, Findings, Rule
+from ..rules import CRASHES, Findings, Found, Rule
 from ..targets import Target
 from .books import checks, require
-from .datatypes import ANY_REAL, REAL, one_type
+from .datatypes import ANY_REAL, REAL
 
 _SOURCE = "RefLayerSupport.cpp"
 _BIASES = FLOATS | {S32}
@@ -83,7 +82,7 @@ def _biases(biases: TensorInfo, allowed: Set[DataType], when: str = "") -> Found
 
 @checks(Convolution2d, Convolution3d, DepthwiseConvolution2d, TransposeConvolution2d)
 def convolution(layer: Weighted, target: Target) -> Findings:
-    yield from one_type(layer, ANY_REAL, "input", "output")
+    yield from require.one_type(layer, ANY_REAL)
     if layer.input.dtype in QUANTISED_8:
         yield from require.dtype_in(layer.weights, "weights", QUANTISED_8, " for an 8-bit input")
     else:
@@ -97,7 +96,7 @@ def fully_connected(layer: FullyConnected, target: Target) -> Findings:
     weights, biases, biased = layer.weights.dtype, layer.biases, layer.descriptor.bias_enabled
     if biased and weights not in ANY_REAL and weights is not BF16:
         yield NO_BIAS_TYPE(dtype=weights)
-    yield from one_type(layer, REAL, "input", "output")
+    yield from require.one_type(layer, REAL)
     yield from _weights_like_input(layer)
     if not biased:
         return
@@ -107,5 +106,4 @@ def fully_connected(layer: FullyConnected, target: Target) -> Findings:
     if weights in ANY_REAL and (weights is layer.input.dtype or biases.dtype is not layer.input.dtype):
         wanted = S32 if weights.is_quantised else weights
         yield from _biases(biases, {wanted}, f" for {weights} weights")
-    if biases.rank > 1:
-        yield from require.rank_is(biases, "biases", 1)
+    yield from require.rank_is(biases, "biases", 1)

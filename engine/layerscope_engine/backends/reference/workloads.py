@@ -9,53 +9,48 @@ from ...layers.shapes import split_image
 from ...layers.structure import Terminal
 from ...tensors import BF16, QSYMM8, S64
 from ..loading.quantisation import COPYING
-from ..rules import FAILS_AT_LOAD, Findings, Rule
+from ..rules import FAILS_AT_LOAD, Family, Findings
 from ..targets import Target
 from .books import loads
 
-
-def _rule(name: str, must: str, got: str, source: str, **more: str) -> Rule:
-    return Rule(f"reference.run.{name}", must, got, source, FAILS_AT_LOAD, **more)
-
+_rule = Family("reference.run", "RefWorkloadFactory.cpp", FAILS_AT_LOAD)
 
 UNREADABLE = _rule(
     "data-type",
     "CpuRef cannot compute with Signed64 or BFloat16 values; it aborts on the first run.",
     "The {subject} is {dtype}.",
-    "Decoders.hpp",
+    source="Decoders.hpp",
     advice="Export the tensor as Signed32 or Float32.",
 )
 ZERO_SCALE = _rule(
     "zero-scale",
     "A quantised tensor needs a scale; CpuRef aborts on the first run without one.",
     "The {subject} has scale 0.",
-    "TypesUtils.cpp",
+    source="TypesUtils.cpp",
 )
 ZERO_FIELD = _rule(
     "zero-scale-field",
     "CpuRef divides by {subject}, and aborts on the first run unless it is set.",
     "It is 0.",
-    "RefWorkloadFactory.cpp",
 )
 PER_AXIS = _rule(
     "per-axis",
     "CpuRef reads per-axis scales only on QSymmS8 and Signed32 tensors; it aborts on others.",
     "The {subject} is {dtype} with {count} scales.",
-    "Decoders.hpp",
+    source="Decoders.hpp",
     advice="Declare it QSymmS8, or quantise it per tensor.",
 )
 NO_SUCH_AXIS = _rule(
     "axis",
     "The axis must be one of the input's {rank} dimensions; CpuRef fails on any other.",
     "It is {axis}.",
-    "Softmax.cpp",
+    source="Softmax.cpp",
     subject="descriptor.axis",
 )
 NOT_AN_IMAGE = _rule(
     "needs-image",
     "CpuRef runs {kind} only on an input of 4 dimensions, in NHWC or NCHW.",
     "It is {shape} in {layout}.",
-    "RefWorkloadFactory.cpp",
     advice="Reshape it, adding dimensions of 1.",
     subject="input",
 )
@@ -63,7 +58,7 @@ MIRROR_TOO_WIDE = _rule(
     "mirror-padding",
     "{mode} padding can add at most {most} to each end of axis {axis}, whose size is {size}.",
     "It adds {pads}.",
-    "MirrorPad.cpp",
+    source="MirrorPad.cpp",
     advice="Pad in several steps.",
     subject="descriptor.pad_list",
 )
@@ -71,7 +66,7 @@ EMPTY_WINDOW = _rule(
     "pooling-empty-window",
     "With Exclude padding, each window must hold an input value; a quantised mean of none aborts CpuRef.",
     "A window lies wholly in the padding after the input.",
-    "Pooling2d.cpp",
+    source="Pooling2d.cpp",
     advice="Keep the padding smaller than the window.",
     subject="descriptor.padding_method",
 )
@@ -79,7 +74,7 @@ LSTM_ACTIVATION = _rule(
     "lstm-activation",
     "The activation must be 0 (none), 1 (ReLU), 3 (ReLU6), 4 (tanh) or 6 (sigmoid).",
     "It is {code}.",
-    "LstmUtils.cpp",
+    source="LstmUtils.cpp",
     subject="descriptor.activation_func",
 )
 
