@@ -50,7 +50,9 @@ class Profile:
         """Why a backend has no time, and what fell back or was skipped."""
         noted = ((result.backend, note) for result in self.record.backends for note in result.notes)
         notes = [note if note.startswith(backend) else f"{backend}: {note}" for backend, note in noted]
-        return notes if self.record.complete else ["Interrupted: this is what had been measured.", *notes]
+        if self.record.complete:
+            return notes
+        return [self.record.cut_off or "Interrupted: this is what had been measured.", *notes]
 
     def save(self, path: PathLike) -> None:
         """Writes a file that `load_profile` reads. A name that ends in .csv gets the table instead."""

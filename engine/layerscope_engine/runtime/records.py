@@ -131,6 +131,11 @@ class BackendRecord:
     peaks: Peaks | None = None
     notes: tuple[str, ...] = ()
 
+    @property
+    def engine(self) -> str:
+        """The backend's own name. A device's log can hold several networks on one: "CpuAcc", then "CpuAcc #2"."""
+        return self.backend.partition(" #")[0]
+
 
 @dataclass(frozen=True, slots=True)
 class Host:
@@ -153,7 +158,9 @@ class ProfileRecord:
     created: str = ""
     seed: int | None = None
     complete: bool = True
-    """False after an interrupt."""
+    """False after an interrupt, and for a device's profile that is cut off."""
+    cut_off: str = ""
+    """Where such a profile ends."""
 
     def to_dict(self) -> dict[str, Any]:
         return wrap(FORMAT, VERSION, dataclasses.asdict(self))

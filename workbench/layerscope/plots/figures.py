@@ -32,7 +32,7 @@ def new_figure(record: ProfileRecord, title: str, heights: Sequence[float]) -> t
     """Panels of these heights in inches, one above the other, over a line that says whose times they show."""
     figure = NotebookFigure(figsize=(WIDTH, sum(heights) + 0.8), layout="constrained")
     panels = list(figure.subplots(len(heights), squeeze=False, height_ratios=heights).flat)
-    figure.suptitle(literal(f"{title}: {shortened(record.name, 50)}{'' if record.complete else ' (interrupted)'}"))
+    figure.suptitle(literal(f"{title}: {shortened(record.name, 50)}{'' if record.complete else ' (incomplete)'}"))
     figure.supxlabel(literal(textwrap.fill(caption(record), 140)), fontsize=8, color="#555555")
     for panel in panels:
         panel.spines[["top", "right"]].set_visible(False)

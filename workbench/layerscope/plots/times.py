@@ -33,10 +33,13 @@ def _bars_height(count: int) -> float:
     return 0.9 + 0.2 * count
 
 
-def _bars(panel: Axes, backend: str, bars: Sequence[tuple[str, float]], total: float, remark: str = "") -> None:
+def _bars(
+    panel: Axes, backend: str, bars: Sequence[tuple[str, float]], total: float, remark: str = "",
+    engines: Sequence[str] = (),
+) -> None:  # fmt: skip
     """Each backend has a panel and a scale of its own: one can be twenty times as fast as another."""
     times = [time for _, time in bars]
-    drawn = panel.barh(range(len(bars)), times, 0.75, color=backend_colour(backend))
+    drawn = panel.barh(range(len(bars)), times, 0.75, color=[backend_colour(name) for name in engines or [backend]])
     panel.bar_label(drawn, [f"{number_text(time)} ({time / total:.1%})" for time in times], padding=3, fontsize=7)
     panel.set_yticks(range(len(bars)), [literal(label) for label, _ in bars])
     panel.set_title(literal(f"{backend}: {number_text(total)} ms{remark}"), loc="left", fontsize=9)
@@ -59,8 +62,12 @@ def time_by_layer(record: ProfileRecord, results: Sequence[BackendRecord], top: 
     figure, panels = new_figure(record, "Time by layer", heights)
     for panel, result, times in zip(panels, results, sums, strict=False):
         remark = f"; the slowest {top} of {len(times):,} steps" if len(times) > top else ""
-        bars = [(_label(layer), time) for layer, time in itertools.islice(times.items(), top)]
-        _bars(panel, result.backend, bars, sum(times.values()), remark)
+        engines = {layer: layer.engine or result.engine for layer in itertools.islice(times, top)}
+        bars = [
+            (_label(layer) + f" (on {engine})" * (engine != result.engine), times[layer])
+            for layer, engine in engines.items()
+        ]
+        _bars(panel, result.backend, bars, sum(times.values()), remark, list(engines.values()))
     if is_long:
         _along_model(panels[-1], results)
     return figure
@@ -101,8 +108,8 @@ def _totals(panel: Axes, results: Sequence[BackendRecord]) -> None:
     """A backend's bar takes CpuRef's colour for what fell back, and grey for transfers."""
     for row, result in enumerate(results):
         parts = _summed(result, lambda layer: "transfers" if layer.layer == "Transfer" else layer.engine)
-        own = parts.pop(result.backend, 0) + parts.pop("", 0)
-        bar, end = panel.barh(row, own, 0.6, color=backend_colour(result.backend)), own
+        own = parts.pop(result.engine, 0) + parts.pop("", 0)
+        bar, end = panel.barh(row, own, 0.6, color=backend_colour(result.engine)), own
         for engine, time in parts.items():
             bar, end = panel.barh(row, time, 0.6, left=end, color=backend_colour(engine)), end + time
         text = ", ".join([number_text(end), *(f"{number_text(time)} on {engine}" for engine, time in parts.items())])

@@ -55,7 +55,7 @@ def shortened(text: str, limit: int = 40) -> str:
 def caption(record: ProfileRecord) -> str:
     devices = " and ".join(dict.fromkeys([record.host.device, *(r.device for r in record.backends if r.device)]))
     if record.measured_by != "layerscope":
-        return f"Measured by {record.measured_by} on {devices}."
+        return f"Times of {record.measured_by}'s own profiler on {devices}, not of this host."
     threads = f", {record.host.threads} thread{'s' * (record.host.threads != 1)}" if record.host.threads else ""
     return f"Times of torch on this host ({devices}{threads}), not of Arm NN on a device. Verdicts for {record.target}."
 
@@ -87,7 +87,7 @@ def summary_rows(record: ProfileRecord) -> Iterator[Row]:
     for result in record.backends:
         layers, timed = result.layers, total_seconds(result) > 0
         transfers = sum(layer.timing.seconds or 0 for layer in layers if layer.layer == "Transfer")
-        fallbacks = sum(layer.position is not None and layer.engine not in ("", result.backend) for layer in layers)
+        fallbacks = sum(layer.position is not None and layer.engine not in ("", result.engine) for layer in layers)
         yield _times(result.whole) | {
             "backend": result.backend,
             "layers_ms": milliseconds(total_seconds(result) - transfers) if timed else None,
