@@ -53,9 +53,14 @@ def _label(layer: LayerRecord) -> str:
     return f"{place} {shortened(layer.layer)} {'' if layer.name == layer.layer else shortened(layer.name, 28)}".strip()
 
 
-def time_by_layer(record: ProfileRecord, results: Sequence[BackendRecord], top: int) -> Figure:
+def checked_top(top: int) -> int:
     if not isinstance(top, int) or not 1 <= top <= _MOST_BARS:
         raise LayerscopeError(f"Expected a whole number from 1 to {_MOST_BARS}, not {brief(top)}.", "top")
+    return top
+
+
+def time_by_layer(record: ProfileRecord, results: Sequence[BackendRecord], top: int) -> Figure:
+    top = checked_top(top)
     sums = [_summed(result, lambda layer: layer) for result in results]
     is_long = any(len(times) > top for times in sums)
     heights = [_bars_height(min(len(times), top)) for times in sums] + [2.0] * is_long

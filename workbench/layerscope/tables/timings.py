@@ -116,27 +116,27 @@ def number_text(value: float) -> str:
 def _cell(column: str, value: Any) -> str:
     if value is None:
         return "–"
-    if column == "share":
+    if column.endswith("share"):
         return f"{value:.1%}"
     if column == "peak_bytes":
         value /= 2**20
     return shortened(value) if isinstance(value, str) else number_text(value)
 
 
-def _cells(columns: tuple[str, ...], rows: list[Row]) -> Cells:
+def shown_cells(columns: tuple[str, ...], rows: list[Row]) -> Cells:
     filled = [column for column in columns if any(row[column] not in (None, "") for row in rows)]
-    return [[_HEADINGS.get(c, c) for c in filled], *([_cell(c, row[c]) for c in filled] for row in rows)]
+    return [[_HEADINGS.get(c, c.replace("_", " ")) for c in filled], *([_cell(c, row[c]) for c in filled] for row in rows)]
 
 
 def overview(record: ProfileRecord, top: int) -> Iterator[tuple[str, Cells]]:
     """Titled tables: the summary, then each backend's slowest layers."""
     if record.backends:
-        yield "Whole runs", _cells(_SUMMARY_SHOWN, list(summary_rows(record)))
+        yield "Whole runs", shown_cells(_SUMMARY_SHOWN, list(summary_rows(record)))
     for result in record.backends:
         rows = sorted((r for r in _rows_of(result, record.host.device) if r["share"]), key=lambda row: -row["share"])
         if rows[:top]:
             which = f": the slowest {top} of {len(rows):,} steps" if len(rows) > top else ""
-            yield f"{result.backend}{which}", _cells(_LAYERS_SHOWN, rows[:top])
+            yield f"{result.backend}{which}", shown_cells(_LAYERS_SHOWN, rows[:top])
 
 
 def aligned(cells: Cells) -> str:
