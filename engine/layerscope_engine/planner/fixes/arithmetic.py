@@ -1,0 +1,139 @@
+"""Rewrites that compute a function with other layers, also for operators that Arm NN has no layer for."""
+
+import math
+
+from ... import layers
+from ...layers import StandIn
+from ...layers.elementwise import OLDER_BINARY
+from ...tensors import TensorInfo
+from .deviation import Deviation, provided, rounding
+from .windows import repeated
+from .wiring import Change, Step, Wiring, rewrite
+
+_SMALLEST_EPSILON = 1e-30
+_GELU_BY_TANH = 5e-4
+"""The largest difference between GELU and its usual approximation."""
+
+
+def _written_as(w: Wiring, value: str, formula: str, deviation: Deviation | None = None) -> Step:
+    deviation = rounding(*w.layer.results) + (deviation or Deviation())
+    return w.done(value, Change(f"Compute it as {formula}", f"Write it as {formula}.", deviation))
+
+
+@rewrite(*OLDER_BINARY)
+def as_elementwise_binary(w: Wiring, layer: layers.Addition) -> Step:
+    made = w.add(layers.ElementwiseBinary, *w.inputs, output=layer.output, operation=OLDER_BINARY[type(layer)])
+    return w.done(made, Change("Use ElementwiseBinary", "Build the network with AddElementwiseBinaryLayer."))
+
+
+@rewrite(layers.ElementwiseBinary)
+def squared_difference(w: Wiring, layer: layers.ElementwiseBinary) -> Step | None:
+    if layer.descriptor.operation != "SqDiff":
+        return None
+    difference = w.binary("Sub", w.real("input0"), w.real("input1"))
+    return _written_as(w, w.binary("Mul", difference, difference), "(x - y) × (x - y)")
+
+
+@rewrite(layers.ElementwiseBinary, layers.Comparison, layers.Prelu)
+def broadcast_by_tiling(w: Wiring, layer: layers.ElementwiseBinary | layers.Comparison | layers.Prelu) -> Step | None:
+    if not any("broadcast" in finding.id or "reshape" in finding.id for finding in w.findings):
+        return None
+    made = w.again({name: repeated(w, name, layer.output.shape) for name in w.inputs}, layer.results)
+    return w.done(made, Change("Repeat what is broadcast", "Tile the smaller operand to the result's shape."))
+
+
+@rewrite(layers.ElementwiseUnary)
+def ceiling(w: Wiring, layer: layers.ElementwiseUnary) -> Step | None:
+    if layer.descriptor.operation != "Ceil":
+        return None
+    return _written_as(w, w.unary("Neg", w.add(layers.Floor, w.unary("Neg", w.real("input")))), "-floor(-x)")
+
+
+@rewrite(layers.Activation)
+def activation_as_arithmetic(w: Wiring, layer: layers.Activation) -> Step | None:
+    d = layer.descriptor
+    if d.function == "BoundedReLu":
+        x = w.real("input")
+        return _written_as(w, w.binary("Maximum", w.binary("Minimum", x, d.a), d.b), "a minimum and a maximum")
+    if d.function == "Square":
+        return _written_as(
+            w, w.add(layers.ElementwiseBinary, "input", "input", output=layer.output, operation="Mul"), "x × x"
+        )
+    return None
+
+
+@rewrite(layers.Normalization)
+def odd_window(w: Wiring, layer: layers.Normalization) -> Step | None:
+    """A window reaches half its size to each side, rounded down."""
+    if layer.descriptor.norm_size % 2:
+        return None
+    change = Change("State the odd size that the window has", "Give the window's size as 2 × radius + 1.")
+    return w.done(w.again({}, layer.results, norm_size=layer.descriptor.norm_size + 1), change)
+
+
+@rewrite(layers.InstanceNormalization)
+def some_epsilon(w: Wiring, layer: layers.InstanceNormalization) -> Step | None:
+    if layer.descriptor.eps:
+        return None
+    deviation = rounding(layer.output) | provided("A channel that does not vary no longer divides by 0.")
+    change = Change(f"Set epsilon to {_SMALLEST_EPSILON:g}", "Give it an epsilon above 0.", deviation)
+    return w.done(w.again({}, layer.results, eps=_SMALLEST_EPSILON), change)
+
+
+def _tanh(w: Wiring, x: str) -> str:
+    return w.add(layers.Activation, x, function="TanH", a=1, b=1)
+
+
+def _as_number(w: Wiring, truth: str, like: str) -> str:
+    """1 where a Boolean is true, else 0."""
+    return w.add(layers.Cast, truth, output=TensorInfo(w.tensors[truth].shape, w.tensors[like].dtype))
+
+
+@rewrite("gelu")
+def gelu(w: Wiring, layer: StandIn) -> Step:
+    x, factor = w.real(w.inputs[0]), math.sqrt(2 / math.pi)
+    slope = w.binary("Add", w.binary("Mul", w.binary("Mul", x, x), 0.044715 * factor), factor)
+    gate = w.binary("Add", _tanh(w, w.binary("Mul", x, slope)), 1)
+    deviation = Deviation(0 if w.options.get("approximate") in (True, "tanh") else _GELU_BY_TANH)
+    return _written_as(w, w.binary("Mul", w.binary("Mul", x, 0.5), gate), "GELU's approximation by tanh", deviation)
+
+
+@rewrite("cos")
+def cosine(w: Wiring, layer: StandIn) -> Step:
+    shifted = w.binary("Add", w.real(w.inputs[0]), math.pi / 2)
+    return _written_as(w, w.unary("Sin", shifted), "sin(x + π/2)", provided("This holds for angles up to 1,000."))
+
+
+@rewrite("sign")
+def sign(w: Wiring, layer: StandIn) -> Step:
+    x = w.real(w.inputs[0])
+    signs = [w.add(layers.Comparison, x, w.numbers(0, x), operation=side) for side in ("Greater", "Less")]
+    return _written_as(w, w.binary("Sub", *(_as_number(w, truth, x) for truth in signs)), "(x > 0) - (x < 0)")
+
+
+@rewrite("floor_mod", "floor_div")
+def floored_division(w: Wiring, layer: StandIn) -> Step:
+    x, y = map(w.real, w.inputs)
+    quotient = w.add(layers.Floor, w.binary("Div", x, y))
+    caveat = provided("This holds unless x / y is within Float32's rounding of a whole number that it is not.")
+    if w.operation == "floor_div":
+        return _written_as(w, quotient, "floor(x / y)", caveat)
+    return _written_as(w, w.binary("Sub", x, w.binary("Mul", quotient, y)), "x - floor(x / y) × y", caveat)
+
+
+@rewrite("select", "select_v2", "where")
+def selection(w: Wiring, layer: StandIn) -> Step:
+    (truth, _, _), (chosen, other) = w.inputs, map(w.real, w.inputs[1:])
+    if w.operation == "select":  # A vector of conditions chooses along the first axis.
+        shape = w.tensors[truth].shape
+        truth = w.reshape(truth, shape + (1,) * (layer.outputs[0].rank - len(shape)))
+    share = _as_number(w, truth, chosen)
+    rest = w.binary("Sub", w.numbers(1, share), share)
+    mixed = w.binary("Add", w.binary("Mul", chosen, share), w.binary("Mul", other, rest))
+    return _written_as(w, mixed, "c × x + (1 - c) × y", provided("Neither choice may be infinite or NaN."))
+
+
+@rewrite("broadcast_to")
+def broadcast_to(w: Wiring, layer: StandIn) -> Step:
+    made = repeated(w, w.inputs[0], layer.outputs[0].shape)
+    return w.done(made, Change("Use Tile", "Tile it, or let the next operator broadcast."))
