@@ -30,7 +30,18 @@ _HEADINGS = {
     "peak_bytes": "peak MiB", "gflops": "GFLOP/s", "computed_in": "computed in", "error": "error vs CpuRef",
 }  # fmt: skip
 _SUMMARY_SHOWN = ("backend", "median_ms", "spread_ms", "first_ms", "layers_ms", "runs", "fallbacks", "peak_bytes")
-_LAYERS_SHOWN = ("layer", "name", "median_ms", "spread_ms", "share", "gflops", "engine", "computed_in", "error")
+_LAYERS_SHOWN = (
+    "layer",
+    "name",
+    "median_ms",
+    "spread_ms",
+    "first_ms",
+    "share",
+    "gflops",
+    "engine",
+    "computed_in",
+    "error",
+)
 
 
 def milliseconds(seconds: float | None) -> float | None:
@@ -125,7 +136,10 @@ def _cell(column: str, value: Any) -> str:
 
 def shown_cells(columns: tuple[str, ...], rows: list[Row]) -> Cells:
     filled = [column for column in columns if any(row[column] not in (None, "") for row in rows)]
-    return [[_HEADINGS.get(c, c.replace("_", " ")) for c in filled], *([_cell(c, row[c]) for c in filled] for row in rows)]
+    return [
+        [_HEADINGS.get(c, c.replace("_", " ")) for c in filled],
+        *([_cell(c, row[c]) for c in filled] for row in rows),
+    ]
 
 
 def overview(record: ProfileRecord, top: int) -> Iterator[tuple[str, Cells]]:
