@@ -45,6 +45,10 @@ class Vocabulary(Generic[T]):
         self._exact = dict(entries)
         self._loose = {_plain(name): value for name, value in {**(aliases or {}), **entries}.items()}
 
+    @property
+    def names(self) -> list[str]:
+        return list(self._exact)
+
     def get(self, word: object) -> T | None:
         if not isinstance(word, str):
             return None

@@ -13,6 +13,7 @@ from .errors import LayerscopeError, brief
 PathLike = str | os.PathLike[str]
 
 MAX_JSON_BYTES = 256 << 20
+MODEL_SUFFIXES = (".tflite", ".lite", ".onnx")
 
 
 def checked_path(path: PathLike, limit: int | None = None) -> Path:
@@ -77,6 +78,13 @@ def replacing(path: PathLike) -> Iterator[Path]:
 def write_text(path: PathLike, text: str) -> None:
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="")
+
+
+def write_result(path: PathLike, text: str) -> None:
+    """As `write_text`, for a report or a table, which a slip of the hand must not put in a model's place."""
+    if Path(path).suffix.casefold() in MODEL_SUFFIXES:
+        raise LayerscopeError(f"{path} is the name of a model: choose another to write to.")
+    write_text(path, text)
 
 
 def wrap(kind: str, version: int, body: Mapping[str, Any]) -> dict[str, Any]:

@@ -56,6 +56,8 @@ class Network:
     graph: Model
     route: str
     objections: tuple[Objection, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What a reader of the plan should know about how the model was read."""
 
 
 class Source:

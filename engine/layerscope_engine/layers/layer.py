@@ -114,10 +114,10 @@ class Layer(Frozen):
         except LayerscopeError as error:
             raise error.within("descriptor") from None
 
-    def _fill(self, tensors: Mapping[str, Any], descriptor: Descriptor) -> None:
+    def _fill(self, tensors: Mapping[str, Any], descriptor: Descriptor, only: Iterable[str] | None = None) -> None:
         held = vars(self)
-        for name, slot in self.slots.items():
-            given = tensors.get(name)
+        for name in self.slots if only is None else only:
+            slot, given = self.slots[name], tensors.get(name)
             if given is None and not slot.optional and slot.role != "result":
                 raise LayerscopeError(f"{self.kind} needs this tensor.", name)
             try:
@@ -241,9 +241,14 @@ class Layer(Frozen):
 
     def replace(self, /, **changes: Any) -> Self:
         """A copy with some tensors, the descriptor or its fields changed. `output=None` infers the output anew."""
-        tensors = {name: changes.pop(name, getattr(self, name)) for name in self.slots}
+        layer = object.__new__(type(self))
+        vars(layer).update(vars(self))
+        tensors = {name: changes.pop(name) for name in self.slots if name in changes}
         descriptor = self._read_descriptor(changes.pop("descriptor", self.descriptor))
-        return self.exactly(tensors, descriptor.replace(**changes) if changes else descriptor)
+        layer._fill(tensors, descriptor.replace(**changes) if changes else descriptor, tensors)
+        if any(given is None for given in tensors.values()):
+            layer._infer_results(open_shapes=False)
+        return layer
 
     def map_tensors(self, change: Callable[[TensorInfo], TensorInfo]) -> Self:
         """A copy with `change` applied to every tensor."""

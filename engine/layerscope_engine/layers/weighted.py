@@ -4,7 +4,7 @@ import math
 from typing import Any, Self
 
 from ..errors import ShapeError
-from ..tensors import QS8, QSYMM8, QSYMM16, S32, DataType, Shape, TensorInfo, shape_text
+from ..tensors import QSYMM8, QSYMM16, S32, DataType, Shape, TensorInfo, shape_text
 from .common import FEATURES, Binary, Window2d, Window3d, typical
 from .descriptor import Counts, Descriptor
 from .enums import NCHW, NDHWC, NHWC, DataLayout
@@ -30,7 +30,7 @@ class Weighted(Layer, abstract=True):
         biases = TensorInfo((filters,), dtype, constant=True)
         if dtype.is_quantised:
             kernel = kernel.replace(
-                dtype=QSYMM8 if dtype in (QS8, QSYMM16) else dtype, scale=1 / 1024, offset=source.offset
+                dtype=QSYMM8 if dtype is QSYMM16 else dtype, scale=1 / 1024, offset=source.offset
             )
             biases = biases.replace(dtype=S32, scale=source.scale * kernel.scale)
         return cls(input=source, weights=kernel, biases=biases, **fields)

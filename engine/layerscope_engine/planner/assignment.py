@@ -58,6 +58,10 @@ def _in_fp32(layer: Layer) -> Layer:
     return as_asked(widened.replace(**{kept: getattr(layer, kept)}) if kept else widened)
 
 
+def _is_half(vertex: Vertex) -> bool:
+    return any(o.info.dtype is F16 for o in (*(i.source for i in vertex.inlets[:1]), *vertex.outlets[:1]))
+
+
 def _supported(findings: Sequence[Finding]) -> bool:
     return not findings or findings[0].effect is CONVERTS
 
@@ -77,38 +81,43 @@ class Assigner:
         self.selected: dict[str, Backend] = {}
 
     def leave_refused_to(self, host: str) -> None:
-        """A delegate or driver claims an operator only if each of its layers has a backend."""
+        """A delegate or driver claims an operator only if each of its layers has a backend, and keeps them there."""
         refused: set[int | None] = set()
         inner = [vertex for vertex in self.graph if vertex.kind not in (Input, Constant, Output)]
         for vertex in inner:
-            if why := self._stand_in(vertex) if vertex.kind is StandIn else self._refusals(vertex.current()):
-                vertex.refusals = why
-            if why or vertex.kind is StandIn:
+            if vertex.kind is StandIn:
+                vertex.refusals = self._stand_in(vertex)
+            if vertex.kind is StandIn or not self._claim(vertex):
                 vertex.leave_to(host)
                 refused.add(vertex.operator)
         for vertex in inner:
             if vertex.operator is not None and vertex.operator in refused:
                 vertex.leave_to(host)
 
-    def _refusals(self, layer: Layer) -> tuple[Reason, ...]:
-        """Why every backend refuses; nothing if one takes the layer, or crashes, which `assign` will report."""
-        why: tuple[Reason, ...] = ()
+    def _claim(self, vertex: Vertex) -> bool:
+        """False if every backend refuses. A check that crashes is left for `assign` to report."""
         for backend in self.backends:
-            found = backend.check(layer, self.target)
+            found = backend.check(vertex.current(), self.target)
             if _supported(found) or _crashed(found):
-                return ()
-            why += reasons(backend.name, found)
-        return why
+                vertex.backend = None if found else backend.name
+                return True
+            vertex.refusals += reasons(backend.name, found)
+        return False
 
     def _stand_in(self, vertex: Vertex) -> tuple[Reason, ...]:
         explained = vertex.operator in self.objected
         return () if explained else (Reason(None, NO_SUCH_LAYER(operator=vertex.operator_type or vertex.name)),)
 
     def assign(self) -> None:
+        """A layer that was claimed for a backend is not asked about again, unless it is Float16."""
+        by_name = {backend.name: backend for backend in self.backends}
         for vertex in self.graph:
             if vertex.kind is not Input and not vertex.hosted:
                 self._requantise_softmax(vertex)
-                self._place(vertex)
+                if (claimant := by_name.get(vertex.backend or "")) and not _is_half(vertex):
+                    self.selected.setdefault(claimant.name, claimant)
+                else:
+                    self._place(vertex)
         for vertex in self.graph:
             if vertex.kind is Input and vertex.outlet.readers:
                 vertex.backend = next(iter(vertex.outlet.readers)).owner.backend
@@ -148,8 +157,7 @@ class Assigner:
         if not found:
             vertex.backend = backend.name
             return True
-        half = any(o.info.dtype is F16 for o in (*(i.source for i in vertex.inlets[:1]), *vertex.outlets[:1]))
-        if half and not _crashed(found) and vertex.kind not in _NEVER_WIDENED:
+        if _is_half(vertex) and not _crashed(found) and vertex.kind not in _NEVER_WIDENED:
             again = backend.check(_in_fp32(layer), self.target)
             if _supported(again):
                 vertex.backend = backend.name

@@ -91,6 +91,11 @@ class Vertex:
     def outlet(self) -> Outlet:
         return self.outlets[0]
 
+    def outlet_named(self, tensor: str) -> Outlet:
+        """By its name in `layer.tensors`."""
+        sources = self.layer.source_names
+        return self.outlets[[name for name in self.layer.tensors if name not in sources].index(tensor)]
+
     @property
     def unread(self) -> bool:
         return bool(self.outlets) and not any(outlet.readers for outlet in self.outlets)

@@ -9,7 +9,8 @@ from ..frontends import Gate, RouteOptions
 from ..layers import Splitter
 from ..tensors import UNKNOWN, Shape
 from .graph import Graph, Vertex
-from .problems import Severity, reasons
+from .problems import Severity, failure_severity, reasons
+from .values import wrong_values
 
 UNREAD_VIEW = Rule(
     "optimize.splitter.unread-output",
@@ -22,7 +23,6 @@ UNREAD_VIEW = Rule(
 
 _SHAPE_CHECKS: tuple[Check, ...] = (outputs.same_shape, outputs.inferred_shape)
 _SHAPE_RULES = {rule.id for rule in (outputs.NO_SHAPE, outputs.WRONG_SHAPE)}
-_SHAPE_WARNING = outputs.UNEXPECTED_SHAPE.id
 _PADDED_ON_NEON = {
     "ArgMinMax", "Convolution2d", "DepthToSpace", "DepthwiseConvolution2d", "Dequantize", "FullyConnected", "Gather",
     "Lstm", "Mean", "Permute", "Pooling2d", "Quantize", "QuantizedLstm", "Stack", "TransposeConvolution2d",
@@ -53,8 +53,7 @@ def validate_shapes(graph: Graph, target: Target, options: RouteOptions, objecte
                 and len(given) <= len(wanted)
                 and all(n in (UNKNOWN, m) for n, m in zip(given, wanted, strict=False))
             ):
-                names = [name for name in layer.tensors if name not in layer.source_names]
-                outlet = vertex.outlets[names.index(finding.subject)]
+                outlet = vertex.outlet_named(finding.subject)
                 outlet.info = outlet.info.replace(shape=wanted)
             elif infer_shapes or not options.allow_expanded_dims or _squeezed(given) != _squeezed(wanted):
                 failures.append(finding)
@@ -77,22 +76,14 @@ def _unread_views(vertex: Vertex) -> list[Finding]:
     return []
 
 
-def _at_first_run(finding: Finding) -> bool:
-    return ".run." in finding.id
-
-
 def load(graph: Graph, backends: Mapping[str, Backend], target: Target, options: RouteOptions) -> None:
     for vertex in graph:
         backend = backends.get(vertex.backend or "")
         if backend is None or vertex.hosted:
             continue
-        layer = vertex.current()
-        found = [*backend.check_load(layer, target), *_unread_views(vertex)]
+        found = [*backend.check_load(vertex.current(), target), *_unread_views(vertex)]
         if found := [finding for finding in found if finding.id not in _SHAPE_RULES]:
-            severity = Severity.FAILS_TO_RUN if all(map(_at_first_run, found)) else Severity.FAILS
-            graph.log.add(Gate.LOAD, severity, vertex, reasons(backend.name, found))
-        if found or vertex in graph.log.failed:
-            continue
-        for warning in dict.fromkeys(backend.check_values(layer, target)):
-            if not (options.allow_expanded_dims and warning.id == _SHAPE_WARNING):
-                graph.log.add(Gate.VALUES, Severity.WARNS, vertex, reasons(backend.name, [warning]))
+            graph.log.add(Gate.LOAD, failure_severity(found), vertex, reasons(backend.name, found))
+        elif vertex not in graph.log.failed:
+            for reason in reasons(backend.name, wrong_values(vertex, backend, target, options)):
+                graph.log.add(Gate.VALUES, Severity.WARNS, vertex, [reason])

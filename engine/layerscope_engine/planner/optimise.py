@@ -50,7 +50,7 @@ def plan(
         shares=summary.shares(layers, names),
         partitions=partitions,
         copies=summary.copies(layers, HOSTS.get(network.route)),
-        notes=(ignored,) if reduce_fp32_to_fp16 and not halves else (),
+        notes=(*network.notes, ignored) if reduce_fp32_to_fp16 and not halves else network.notes,
     )
 
 

@@ -4,15 +4,14 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import compress
 from typing import Any, Protocol
 
 from ..backends import Finding
 from ..backends.rules import CRASHES, FAILS_AT_LOAD, WARNS
 from ..frontends import Gate, Objection
 from ..layers import Layer
-from .wording import counted, listed
-
-_MOST_VARIANTS = 3
+from .wording import alternatives, counted, listed
 
 
 class Severity(StrEnum):
@@ -29,6 +28,11 @@ class Severity(StrEnum):
         return repr(self.value)
 
 
+def failure_severity(findings: Iterable[Finding]) -> Severity:
+    """A rule's id says whether it breaks only in the first run."""
+    return Severity.FAILS_TO_RUN if all(".run." in finding.id for finding in findings) else Severity.FAILS
+
+
 @dataclass(frozen=True, slots=True)
 class Reason:
     """One broken rule. `backend` is whose rule it is: None for a front end's, or for Arm NN's core."""
@@ -41,8 +45,7 @@ class Reason:
     def __str__(self) -> str:
         first = self.finding
         given = list(dict.fromkeys(f.got for f in (first, *self.others) if f.must == first.must))
-        more = "Others are alike." if len(given) > _MOST_VARIANTS else ""
-        parts = (self.backend and f"{self.backend}:", first.must, *given[:_MOST_VARIANTS], more, first.advice)
+        parts = (self.backend and f"{self.backend}:", first.must, alternatives(given), first.advice)
         return " ".join(filter(None, parts))
 
     def to_dict(self) -> dict[str, Any]:
@@ -150,18 +153,15 @@ class ProblemLog:
     """Collects problems a layer at a time, so that the planner can go on past each."""
 
     def __init__(self) -> None:
-        self._groups: dict[tuple[object, ...], list[Problem]] = {}
+        self._problems: list[Problem] = []
         self.failed: set[Located] = set()
-
-    def _note(self, problem: Problem) -> None:
-        self._groups.setdefault(problem.cause, []).append(problem)
 
     def add(self, gate: Gate, severity: Severity, vertex: Located, why: Sequence[Reason]) -> None:
         if why:
             if severity is Severity.FAILS:
                 self.failed.add(vertex)
             place = Place(vertex.operator, vertex.operator_type, vertex.name)
-            self._note(Problem(gate, severity, tuple(why), (place,), vertex.layer.kind, vertex.backend))
+            self._problems.append(Problem(gate, severity, tuple(why), (place,), vertex.layer.kind, vertex.backend))
 
     def fail(self, vertex: Located, finding: Finding, backend: str | None = None) -> None:
         self.add(Gate.LOAD, Severity.FAILS, vertex, [Reason(backend, finding)])
@@ -172,21 +172,32 @@ class ProblemLog:
     def add_objection(self, objection: Objection, host: str | None) -> None:
         effect, backend = objection.finding.effect, None
         if objection.fatal:
-            gate, severity = Gate.LOAD if effect is FAILS_AT_LOAD else Gate.FRONT_END, Severity.FAILS
+            gate = Gate.LOAD if effect is FAILS_AT_LOAD else Gate.FRONT_END
+            severity = failure_severity([objection.finding])
         elif effect is WARNS or host is None:
             gate, severity = Gate.VALUES, Severity.WARNS
         else:
             gate, severity, backend = Gate.FRONT_END, Severity.FALLS_BACK, host
         place = Place(objection.operator, objection.operator_type)
-        self._note(Problem(gate, severity, (Reason(None, objection.finding),), (place,), backend=backend))
+        self._problems.append(Problem(gate, severity, (Reason(None, objection.finding),), (place,), backend=backend))
 
     def grouped(self) -> tuple[Problem, ...]:
         """By gate, the gravest first, then in the model's order."""
-        problems = [_merged(group) for group in self._groups.values()]
+        groups: dict[tuple[object, ...], list[Problem]] = {}
+        for problem in _without_echoes(self._problems):
+            groups.setdefault(problem.cause, []).append(problem)
+        problems = [_merged(group) for group in groups.values()]
         gates, severities = list(Gate), list(Severity)
         return tuple(
             sorted(problems, key=lambda p: (gates.index(p.gate), severities.index(p.severity), p.operators[:1]))
         )
+
+
+def _without_echoes(problems: Sequence[Problem]) -> list[Problem]:
+    """Of an operator that fails, only the failures of its own layers are worth reading, not what follows from them."""
+    failures = [p.severity is Severity.FAILS and p.layer != "Constant" for p in problems]
+    failing = {p.places[0].operator for p in compress(problems, failures)} - {None}
+    return [p for p, fails in zip(problems, failures, strict=True) if fails or p.places[0].operator not in failing]
 
 
 def _merged(group: list[Problem]) -> Problem:

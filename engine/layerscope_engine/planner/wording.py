@@ -1,17 +1,34 @@
 """Counts, lists, shares and sizes as a plan words them."""
 
 from collections.abc import Sequence
+from os.path import commonprefix
+
+_MOST_ALTERNATIVES = 4
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
-def listed(items: Sequence[object], most: int = 8) -> str:
+def listed(items: Sequence[object], most: int = 8, joint: str = "and") -> str:
     """Such as "1, 2 and 3", or "1, 2 and 40 more"."""
     most += len(items) == most + 1
     shown = [str(item) for item in items[:most]] + ([f"{len(items) - most:,} more"] if len(items) > most else [])
-    return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
+    return f" {joint} ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
+
+
+def alternatives(sentences: Sequence[str]) -> str:
+    """Sentences that differ in one word as a single one, such as "It is 3, 5 or 8."; of others, the first."""
+    if len(sentences) == 1:
+        return sentences[0]
+    split = [sentence.removesuffix(".").split() for sentence in sentences]
+    head = list(commonprefix(split))
+    tail = list(commonprefix([words[len(head) :][::-1] for words in split]))[::-1]
+    if any(len(words) != len(head) + 1 + len(tail) for words in split):
+        return f"{sentences[0]} Others are alike."
+    ending = "," if all(words[len(head)].endswith(",") for words in split) else ""
+    choices = listed([words[len(head)].removesuffix(ending) for words in split], _MOST_ALTERNATIVES, "or")
+    return " ".join([*head, choices + ending, *tail]) + "."
 
 
 def percent(share: float) -> str:

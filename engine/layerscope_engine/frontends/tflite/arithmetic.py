@@ -8,62 +8,15 @@ from flatbuffers import flexbuffers
 
 from ... import layers
 from ...errors import LayerscopeError, ShapeError
-from ...layers import NDHWC, NHWC
-from ...layers.shapes import axis_index, same_padding
-from ...tensors import S32, Shape, shape_text
-from .lowering import ACTIVATIONS, Lowering, shared
-
-UNARY = {
-    "ABS": "Abs", "CEIL": "Ceil", "EXP": "Exp", "LOG": "Log", "LOGICAL_NOT": "LogicalNot", "NEG": "Neg",
-    "RSQRT": "Rsqrt", "SIN": "Sin", "SQRT": "Sqrt",
-}  # fmt: skip
-BINARY = {
-    "ADD": "Add", "SUB": "Sub", "MUL": "Mul", "DIV": "Div", "MAXIMUM": "Maximum", "MINIMUM": "Minimum",
-    "POW": "Power", "SQUARED_DIFFERENCE": "SqDiff",
-}  # fmt: skip
-COMPARISONS = {
-    "EQUAL": "Equal", "NOT_EQUAL": "NotEqual", "GREATER": "Greater", "GREATER_EQUAL": "GreaterOrEqual",
-    "LESS": "Less", "LESS_EQUAL": "LessOrEqual",
-}  # fmt: skip
-REDUCTIONS = {"SUM": "Sum", "REDUCE_MAX": "Max", "REDUCE_MIN": "Min", "REDUCE_PROD": "Prod"}
-_LOGICAL = {"LOGICAL_AND": "LogicalAnd", "LOGICAL_OR": "LogicalOr"}
-_POOLS = {"AVERAGE_POOL_2D": "Average", "MAX_POOL_2D": "Max", "L2_POOL_2D": "L2"}
-_PLAIN: dict[str, type[layers.Layer]] = {
-    "CAST": layers.Cast, "DEQUANTIZE": layers.Dequantize, "QUANTIZE": layers.Quantize, "FLOOR": layers.Floor,
-    "LOG_SOFTMAX": layers.LogSoftmax, "SHAPE": layers.Shape, "RANK": layers.Rank,
-}  # fmt: skip
-_AXES = (("z", "front", "back"), ("y", "top", "bottom"), ("x", "left", "right"))
-
-
-@shared(*_PLAIN)
-def plain(op: Lowering) -> str:
-    return op.add(_PLAIN[op.operator.type], op.value(0))
-
-
-@shared(*ACTIVATIONS)
-def activation(op: Lowering) -> str:
-    return op.add(layers.Activation, op.value(0), **ACTIVATIONS[op.operator.type])
+from ...layers import NHWC
+from ...tensors import S32, shape_text
+from ..operators import POOLS, as_rows, multiply_rows, padded_window, reduced_axes, window
+from .lowering import Lowering, shared
 
 
 @shared("LEAKY_RELU")
 def leaky_relu(op: Lowering) -> str:
     return op.add(layers.Activation, op.value(0), function="LeakyReLu", a=op.options["alpha"])
-
-
-@shared("PRELU")
-def prelu(op: Lowering) -> str:
-    return op.add(layers.Prelu, op.value(0), op.value(1))
-
-
-@shared(*UNARY)
-def unary(op: Lowering) -> str:
-    return op.add(layers.ElementwiseUnary, op.value(0), operation=UNARY[op.operator.type])
-
-
-@shared(*BINARY)
-def binary(op: Lowering) -> str:
-    made = op.add(layers.ElementwiseBinary, op.value(0), op.value(1), operation=BINARY[op.operator.type])
-    return op.activated(made) if "fused_activation_function" in op.options else made
 
 
 @shared("SQUARE")
@@ -75,16 +28,6 @@ def square(op: Lowering) -> str:
 def floor_div(op: Lowering) -> str:
     quotient = op.add(layers.ElementwiseBinary, op.value(0), op.value(1), operation="Div")
     return quotient if op.result().dtype is S32 else op.add(layers.Floor, quotient)
-
-
-@shared(*COMPARISONS)
-def comparison(op: Lowering) -> str:
-    return op.add(layers.Comparison, op.value(0), op.value(1), operation=COMPARISONS[op.operator.type])
-
-
-@shared(*_LOGICAL)
-def logical(op: Lowering) -> str:
-    return op.add(layers.LogicalBinary, op.value(0), op.value(1), operation=_LOGICAL[op.operator.type])
 
 
 @shared("SOFTMAX")
@@ -106,45 +49,10 @@ def local_response_normalization(op: Lowering) -> str:
     )  # fmt: skip
 
 
-def reduced_axes(op: Lowering) -> list[int]:
-    return sorted({axis_index(axis, op.info(0).rank or 1) for axis in op.ints(1)})
-
-
-@shared(*REDUCTIONS)
-def reduce(op: Lowering) -> str:
-    how, keep = REDUCTIONS[op.operator.type], op.options["keep_dims"]
-    return op.add(layers.Reduce, op.value(0), reduce_operation=how, axis=reduced_axes(op), keep_dims=keep)
-
-
 @shared("MEAN")
 def mean(op: Lowering) -> str:
     """Arm NN's front ends take `keep_dims` from the ranks, not from the option."""
     return op.add(layers.Mean, op.value(0), axis=reduced_axes(op), keep_dims=op.info(0).rank == op.result().rank)
-
-
-@shared("ARG_MAX", "ARG_MIN")
-def arg_min_max(op: Lowering, **fields: Any) -> str:
-    (axis,) = op.counted(1, 1)
-    axis_index(axis, op.info(0).rank)
-    return op.add(layers.ArgMinMax, op.value(0), axis=axis, function=op.operator.type[4:].title(), **fields)
-
-
-def window(strides: Sequence[int], pads: Sequence[tuple[int, int]]) -> dict[str, Any]:
-    """The descriptor fields for strides and paddings that run from the outer axis inwards."""
-    fields: dict[str, Any] = {"data_layout": NDHWC if len(strides) == 3 else NHWC}
-    for (axis, before, after), stride, pad in zip(_AXES[-len(strides) :], strides, pads, strict=True):
-        fields |= {f"stride_{axis}": stride, f"pad_{before}": pad[0], f"pad_{after}": pad[1]}
-    return fields
-
-
-def padded_window(
-    padding: str, sides: Sequence[int], kernel: Sequence[int], strides: Sequence[int], dilations: Shape = (1, 1, 1)
-) -> dict[str, Any]:
-    if padding != "SAME":
-        return window(strides, [(0, 0)] * len(strides))
-    if min(strides) < 1:
-        raise ShapeError("Every stride must be at least 1.")
-    return window(strides, [same_padding(*axis) for axis in zip(sides, kernel, strides, dilations, strict=False)])
 
 
 def strides_of(op: Lowering, axes: str = "hw") -> list[int]:
@@ -181,11 +89,11 @@ def transpose_convolution(op: Lowering, members: Sequence[str | None] = ()) -> s
     return op.add(layers.TransposeConvolution2d, op.value(2), *(members or (op.value(1), op.optional(3))), **fields)
 
 
-@shared(*_POOLS)
+@shared(*POOLS)
 def pooling(op: Lowering) -> str:
     height, width = op.options["filter_height"], op.options["filter_width"]
     fields = padded_window(op.options["padding"], op.shape(0, 4)[1:3], (height, width), strides_of(op))
-    fields |= {"pool_type": _POOLS[op.operator.type], "pool_height": height, "pool_width": width}
+    fields |= {"pool_type": POOLS[op.operator.type], "pool_height": height, "pool_width": width}
     return op.activated(op.add(layers.Pooling2d, op.value(0), **fields))
 
 
@@ -210,31 +118,6 @@ def pooling_3d(op: Lowering) -> str:
             raise LayerscopeError("Its ksize and strides must each hold five whole numbers.")
     fields |= {"pool_depth": depth, "pool_height": height, "pool_width": width}
     return op.add(layers.Pooling3d, op.value(0), pool_type=op.operator.kind.removesuffix("Pool3D"), **fields)
-
-
-@shared("BATCH_MATMUL")
-def batch_matmul(op: Lowering) -> str:
-    x, y = op.options["adj_x"], op.options["adj_y"]
-    return op.add(layers.BatchMatMul, op.value(0), op.value(1), transpose_x=x, transpose_y=y)
-
-
-def as_rows(shape: Shape, size: int, width: int) -> Shape:
-    if not width or size % width:
-        raise ShapeError(f"{shape_text(shape)} does not divide into the weights' rows of {width}.")
-    return size // width, width
-
-
-def multiply_rows(op: Lowering, shape: Shape, *, flatten: bool, names: Sequence[str | None] = (None, None)) -> str:
-    """A FullyConnected whose result has `shape`. The layer itself takes and gives rows."""
-    (units, features), rows, given = op.shape(1, 2), op.value(0), op.info(0)
-    if flatten:
-        rows = op.reshape(rows, as_rows(given.shape, given.size, features), names[0])
-    made = op.add(
-        layers.FullyConnected, rows, op.value(1), op.optional(2),
-        shape=shape if len(shape) <= 2 else as_rows(shape, op.result(0, shape).size, units),
-        transpose_weight_matrix=True, constant_weights=op.info(1).constant,
-    )  # fmt: skip
-    return op.activated(made if len(shape) <= 2 else op.reshape(made, shape, names[1]))
 
 
 @shared("FULLY_CONNECTED")

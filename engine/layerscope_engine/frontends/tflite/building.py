@@ -15,8 +15,8 @@ from numpy.typing import ArrayLike
 
 from ...errors import words
 from ...tensors import Shape
+from ..operators import COMPARISONS
 from . import schema
-from .arithmetic import COMPARISONS
 from .meaning import Meaning
 from .records import ABSENT, STORAGE, Buffer, File, Operator, Quantization, Subgraph, Tensor
 

@@ -6,9 +6,10 @@ from ... import layers
 from ...errors import LayerscopeError
 from ...layers import Layer, Node
 from ...tensors import MAX_ARMNN_RANK, QS8, Shape, TensorInfo
+from ..lowering import Handler
 from . import rules
 from .drift import note_drift
-from .lowering import DATA_TYPES, Handler, shared
+from .lowering import DATA_TYPES, shared
 from .meaning import Meaning
 from .records import File
 from .resizing import settled

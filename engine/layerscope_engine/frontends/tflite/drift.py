@@ -36,6 +36,8 @@ def note_drift(op: Route, nodes: Sequence[Node]) -> None:
                 _strided_slice(op)
             case layers.Mean() | layers.Reduce() if not op.tensor(1).size:
                 op.note(rules.NO_AXES)
+            case layers.ElementwiseBinary() if op.operator.type == "FLOOR_DIV" and len(nodes) == 1:
+                op.note(rules.ROUNDS_TO_ZERO)
             case layers.UnidirectionalSequenceLstm() as layer:
                 _lstm(op, layer)
 

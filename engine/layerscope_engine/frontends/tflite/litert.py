@@ -9,6 +9,7 @@ from ... import layers
 from ...errors import LayerscopeError, ShapeError
 from ...layers.shapes import axis_index, broadcast
 from ...tensors import Shape, shape_text
+from .. import operators
 from . import arithmetic, movement
 from .meaning import Meaning, own
 from .weights import Stored
@@ -59,26 +60,26 @@ def _reduced(op: Meaning, axes: Sequence[int], *, keep: bool) -> Shape:
     return tuple([1 if axis in axes else n for axis, n in enumerate(op.shape(0)) if keep or axis not in axes])
 
 
-@own("MEAN", *arithmetic.REDUCTIONS)
+@own("MEAN", *operators.REDUCTIONS)
 def reduce(op: Meaning) -> Made:
-    axes, keep = arithmetic.reduced_axes(op), op.options["keep_dims"]
+    axes, keep = operators.reduced_axes(op), op.options["keep_dims"]
     if not axes or not op.shape(0):
         return op.reshape(op.value(0), op.shape(0))
     if op.operator.type == "MEAN":
         return op.shaped(op.add(layers.Mean, op.value(0), axis=axes, keep_dims=keep), _reduced(op, axes, keep=keep))
-    return op.shaped(arithmetic.reduce(op), _reduced(op, axes, keep=keep))
+    return op.shaped(operators.reduce(op), _reduced(op, axes, keep=keep))
 
 
 @own("REDUCE_ANY", "REDUCE_ALL")
 def reduce_truth(op: Meaning) -> Made:
-    axes = arithmetic.reduced_axes(op)
+    axes = operators.reduced_axes(op)
     return op.operation(op.operator.type.lower(), _reduced(op, axes, keep=op.options["keep_dims"]), axes=tuple(axes))
 
 
 @own("ARG_MAX", "ARG_MIN")
 def arg_min_max(op: Meaning) -> Made:
-    made = arithmetic.arg_min_max(op, output_type=op.result().dtype)
-    return op.shaped(made, _reduced(op, arithmetic.reduced_axes(op), keep=False))
+    made = operators.arg_min_max(op, output_type=op.result().dtype)
+    return op.shaped(made, _reduced(op, operators.reduced_axes(op), keep=False))
 
 
 @own("TOPK_V2")
@@ -97,7 +98,7 @@ def reshape(op: Meaning) -> Made:
         target = op.result().shape if op.known(op.source(1)) is None and not op.resizing else op.ints(1)
     elif tuple(target) == (0,):  # How old converters wrote a scalar's shape.
         target = ()
-    return op.reshape(op.value(0), movement.stretched(op.batched(1, target, 0), op.info(0).size))
+    return op.reshape(op.value(0), operators.stretched(op.batched(1, target, 0), op.info(0).size))
 
 
 @own("STRIDED_SLICE")
@@ -196,5 +197,5 @@ def _upsampled(op: Meaning, data: int, bias: int, sides: Sequence[int], strides:
     return op.add(
         layers.TransposeConvolution2d, op.value(data), op.value(1), op.optional(bias),
         output_shape_enabled=True, output_shape=(given[0], *sides, weights[0]),
-        **arithmetic.padded_window(padding, sides, weights[1:3], strides),
+        **operators.padded_window(padding, sides, weights[1:3], strides),
     )  # fmt: skip

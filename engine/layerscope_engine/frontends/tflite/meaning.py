@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from ...errors import LayerscopeError, brief
 from ...layers import Operation
 from ...tensors import QS8, QSYMM8, Shape, TensorInfo, shape_text
+from ..lowering import Handlers
 from .folding import FOLDS, MAX_FOLDED, folded
-from .lowering import DATA_TYPES, Handlers, Lowering, shared
+from .lowering import DATA_TYPES, Lowering, shared
 from .records import ABSENT, STORAGE, Quantization, Subgraph, Tensor
 from .weights import Stored, values_of
 

@@ -1,25 +1,17 @@
 """Handlers for operators that move values: reshaping, slicing, joining, padding and resizing."""
 
-import math
 from collections.abc import Sequence
 
 from ... import layers
 from ...errors import LayerscopeError, ShapeError
 from ...layers import NHWC
 from ...layers.shapes import axis_index
-from ...tensors import Shape, shape_text
+from ...tensors import Shape
+from ..operators import squeezed, stretched
 from .lowering import Lowering, shared
 from .weights import values_of
 
 MASKS = ("begin_mask", "end_mask", "shrink_axis_mask", "ellipsis_mask", "new_axis_mask")
-
-
-def stretched(target: Sequence[int], size: int) -> Shape:
-    """A target shape with its -1 worked out."""
-    rest = -math.prod(target)
-    if min(target, default=0) < -1 or list(target).count(-1) > 1 or (-1 in target and not rest):
-        raise ShapeError(f"{list(target)} is not a shape with at most one open dimension.")
-    return tuple([size // rest if n == -1 else n for n in target])
 
 
 @shared("RESHAPE")
@@ -28,36 +20,9 @@ def reshape(op: Lowering) -> str:
     return op.reshape(op.value(0), stretched(op.options["new_shape"] or op.ints(1), op.info(0).size))
 
 
-@shared("EXPAND_DIMS")
-def expand_dims(op: Lowering) -> str:
-    shape = op.shape(0)
-    axis = axis_index(op.counted(1, 1)[0], len(shape) + 1)
-    return op.reshape(op.value(0), (*shape[:axis], 1, *shape[axis:]))
-
-
-def squeezed(shape: Shape, axes: Sequence[int]) -> Shape:
-    chosen = {axis_index(axis, len(shape)) for axis in axes} or range(len(shape))
-    return tuple([size for axis, size in enumerate(shape) if size != 1 or axis not in chosen])
-
-
 @shared("SQUEEZE")
 def squeeze(op: Lowering) -> str:
     return op.reshape(op.value(0), squeezed(op.shape(0), op.options["squeeze_dims"]))
-
-
-@shared("TRANSPOSE")
-def transpose(op: Lowering) -> str:
-    return op.add(layers.Transpose, op.value(0), dim_mappings=[axis_index(n, op.info(0).rank) for n in op.ints(1)])
-
-
-@shared("TILE")
-def tile(op: Lowering) -> str:
-    return op.add(layers.Tile, op.value(0), multiples=op.ints(1))
-
-
-@shared("REVERSE_V2")
-def reverse(op: Lowering) -> str:
-    return op.add(layers.ReverseV2, op.value(0), op.value(1))
 
 
 @shared("GATHER")
@@ -69,16 +34,6 @@ def gather(op: Lowering) -> str:
 @shared("GATHER_ND")
 def gather_nd(op: Lowering) -> str:
     return op.add(layers.GatherNd, op.value(0), op.value(1))
-
-
-@shared("SLICE")
-def slice_box(op: Lowering, sizes: Sequence[int] | None = None) -> str:
-    shape = op.shape(0)
-    begin, wanted = op.counted(1, len(shape)), sizes or op.counted(2, len(shape))
-    size = [side - start if n == -1 else n for side, start, n in zip(shape, begin, wanted, strict=True)]
-    if any(min(start, n) < 0 or start + n > side for side, start, n in zip(shape, begin, size, strict=True)):
-        raise ShapeError(f"A slice of {list(wanted)} from {begin} does not fit in {shape_text(shape)}.")
-    return op.add(layers.Slice, op.value(0), begin=begin, size=size)
 
 
 def slice_descriptor(op: Lowering) -> layers.StridedSliceDescriptor:
@@ -150,14 +105,6 @@ def pad_value(op: Lowering) -> float:
 @shared("PAD", "PADV2")
 def pad(op: Lowering) -> str:
     return op.add(layers.Pad, op.value(0), pad_list=op.pairs(1), pad_value=pad_value(op))
-
-
-@shared("MIRROR_PAD")
-def mirror_pad(op: Lowering) -> str:
-    pads, mode = op.pairs(1), op.options["mode"]
-    if any(max(pad) > side - (mode == "REFLECT") for pad, side in zip(pads, op.shape(0), strict=False)):
-        raise ShapeError(f"Its padding is wider than what {shape_text(op.shape(0))} can mirror.")
-    return op.add(layers.Pad, op.value(0), pad_list=pads, padding_mode=mode)
 
 
 @shared("FILL")

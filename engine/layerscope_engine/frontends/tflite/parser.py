@@ -6,14 +6,16 @@ import numpy as np
 
 from ... import layers
 from ...backends import Finding
+from ...backends.loading.inference import OWN_WAY
 from ...errors import LayerscopeError, ShapeError
 from ...layers import Layer, Node
 from ...tensors import F32, MAX_ARMNN_RANK, QUANTISED_8, S32, S64, Shape, TensorInfo
+from ..lowering import Handler, Handlers
+from ..operators import BINARY, COMPARISONS, REDUCTIONS, UNARY
 from ..source import Objection, RouteOptions
 from . import rules
-from .arithmetic import BINARY, COMPARISONS, REDUCTIONS, UNARY
 from .drift import note_drift
-from .lowering import DATA_TYPES, Handler, Handlers, shared
+from .lowering import DATA_TYPES, shared
 from .records import ABSENT, File, Tensor
 from .route import Route
 from .weights import Dequantised, Stored
@@ -206,6 +208,16 @@ class Parser(Route):
                 self.note(rules.RANK, what="A tensor", limit=MAX_ARMNN_RANK, rank=rank)
         note_drift(self, nodes)
 
+    def check_outputs(self) -> None:
+        """An application gets each output's size from the file, whatever the parser worked out."""
+        makers = {value: node for node in self.builder.nodes for value in node.outputs}
+        for index in self.graph.outputs:
+            maker, declared = makers.get(value := self.values[index]), self.describe(index)
+            made = self.builder.tensors[value]
+            if maker and made.size != declared.size and not isinstance(maker.layer, layers.DetectionPostProcess):
+                finding = rules.OUTPUT_SIZE(self.tensor_name(index), made=made.shape, declared=declared.shape)
+                self.objections.append(Objection(finding, maker.operator, maker.operator_type))
+
     def _check_valueless(self, slot: str, tensor: Tensor) -> None:
         """Only an LSTM's state is made up, as zeros."""
         if tensor.buffer or not slot.endswith("state_in"):
@@ -217,6 +229,5 @@ def _inferred(layer: Layer) -> Shape:
     """The shape that Arm NN infers, where that is not what the layer means."""
     if isinstance(layer, layers.TransposeConvolution2d):
         layer = layer.replace(output_shape_enabled=False)
-    elif isinstance(layer, layers.StridedSlice):
-        layer = layer.replace(ellipsis_mask=0, new_axis_mask=0)
-    return layer.infer_shapes()[0]
+    infer = OWN_WAY.get(type(layer))
+    return (infer(layer) if infer else layer.infer_shapes())[0]

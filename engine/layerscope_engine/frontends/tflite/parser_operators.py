@@ -6,6 +6,7 @@ from ... import layers
 from ...errors import LayerscopeError, ShapeError
 from ...layers.recurrent import GATES
 from ...tensors import Shape, TensorInfo
+from .. import operators
 from . import arithmetic, movement, recurrent, rules
 from .parser import Parser, is_dynamic, own
 from .weights import values_of
@@ -18,10 +19,10 @@ def fully_connected(op: Parser) -> Made:
     """It reads neither keep_num_dims nor weights_format: the shape is the file's, or two dimensions if that is open."""
     (units, features), given, shape = op.shape(1, 2), op.info(0), op.result().shape
     if is_dynamic(op.graph.tensors[op.target()]):
-        rows = arithmetic.as_rows(given.shape, given.size, features) if given.rank > 2 else given.shape
+        rows = operators.as_rows(given.shape, given.size, features) if given.rank > 2 else given.shape
         shape = (rows[0], units)
     names = (f"Reshape_for:{op.label}", f"ExpandDims:0:{op.index}")
-    return arithmetic.multiply_rows(op, shape, flatten=given.rank > 2, names=names)
+    return operators.multiply_rows(op, shape, flatten=given.rank > 2, names=names)
 
 
 @own("TRANSPOSE_CONV")
@@ -34,7 +35,7 @@ def transpose_convolution(op: Parser) -> Made:
 def prelu(op: Parser) -> Made:
     """Each gets a Constant layer of its own, which keeps the file's type."""
     if not op.tensor(1).buffer:
-        return arithmetic.prelu(op)
+        return operators.prelu(op)
     op.member(1, 0, "alpha")
     return op.add(layers.Prelu, op.value(0), op.new_constant(op.source(1)))
 
@@ -71,10 +72,10 @@ def _retyped(op: Parser, shape: Shape) -> str:
 @own("RESHAPE")
 def reshape(op: Parser) -> Made:
     output, size = op.graph.tensors[op.target()], op.info(0).size
-    shape = movement.stretched(_reshape_target(op), size)
+    shape = operators.stretched(_reshape_target(op), size)
     if op.has(1) and shape != output.shape:
         signature = output.shape_signature
-        if not signature or signature.count(-1) > 1 or 0 in signature or movement.stretched(signature, size) != shape:
+        if not signature or signature.count(-1) > 1 or 0 in signature or operators.stretched(signature, size) != shape:
             raise op.refusal(rules.RESHAPE_DIFFERS, target=shape, declared=signature or output.shape)
     return _retyped(op, shape)
 
@@ -89,15 +90,20 @@ def squeeze(op: Parser) -> Made:
         if min(axes) < -1:
             raise op.refusal(rules.NEGATIVE_AXIS, axes=axes)
         axes = [axis for axis in axes if axis != -1]
-    return _retyped(op, movement.squeezed(shape, axes))
+    return _retyped(op, operators.squeezed(shape, axes))
 
 
-@own("PACK", "UNPACK")
+@own("PACK")
 def pack(op: Parser) -> Made:
-    if op.options["axis"] < 0:
-        raise op.refusal(rules.NEGATIVE_AXIS, axes=[op.options["axis"]])
-    if op.operator.type == "PACK":
-        return movement.pack(op)
+    if (axis := op.options["axis"]) < 0:
+        raise op.refusal(rules.PACK_AXIS, axis=axis, positive=axis + op.result().rank)
+    return movement.pack(op)
+
+
+@own("UNPACK")
+def unpack(op: Parser) -> Made:
+    if (axis := op.options["axis"]) < 0:
+        raise op.refusal(rules.NEGATIVE_AXIS, axes=[axis])
     if op.info(0).rank == 1:
         raise op.refusal(rules.NO_SCALARS)
     return movement.unpack(op)
@@ -127,12 +133,12 @@ def gather(op: Parser) -> Made:
 @own("SLICE")
 def slice_box(op: Parser) -> Made:
     if op.tensor(2).buffer:
-        return movement.slice_box(op)
+        return operators.slice_box(op)
     ones = [1] * op.info(0).rank
     if not is_dynamic(op.graph.tensors[op.target()]) and op.result().size != 1:
         raise op.refusal(rules.BOUNDS_NOT_CONSTANT, "size")
     op.note(rules.PARAMETER_GUESSED, "size", cause="computed when the model runs", used=ones)
-    return movement.slice_box(op, ones)
+    return operators.slice_box(op, ones)
 
 
 def _pad_value(op: Parser) -> float:
@@ -184,7 +190,7 @@ def detection_post_process(op: Parser) -> Made:
 def _lstm_members(op: Parser) -> dict[str, str]:
     """The parser finds layer normalisation by counting the inputs that are present, so it can miss it."""
     readable = max(recurrent.FIRST_NORM, len(op.every_value()))
-    positions = {name: n for n, name in enumerate(recurrent.LSTM_INPUTS[:readable]) if n and op.has(n)}
+    positions = {name: n for n, name in enumerate(operators.LSTM_INPUTS[:readable]) if n and op.has(n)}
     coupled = not positions.keys() >= {"input_to_input_weights", "recurrent_to_input_weights", "input_gate_bias"}
     unread = {"output_state_in", "cell_state_in"}
     if "projection_weights" not in positions:
@@ -203,7 +209,7 @@ def lstm(op: Parser) -> Made:
     """The layer has no name, and its states take their batch from the input's first dimension, even if that is time."""
     sources = _lstm_members(op)
     sources |= {
-        name: op.value(recurrent.LSTM_INPUTS.index(name)) for name in ("input", "output_state_in", "cell_state_in")
+        name: op.value(operators.LSTM_INPUTS.index(name)) for name in ("input", "output_state_in", "cell_state_in")
     }
     between = op.operator.intermediates
     for index in between[0 if "forget_layer_norm_weights" in sources else 4 : 5]:
@@ -212,6 +218,10 @@ def lstm(op: Parser) -> Made:
     given, cell, output = op.info(0), op.info(recurrent.CELL), op.result()
     if output.rank < 3 or cell.rank < 2:
         raise ShapeError("Its output needs 3 dimensions and its cell state 2.")
+    if given.dtype.is_quantised and not op.tensor(recurrent.CELL).buffer:
+        op.note(rules.LSTM_FREED, what="the zeros that an LSTM starts from", cause="In an integer state that shows.")
+    elif given.dtype.is_float and op.info(2).dtype.is_quantised:
+        op.note(rules.LSTM_FREED, what="the weights that it converts to float", cause="This LSTM's are quantised.")
     made = op.add_all(
         layers.UnidirectionalSequenceLstm, sources, "", output=output,
         output_state_out=TensorInfo((given.shape[0], output.shape[2]), given.dtype, given.scale, given.offset),

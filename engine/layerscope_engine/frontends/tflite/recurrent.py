@@ -5,23 +5,12 @@ from typing import Any
 
 from ... import layers
 from ...errors import LayerscopeError
-from ...layers.recurrent import GATES, gate_bias
+from ...layers.recurrent import GATES
 from ...tensors import TensorInfo
+from ..operators import LSTM_INPUTS
 from . import schema
 from .lowering import Lowering, shared
 
-LSTM_INPUTS = (
-    "input",
-    *(f"input_to_{gate}_weights" for gate in GATES),
-    *(f"recurrent_to_{gate}_weights" for gate in GATES),
-    *(f"cell_to_{gate}_weights" for gate in GATES if gate != "cell"),
-    *map(gate_bias, GATES),
-    "projection_weights",
-    "projection_bias",
-    "output_state_in",
-    "cell_state_in",
-    *(f"{gate}_layer_norm_weights" for gate in GATES),
-)
 HIDDEN, CELL, FIRST_NORM = 18, 19, 20
 _GATE_SCALE = 2.0**-12
 """Of a gate before its activation, where no layer normalisation gives it another."""

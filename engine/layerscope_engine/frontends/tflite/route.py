@@ -9,9 +9,10 @@ from ...backends.rules import WARNS, Rule
 from ...errors import LayerscopeError
 from ...layers import Constant, Node
 from ...tensors import TensorInfo
+from ..lowering import Handler
 from ..source import Network, Objection, with_terminals
 from . import rules
-from .lowering import Handler, Lowering, armnn_info
+from .lowering import Lowering, armnn_info
 from .records import ABSENT, Subgraph, Tensor
 from .weights import Stored
 
@@ -64,6 +65,9 @@ class Route(Lowering):
     @abstractmethod
     def check_layers(self, nodes: Sequence[Node]) -> None:
         """Notes what is wrong with the layers that the handler made."""
+
+    def check_outputs(self) -> None:
+        """Objects to what is wrong with the finished network's outputs."""
 
     def describe(self, index: int, *, constant: bool = False) -> TensorInfo:
         tensor = self.graph.tensors[index]
@@ -132,5 +136,6 @@ class Route(Lowering):
 
     def network(self, name: str) -> Network:
         graph = with_terminals(self.model(name))
+        self.check_outputs()
         nodes = [replace(n, name=self.constant_name(n.name)) if type(n.layer) is Constant else n for n in graph.nodes]
         return Network(replace(graph, nodes=tuple(nodes)), self.route, tuple(self.objections))

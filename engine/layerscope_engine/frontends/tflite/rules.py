@@ -1,6 +1,6 @@
 """What Arm NN's TfLite parser and LiteRT delegate refuse, abort on or get wrong."""
 
-from ...backends.rules import CRASHES, REFUSES, WARNS, Effect, Rule
+from ...backends.rules import CRASHES, FAILS_AT_LOAD, REFUSES, WARNS, Effect, Rule
 
 _STATIC = "Export with static shapes, batch included, so that the converter folds the shape arithmetic."
 
@@ -146,6 +146,13 @@ NEGATIVE_AXIS = _parser(
     "They are {axes}.",
     "Give the axes as positive numbers at export.",
 )
+PACK_AXIS = _parser(
+    "negative-pack-axis",
+    "The axis of PACK must be counted from the front, or Arm NN aborts.",
+    "It is {axis}.",
+    "Stack along axis {positive} at export, which is the same one.",
+    CRASHES,
+)
 GATHER_RANK = _parser(
     "gather-rank",
     "The parser needs GATHER's output to have the dimensions of its input and indices, less one. It takes a scalar "
@@ -164,6 +171,13 @@ NO_SHAPE = _parser(
     "The parser works out open shapes from the sizes that the file holds, which are 1 for an open input dimension.",
     "{cause}",
     "Give the input its real size with `shapes`, and export with that size.",
+)
+OUTPUT_SIZE = _parser(
+    "run.output-size",
+    "To run, each output must have the size that the file gives it, which is what the application allocates.",
+    "The parser makes {made}, but the file says {declared}.",
+    _STATIC,
+    FAILS_AT_LOAD,
 )
 MALFORMED = _parser("malformed", "The inputs and options of {operator} must fit each other.", "{cause}")
 
@@ -227,6 +241,18 @@ ZERO_POINTS_DROPPED = _values(
     "Arm NN drops the zero points of a tensor with per-axis scales.",
     "They are not all 0.",
     "Quantise symmetrically.",
+)
+ROUNDS_TO_ZERO = _values(
+    "floor-div",
+    "Arm NN divides integers without the floor of FLOOR_DIV, so a negative quotient comes out 1 too high.",
+    "The operands are int32.",
+    "Divide in float, unless no operand is ever negative.",
+)
+LSTM_FREED = _values(
+    "lstm-freed-memory",
+    "The parser frees {what} before Arm NN copies them, so some values are arbitrary.",
+    "{cause}",
+    "Keep the LSTM wholly in float, or export it unrolled into plain operators.",
 )
 LSTM_OPTION = _values(
     "lstm-option",

@@ -1,12 +1,12 @@
 """A file's records as a Model, which keeps them for the routes into Arm NN."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...files import PathLike
 from ...layers import Model
-from ...tensors import Shape
+from ...tensors import Shape, shape_text
 from ..source import Network, RouteOptions, Source
 from .delegate import Delegate
 from .meaning import Meaning
@@ -25,7 +25,18 @@ class TfLiteSource(Source):
 
     def network(self, model: Model, options: RouteOptions) -> Network:
         route = Parser(self.file, options) if options.route == "parser" else Delegate(self.file)
-        return route.network(model.name)
+        return replace(route.network(model.name), notes=tuple(self._notes(options.route)))
+
+    def _notes(self, route: str) -> Iterator[str]:
+        graph, *others = self.file.subgraphs
+        for tensor in (graph.tensors[index] for index in graph.inputs):
+            if -1 in tensor.shape_signature[1:]:
+                yield (
+                    f"Input {tensor.name} was exported as {shape_text(tensor.shape_signature)} and is taken as "
+                    f"{shape_text(tensor.shape)}. Give its real size with `shapes`, or --shape."
+                )
+        if others and route == "delegate":
+            yield f"Only the first of the file's {len(others) + 1} subgraphs is planned."
 
     def reshaped(self, model: Model, shapes: Mapping[str, Shape]) -> Model:
         return lower(resized(self.file, shapes), model.name)
