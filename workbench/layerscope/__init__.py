@@ -28,9 +28,16 @@ _LAZY = {
     "running": ("run", "prepare"),
     "profiling": ("profile", "load_profile", "Profile"),
     "planning": ("plan", "compare_plans", "Plan"),
+    "fixing": ("fixes", "apply_fixes", "save_tflite"),
+    "reproducing": ("reproducer",),
+    "devices": ("read_armnn_profile", "compare_with_device", "execute_network_command"),
+    "explaining": ("explain",),
+    "sweeping": ("sweep", "sweep_variables", "load_sweep", "plot_sweep"),
+    "checking": ("check",),
+    "sharing": ("html_report", "to_csv", "chrome_trace"),
     "widgets": ("workbench",),
 }
-_MODULES = ("armnn", "widgets")
+_MODULES = ("armnn", "nnapi", "widgets")
 _HOMES = {name: module for module, names in _LAZY.items() for name in names}
 
 __all__ = [

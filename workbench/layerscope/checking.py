@@ -1,27 +1,35 @@
-"""The work of `layerscope check` on one file. Its arguments and its result pickle, so any executor can do it."""
+"""Checks files and folders of models. A file's settings and its result pickle, so any executor can do the work."""
 
+import contextlib
+import functools
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+import socket
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from layerscope_engine.backends import DEFAULT_TARGET, backends_of, support, target_of
-from layerscope_engine.errors import LayerscopeError
-from layerscope_engine.frontends import load
+from layerscope_engine.backends import DEFAULT_TARGET, Backend, Target, backends_of, support, target_of
+from layerscope_engine.errors import LayerscopeError, brief, words
+from layerscope_engine.files import MODEL_SUFFIXES, PathLike
+from layerscope_engine.frontends import ROUTES, load
 from layerscope_engine.layers import Layer, Model
 from layerscope_engine.planner import DEFAULT_BACKENDS
 
+from .executors import completed
 from .plan_reports import printable, wrapped
 from .planning import plan
+from .progress import Progress, reporting
 from .style import STATUS_LOOKS
 
-_MODEL_SUFFIXES = (".tflite", ".lite", ".onnx")
+if TYPE_CHECKING:
+    import pandas as pd
 
 COLUMNS = (
     "file", "result", "loads", "backends", "target", "route", "fallback_layers", "fallback_macs", "fallback_bytes",
-    "copies", "problems", "headline",
+    "copies", "problems", "headline", "host",
 )  # fmt: skip
 
 
@@ -39,9 +47,9 @@ class Result(StrEnum):
 
 @dataclass(frozen=True)
 class Settings:
-    backends: tuple[str, ...] | None = None
+    backends: tuple[Backend, ...] | None = None
     """None: CpuAcc, then CpuRef; and for a single layer, the verdicts of all backends are shown."""
-    target: str = DEFAULT_TARGET
+    target: Target | str = DEFAULT_TARGET
     route: str | None = None
     shapes: Mapping[str, object] = field(default_factory=dict)
     reduce_fp32_to_fp16: bool = False
@@ -49,6 +57,12 @@ class Settings:
     allow_expanded_dims: bool = False
     max_fallback: float | None = None
     """The fraction of the MACs, and of the bytes, that may fall back."""
+
+    @classmethod
+    def of(cls, backends: Any, target: Target | str, route: str | None, **rest: Any) -> "Settings":
+        """A mistake in an option is reported once, before any file is read."""
+        judges = None if backends is None else backends_of(backends)
+        return cls(judges, target_of(target), None if route is None else words("route", ROUTES)[route], **rest)
 
 
 @dataclass(frozen=True)
@@ -59,10 +73,12 @@ class Checked:
     report: str = ""
     summary: Mapping[str, Any] = field(default_factory=dict)
     details: Mapping[str, Any] = field(default_factory=dict)
+    host: str = field(default_factory=socket.gethostname)
 
     def to_row(self) -> dict[str, Any]:
         """A value for each of COLUMNS."""
-        known = {"file": self.file, "result": self.result.value, "headline": self.headline, **self.summary}
+        known = {"file": self.file, "result": self.result.value, "headline": self.headline, "host": self.host}
+        known |= self.summary
         return {name: known.get(name) for name in COLUMNS}
 
     def to_dict(self) -> dict[str, Any]:
@@ -74,7 +90,7 @@ def files_in(paths: Iterable[str]) -> list[str]:
     files: list[str] = []
     for path in paths:
         inside = sorted(_walk(Path(os.path.expanduser(path)))) if path else []  # noqa: PTH111
-        models = [file for file in inside if file.suffix.casefold() in _MODEL_SUFFIXES]
+        models = [file for file in inside if file.suffix.casefold() in MODEL_SUFFIXES]
         found = models or [file for file in inside if file.suffix.casefold() == ".json"]
         files += map(str, found) if found else [path]
     return list(dict.fromkeys(files))
@@ -84,6 +100,56 @@ def _walk(folder: Path) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith(".")]
         yield from (Path(parent, name) for name in names if not name.startswith("."))
+
+
+def check(
+    paths: PathLike | Iterable[PathLike],
+    backends: Iterable[Backend | str] | Backend | str | None = None,
+    *,
+    target: Target | str = DEFAULT_TARGET,
+    route: str | None = None,
+    shapes: Mapping[str, object] | None = None,
+    reduce_fp32_to_fp16: bool = False,
+    infer_shapes: bool = False,
+    allow_expanded_dims: bool = False,
+    executor: Executor | None = None,
+    progress: Progress | bool = True,
+) -> "pd.DataFrame":
+    """A row for each model in these files and folders: whether it loads, and what falls back. Options: see `plan`.
+
+    A file that cannot be read has the result "bad input". An executor's workers must see the files at the same paths.
+    """
+    import pandas as pd
+
+    given = [paths] if isinstance(paths, str) or not isinstance(paths, Iterable) else list(paths)
+    if not all(isinstance(path, str | os.PathLike) for path in given):
+        raise LayerscopeError(f"Expected paths of files or folders, not {brief(paths)}. For a model, use plan.")
+    settings = Settings.of(
+        backends, target, route, shapes=shapes or {}, reduce_fp32_to_fp16=reduce_fp32_to_fp16,
+        infer_shapes=infer_shapes, allow_expanded_dims=allow_expanded_dims,
+    )  # fmt: skip
+    files, rows = files_in(map(os.fspath, given)), []
+    with reporting(progress) as report:
+        for checked in check_files(files, settings, executor):
+            rows.append(checked.to_row())
+            report(len(rows), len(files), "Checking")
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def check_files(files: Sequence[str], settings: Settings, executor: Executor | None = None) -> Iterator[Checked]:
+    """In the order of `files`, each as soon as those before it are done."""
+    work, early = functools.partial(_check_from, Path.cwd(), settings), dict[str, Checked]()
+    with contextlib.closing(completed(work, files, executor)) as finished:
+        for file in files:
+            while file not in early:
+                early.update([next(finished)])
+            yield early.pop(file)
+
+
+def _check_from(folder: Path, settings: Settings, file: str) -> Checked:
+    """A worker may have been started in another folder than the one that `file` is relative to."""
+    elsewhere = file and folder != Path.cwd()
+    return replace(check_file(str(folder / Path(file).expanduser()) if elsewhere else file, settings), file=file)
 
 
 def check_file(file: str, settings: Settings) -> Checked:
@@ -132,9 +198,9 @@ def _check_model(file: str, model: Model, settings: Settings) -> Checked:
 
 
 def _check_layer(file: str, layer: Layer, settings: Settings) -> Checked:
-    target, preferred = target_of(settings.target), settings.backends or DEFAULT_BACKENDS
+    target, preferred = target_of(settings.target), backends_of(settings.backends or DEFAULT_BACKENDS)
     verdicts = {judge.name: support(layer, judge, target) for judge in backends_of(settings.backends)}
-    in_order = [verdicts[judge.name] for judge in backends_of(preferred)]
+    in_order = [verdicts[judge.name] for judge in preferred]
     taker = next((verdict for verdict in in_order if verdict.supported or verdict.status == "crashes"), None)
     if taker is None or not taker.runs:
         result = Result.FAILS
@@ -147,6 +213,10 @@ def _check_layer(file: str, layer: Layer, settings: Settings) -> Checked:
         lines.append(f"{name}: {STATUS_LOOKS[verdict.status]}")
         for prefix, findings in (("", verdict.reasons), ("Warning: ", verdict.warnings)):
             lines += [wrapped(f"{prefix}{finding} [{finding.id}]", "  - ", "    ") for finding in findings]
-    summary = {"loads": result is not Result.FAILS, "backends": ",".join(preferred), "target": target.name}
+    summary = {
+        "loads": result is not Result.FAILS,
+        "backends": ",".join(verdict.backend for verdict in in_order),
+        "target": target.name,
+    }
     details = {"layer": layer.to_dict(), "verdicts": [verdict.to_dict() for verdict in verdicts.values()]}
     return Checked(file, result, headline, "\n".join([*lines, "", f"Target: {target}."]), summary, details)

@@ -1,9 +1,7 @@
 """Profiles: where a layer's or a model's time goes on this host."""
 
-import contextlib
 import html
-import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -12,14 +10,13 @@ from layerscope_engine.errors import LayerscopeError, Vocabulary
 from layerscope_engine.files import PathLike, write_text
 from layerscope_engine.runtime.records import BackendRecord, ProfileRecord, ProfileRequest
 
+from .progress import Progress, reporting
 from .tables import timings
 from .tables.spreadsheets import csv_text
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
-
-    from layerscope_engine.runtime.profiler import Progress
 
 _SHOWN = 10
 
@@ -117,23 +114,6 @@ class Profile:
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
-@contextlib.contextmanager
-def _progress_bar() -> Iterator["Progress"]:
-    """Appears only once a run has taken a while, and goes when it ends."""
-    from tqdm import tqdm
-
-    layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}"
-    stream = sys.stdout if "ipykernel" in sys.modules else sys.stderr  # A notebook shows stderr as a warning.
-    with tqdm(delay=2, leave=False, file=stream, bar_format=layout, miniters=0) as bar:
-
-        def show(done: int, total: int, label: str) -> None:
-            bar.total = total
-            bar.set_description_str(label, refresh=False)
-            bar.update(done - bar.n)
-
-        yield show
-
-
 def profile(
     subject: object,
     backends: Iterable[Backend | str] | Backend | str | None = None,
@@ -148,7 +128,7 @@ def profile(
     fp16: bool = False,
     tf32: bool = False,
     device: str | None = None,
-    progress: "Progress | bool" = True,
+    progress: Progress | bool = True,
 ) -> Profile:
     """Times a layer, a model or a model's file on this host, on each of `backends` (by default all).
 
@@ -164,10 +144,8 @@ def profile(
         subject_of(subject, shapes), backends_of(backends), target, inputs, seed, threads, budget, errors,
         fp16=fp16, tf32=tf32, device=device,
     )  # fmt: skip
-    if progress is True and ("ipykernel" in sys.modules or sys.stderr.isatty()):
-        with _progress_bar() as show:
-            return Profile(measure(request, show))
-    return Profile(measure(request, progress if callable(progress) else None))
+    with reporting(progress) as report:
+        return Profile(measure(request, report))
 
 
 def load_profile(path: PathLike) -> Profile:

@@ -29,6 +29,14 @@ STATUS_LOOKS = {
 }
 
 NEUTRAL = "#8C8C8C"
+
+SWEEP_LOOKS: dict[str, Look] = {
+    **{status.value: look for status, look in STATUS_LOOKS.items()},
+    "falls_back": Look("↓", "falls back", "#E69F00", "The model runs, with some layers on another backend."),
+    "fails": Look("✕", "does not run", "#D55E00", "The model does not load, or its first run fails."),
+    "invalid": Look("·", "invalid", NEUTRAL, "These values make no layer or model."),
+}
+
 _BACKEND_COLOURS = ("#E69F00", "#0072B2", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442")
 
 

@@ -1,9 +1,11 @@
 """Options that several commands share."""
 
 import argparse
+from typing import Any
 
 from layerscope_engine.backends import DEFAULT_TARGET, TARGETS
 from layerscope_engine.errors import LayerscopeError, brief
+from layerscope_engine.frontends import ROUTES
 
 
 def add_target(parser: argparse.ArgumentParser) -> None:
@@ -26,3 +28,25 @@ def shapes_of(arguments: argparse.Namespace) -> dict[str, str]:
             raise LayerscopeError(f"--shape takes NAME=SHAPE, such as x=1,3,224,224, not {brief(given)}.")
         shapes[name.strip()] = shape
     return shapes
+
+
+def add_plan_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--backends", metavar="A,B", help="in order of preference (default: CpuAcc,CpuRef)")
+    add_target(parser)
+    parser.add_argument("--route", help=f"{', '.join(ROUTES)} (default: the usual one for each file's format)")
+    add_shapes(parser)
+    parser.add_argument("--reduce-fp32-to-fp16", action="store_true", help="Optimize()'s option of that name")
+    parser.add_argument("--infer-shapes", action="store_true", help="the parser's option to infer output shapes")
+    parser.add_argument("--allow-expanded-dims", action="store_true", help="ignore dimensions of 1 in comparing shapes")
+
+
+def plan_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """What `add_plan_options` has read, by the names that `ls.plan` takes. `backends` is None where none are given."""
+    names = ("backends", "target", "route", "reduce_fp32_to_fp16", "infer_shapes", "allow_expanded_dims")
+    return {name: getattr(arguments, name) for name in names} | {"shapes": shapes_of(arguments)}
+
+
+def add_workers(parser: argparse.ArgumentParser) -> None:
+    workers = parser.add_mutually_exclusive_group()
+    workers.add_argument("--jobs", "-j", type=int, default=1, metavar="N", help="processes to work in (default: 1)")
+    workers.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler whose workers do the work")

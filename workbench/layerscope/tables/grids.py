@@ -60,7 +60,11 @@ def _unique(labels: Iterable[str]) -> list[str]:
 
 
 def layer_grid(
-    layers: object, backends: Backends = None, target: Target | str = DEFAULT_TARGET, route: str | None = None
+    layers: object,
+    backends: Backends = None,
+    target: Target | str = DEFAULT_TARGET,
+    route: str | None = None,
+    **route_options: bool,
 ) -> Grid:
     """Layers × backends, for a layer, several (in a list, or by name), a model or a model's path."""
     judges, target = backends_of(backends), target_of(target)
@@ -75,7 +79,7 @@ def layer_grid(
         return Grid("Layers", tuple(judge.name for judge in judges), tuple(rows), target)
 
     model = layers if isinstance(layers, Model) else load(layers)
-    network = network_of(model, route)
+    network = network_of(model, route, **route_options)
     objections: dict[int | None, list[Objection]] = {}
     for objection in network.objections:
         if objection.operator is not None:

@@ -3,19 +3,18 @@
 import argparse
 import json
 import os
-from pathlib import Path
 
-from layerscope_engine.errors import LayerscopeError, brief
-from layerscope_engine.files import replacing
+from layerscope_engine.errors import LayerscopeError
 
 from ...profiling import profile
+from ...sharing import chrome_trace
 from ...tables.timings import total_seconds
 from ..options import add_shapes, add_target, shapes_of
+from ..outputs import IMAGES, check_outputs, save_figure
 
 HELP = "Time each layer of a model on this host."
 
 _NOTHING_TIMED, _INTERRUPTED = 1, 130
-_IMAGES = (".png", ".svg", ".pdf")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +34,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--top", type=int, default=10, help="how many of the slowest layers to print (default: 10)")
     add("--json", action="store_true", help="print the whole profile as JSON instead")
     add("--save", metavar="FILE", help="write the profile (.json) or its table (.csv)")
-    add("--plot", metavar="FILE", help=f"write the plot of time by layer ({', '.join(_IMAGES)})")
+    add("--trace", metavar="FILE", help="write a Chrome trace, for Perfetto")
+    add("--plot", metavar="FILE", help=f"write the plot of time by layer ({', '.join(IMAGES)})")
 
 
 def _inputs(given: list[str]) -> list[str] | dict[str, str] | None:
@@ -49,16 +49,7 @@ def _check(arguments: argparse.Namespace) -> None:
     """Refuses now what would otherwise fail only after the measurement."""
     if arguments.top < 0:
         raise LayerscopeError(f"--top takes a number from 0, not {arguments.top}.")
-    if arguments.plot and Path(arguments.plot).suffix.casefold() not in _IMAGES:
-        raise LayerscopeError(f"--plot takes a {' or '.join(_IMAGES)} file, not {brief(arguments.plot)}.")
-    for name in filter(None, (arguments.save, arguments.plot)):
-        file = Path(name).expanduser()
-        if file.is_dir() or not file.parent.is_dir():
-            raise LayerscopeError(
-                f"{file} cannot be written: {'it is a' if file.is_dir() else 'there is no such'} folder."
-            )
-        if file.resolve() == Path(arguments.file).expanduser().resolve():
-            raise LayerscopeError(f"{file} is the file to profile: choose another name to write to.")
+    check_outputs(arguments.file, arguments.save, arguments.trace, plot=arguments.plot)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -73,6 +64,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.save:
         result.save(arguments.save)
     if arguments.plot and timed:
-        with replacing(arguments.plot) as scratch:
-            result.plot_layers().savefig(scratch)
+        save_figure(result.plot_layers(), arguments.plot)
+    if arguments.trace and timed:
+        chrome_trace(result, arguments.trace)
     return _INTERRUPTED if not result.record.complete else 0 if timed else _NOTHING_TIMED

@@ -1,0 +1,163 @@
+"""What every view is built from: the stylesheet, plain controls, and a box that owns its widgets."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from importlib.resources import files
+from typing import Any
+
+import anywidget
+import ipywidgets
+import traitlets
+
+from layerscope_engine.backends import DEFAULT_TARGET, TARGETS, Target, target_of
+from layerscope_engine.errors import LayerscopeError
+
+from . import markup
+
+_SHARED: dict[type, Any] = {}
+
+
+def static(*names: str) -> str:
+    """The named files of `static/`, joined. A widget's script is one module, so shared code goes before it."""
+    return "\n".join((files(__package__) / "static" / name).read_text(encoding="utf-8") for name in names)
+
+
+def _shared(kind: type) -> Any:
+    if kind not in _SHARED or _SHARED[kind].comm is None:
+        _SHARED[kind] = kind()
+    return _SHARED[kind]
+
+
+def make(kind: Any, classes: str = "", /, **traits: Any) -> Any:
+    """A widget that CSS classes style. By default each would open a Layout and a Style of its own, and never close them."""
+    if hasattr(kind, "style"):
+        traits["style"] = _shared(kind.style.klass)
+    return kind(layout=_shared(ipywidgets.Layout), _dom_classes=classes.split(), **traits)
+
+
+def box(classes: str, *children: Any) -> Any:
+    return make(ipywidgets.Box, classes, children=children)
+
+
+def html(classes: str = "", value: str = "") -> Any:
+    """`value` must come from `markup`, which escapes users' text."""
+    return make(ipywidgets.HTML, f"ls-html {classes}", value=value)
+
+
+def button(label: str, action: Callable[[], object], classes: str = "", **traits: Any) -> Any:
+    widget = make(ipywidgets.Button, classes, description=label, **traits)
+    widget.on_click(lambda _: action())
+    return widget
+
+
+def control(kind: Any, label: str, changed: Callable[[], object] | None = None, classes: str = "", **traits: Any) -> Any:
+    """An input with its label above it."""
+    widget = make(kind, f"ls-control {classes}", description=label, **traits)
+    if changed:
+        widget.observe(lambda _: changed(), "value")
+    return widget
+
+
+def menu(label: str, prompt: str, chosen: Callable[[Any], object], classes: str = "") -> Any:
+    """A dropdown that acts on a choice and then shows its prompt again. Fill it with `offer`."""
+
+    def act() -> None:
+        if (value := widget.value) is not None:
+            widget.index = 0
+            chosen(value)
+
+    widget = control(ipywidgets.Dropdown, label, act, classes, options=[(prompt, None)])
+    return widget
+
+
+def offer(dropdown: Any, options: list[tuple[str, Any]]) -> None:
+    """Sets the choices that follow a menu's prompt."""
+    dropdown.options = [dropdown.options[0], *options]
+
+
+def set_class(widget: Any, name: str, present: object) -> None:
+    (widget.add_class if present else widget.remove_class)(name)
+
+
+def show(widget: Any, visible: object) -> None:
+    set_class(widget, "ls-hidden", not visible)
+
+
+def close_tree(widget: Any) -> None:
+    for child in getattr(widget, "children", ()):
+        close_tree(child)
+    widget.close()
+
+
+@contextlib.contextmanager
+def reporting(notice: Any) -> Iterator[None]:
+    """Shows bad input's message in `notice`, and clears it on success."""
+    try:
+        yield
+    except LayerscopeError as error:
+        notice.value = markup.error(str(error))
+    else:
+        notice.value = ""
+
+
+class Quiet:
+    """True while a view writes to its own controls, so that their observers do not take it for the user."""
+
+    def __init__(self) -> None:
+        self._depth = 0
+
+    def __bool__(self) -> bool:
+        return self._depth > 0
+
+    def __enter__(self) -> None:
+        self._depth += 1
+
+    def __exit__(self, *_: object) -> None:
+        self._depth -= 1
+
+
+class Stylesheet(anywidget.AnyWidget):
+    _esm = static("shortcuts.js")
+    _css = static("base.css", "panes.css", "views.css")
+
+
+class View(ipywidgets.Box):  # type: ignore[misc]
+    """A part of the workbench. Closing it closes every widget in it."""
+
+    target = traitlets.Unicode(DEFAULT_TARGET, help="The name of the target that the verdicts are for.")
+
+    def __init__(self, name: str, target: Target | str) -> None:
+        super().__init__(layout=_shared(ipywidgets.Layout), _dom_classes=["ls-view", name])
+        self.target = target_of(target).name
+
+    @traitlets.validate("target")
+    def _named_target(self, proposal: Any) -> str:
+        return target_of(proposal.value).name
+
+    def _arrange(self, title: Any, *children: Any) -> None:
+        """Puts the view together, under a header of `title` and the choice of target."""
+        picker = control(ipywidgets.Dropdown, "Target", options=list(TARGETS), value=self.target)
+        devices = html("ls-devices")
+        traitlets.link((self, "target"), (picker, "value"))
+        traitlets.dlink((self, "target"), (devices, "value"), _about_target)
+        self.children = (make(Stylesheet, "ls-hidden"), box("ls-header", title, devices, picker), *children)
+        self.observe(lambda _: self.refresh(), "target")
+
+    def refresh(self) -> None:
+        """Judges anew, as is needed after registering a backend."""
+
+    def close(self) -> None:
+        for child in self.children:
+            close_tree(child)
+        super().close()
+
+    def __repr__(self) -> str:
+        return f"<layerscope {type(self).__name__}: run this cell in JupyterLab to use it>"
+
+
+def title(text: str) -> Any:
+    return html("ls-title", markup.tag("b", text))
+
+
+def _about_target(name: str) -> str:
+    return markup.tag("span.ls-muted", TARGETS[name].devices, title=TARGETS[name])

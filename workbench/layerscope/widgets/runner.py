@@ -1,0 +1,87 @@
+"""The button that starts a profile, with its progress bar and its cancel button."""
+
+import threading
+from collections.abc import Callable
+
+import ipywidgets
+
+from layerscope_engine.errors import LayerscopeError
+from layerscope_engine.runtime.records import ProfileRequest
+
+from ..profiling import Profile
+from . import markup
+from .base import box, button, html, make, reporting, show
+from .worker import Worker
+
+
+class Runner:
+    """`request` says what to measure at the time of the click. `finished` is called from another thread."""
+
+    def __init__(self, label: str, request: Callable[[], ProfileRequest], finished: Callable[[Profile], None]) -> None:
+        self._request, self._finished = request, finished
+        self._worker: Worker | None = None
+        self._thread: threading.Thread | None = None
+        self._wanted = True
+        self.button = button(label, self.start, "ls-primary")
+        self._bar = make(ipywidgets.FloatProgress, "ls-progress", max=1)
+        self._stage = html("ls-stage")
+        self._running = box("ls-running ls-hidden", button("Cancel", self.cancel), self._bar)
+        self.widget = box("ls-runner", self.button, self._running, self._stage)
+
+    @property
+    def is_running(self) -> bool:
+        return self._thread is not None and self._thread.is_alive()
+
+    def start(self) -> None:
+        if self.is_running:
+            return
+        request = None
+        with reporting(self._stage):
+            request = self._request()
+        if request:
+            if not (self._worker and self._worker.is_alive):
+                self._worker = Worker()
+            self._wanted = True
+            self._progress(0, 1, "Starting the engine")
+            self._show_running(True)
+            self._thread = threading.Thread(target=self._measure, args=(self._worker, request), daemon=True)
+            self._thread.start()
+
+    def cancel(self) -> None:
+        """Ends the run. What it had measured is shown."""
+        if self._worker and self.is_running:
+            self._worker.stop()
+            self.wait()
+
+    def abandon(self) -> None:
+        """Ends a run whose subject has changed, and shows nothing of it."""
+        self._wanted = False
+        self.cancel()
+        self._stage.value = ""
+
+    def wait(self, timeout: float | None = None) -> None:
+        if self._thread:
+            self._thread.join(timeout)
+
+    def close(self) -> None:
+        self.abandon()
+        if self._worker:
+            self._worker.stop()
+
+    def _measure(self, worker: Worker, request: ProfileRequest) -> None:
+        try:
+            record = worker.measure(request, self._progress)
+            if record and self._wanted:
+                self._finished(Profile(record))
+            self._stage.value = "" if record and record.complete else markup.muted("Cancelled.")
+        except LayerscopeError as error:
+            self._stage.value = markup.error(str(error))
+        finally:
+            self._show_running(False)
+
+    def _progress(self, done: int, total: int, stage: str) -> None:
+        self._bar.value, self._stage.value = done / total, markup.muted(f"{stage}…")
+
+    def _show_running(self, running: bool) -> None:
+        self.button.disabled = running
+        show(self._running, running)

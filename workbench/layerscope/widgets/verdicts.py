@@ -1,0 +1,92 @@
+"""Verdicts, layers and times as the cards and columns that several views show."""
+
+from collections.abc import Callable, Iterable
+
+from markupsafe import Markup
+
+from layerscope_engine.backends import Finding, Verdict
+from layerscope_engine.layers import Layer, StandIn
+from layerscope_engine.runtime.records import BackendRecord
+
+from ..style import STATUS_LOOKS
+from ..tables import Grid, Row
+from ..tables.timings import number_text, total_seconds
+from .markup import chip, facts, findings, muted, tag
+from .panes import Card, Column
+
+OpenLayer = Callable[[Layer], object]
+"""Opens a layer in the builder."""
+
+LAYER_COLUMNS = (
+    Column("#", "number", 42, hint="The operator's index in the model's file"),
+    Column("Layer", width=128, grow=1),
+    Column("Name", "name", 70, grow=1.4),
+)
+_MOST_TENSORS = 8
+
+
+def called(layer: Layer, operator_type: str) -> str:
+    """A layer's type or, for an operator that Arm NN has no layer for, the operator's."""
+    return operator_type if operator_type and isinstance(layer, StandIn) else layer.kind
+
+
+def layer_columns(grid: Grid, *, compact: bool) -> list[Column]:
+    """The columns of `layer_cells`."""
+    width = 62 if compact else 124
+    verdicts = (Column(name, "status", max(width, 8 * len(name) + 14), compact=compact) for name in grid.columns)
+    return [*LAYER_COLUMNS, *verdicts]
+
+
+def layer_cells(grid: Grid) -> list[list[object]]:
+    cells: list[list[object]] = []
+    for row in grid.rows:
+        operator, operator_type = (row.node.operator, row.node.operator_type) if row.node else (None, "")
+        statuses = (cell.status.value for cell in row.cells)
+        cells.append([operator, called(row.cells[0].layer, operator_type), row.label, *statuses])
+    return cells
+
+
+def status_line(verdict: Verdict) -> Markup:
+    return tag("div.ls-card-head", tag("b", verdict.backend), chip(STATUS_LOOKS[verdict.status]))
+
+
+def verdict_card(verdict: Verdict, reasons: Iterable[Finding]) -> Card:
+    look = STATUS_LOOKS[verdict.status]
+    why = findings(reasons) + findings(verdict.warnings, "Warning: ")
+    return Card(status_line(verdict) + (why or tag("p", muted(look.meaning))), look.colour)
+
+
+def layer_card(layer: Layer, about: str, open_layer: OpenLayer | None) -> Card:
+    """A layer's tensors and settings, with the button that opens it where there is a builder."""
+    rows: list[tuple[str, object]] = list(layer.tensors.items())
+    if len(rows) > _MOST_TENSORS + 1:
+        rows[_MOST_TENSORS - 1 : -1] = [("…", f"{len(rows) - _MOST_TENSORS:,} more")]
+    if changed := layer.descriptor.changed():
+        rows.append(("descriptor", ", ".join(f"{name}={value}" for name, value in changed.items())))
+    body = tag("div.ls-card-head", tag("b", layer.kind), muted(about)) + facts(rows)
+    return Card(body, actions={"Open in builder": lambda: open_layer(layer)} if open_layer else {})
+
+
+def placed(name: str, operator: int | None, operator_type: str) -> str:
+    """Where a layer comes from in its model."""
+    return " · ".join(filter(None, [operator is not None and f"operator {operator}", operator_type, name]))
+
+
+def row_cards(row: Row, columns: Iterable[int], open_layer: OpenLayer | None) -> list[Card]:
+    """A matrix row's layer, and the verdicts in these columns with their reasons."""
+    shown, node = list(columns), row.node
+    about = placed(node.name, node.operator, node.operator_type) if node else ""
+    cards = [layer_card(row.cells[shown[0]].layer, about, open_layer)]
+    return cards + [verdict_card(row.cells[column], row.reasons(column)) for column in shown]
+
+
+def time_line(result: BackendRecord) -> Markup:
+    """The time of a whole run. Empty where the backend has none."""
+    whole = result.whole
+    seconds = whole.seconds or total_seconds(result)
+    if not seconds:
+        return Markup()
+    spread = "" if whole.spread is None else f"spread {number_text(1e3 * whole.spread)}"
+    first = "" if whole.first is None else f"first run {number_text(1e3 * whole.first)}"
+    about = ", ".join(filter(None, [spread, first]))
+    return tag("div.ls-time", tag("b", f"{number_text(1e3 * seconds)} ms"), muted(about))
