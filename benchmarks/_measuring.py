@@ -1,0 +1,33 @@
+"""What the benchmarks share."""
+
+import statistics
+import time
+import tracemalloc
+from collections.abc import Callable
+
+
+def seconds(*functions: Callable[[], object], rounds: int = 9) -> list[float]:
+    """Each function's median time after one warm-up. They take turns, so that noise falls on all alike."""
+    times: list[list[float]] = [[] for _ in functions]
+    for _ in range(rounds + 1):
+        for function, taken in zip(functions, times, strict=True):
+            start = time.perf_counter()
+            function()
+            taken.append(time.perf_counter() - start)
+    return [statistics.median(taken[1:]) for taken in times]
+
+
+def peak_bytes(function: Callable[[], object]) -> int:
+    """The most memory that Python and numpy held at once for this call."""
+    tracemalloc.start()
+    try:
+        function()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def show(what: str, ratio: float, limit: float | None = None) -> None:
+    """Prints a ratio, and whether it is within its limit."""
+    verdict = "" if limit is None else f"  (at most {limit:g}: {'met' if ratio <= limit else 'MISSED'})"
+    print(f"{what:72} {ratio:7.2f}x{verdict}", flush=True)
