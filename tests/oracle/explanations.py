@@ -68,7 +68,9 @@ def main():
     parser.add_argument("--keep", action="store_true", help="record a refusal of each kind for the tests")
     args = parser.parse_args()
     recorded = Path(args.source).is_file()
-    found = list(refusals(read(args.source) if recorded else with_verdicts(list(draw.cases(args.source, args.per_layer)))))
+    found = list(
+        refusals(read(args.source) if recorded else with_verdicts(list(draw.cases(args.source, args.per_layer))))
+    )
     for backends in (("CpuAcc", "GpuAcc"), ("CpuRef",)):
         counts, misses = tally(refusal for refusal in found if refusal["judge"].startswith(backends))
         print(*backends, *(f"{name} {n:,} ({n / counts['refusals']:.1%})" for name, n in counts.items()), sep=", ")

@@ -4,11 +4,11 @@ import dataclasses
 import os
 import shlex
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from layerscope_engine.backends import DEFAULT_TARGET, Backend, Target, backends_of
+from layerscope_engine.backends import Backend, backends_of
 from layerscope_engine.errors import LayerscopeError, Vocabulary, brief, words
 from layerscope_engine.files import PathLike
 from layerscope_engine.frontends import load
@@ -76,17 +76,22 @@ def execute_network_command(
     return f"{shlex.join(command)} > {shlex.quote(os.fspath(log))} 2>&1"
 
 
+def profile_in(path: PathLike, device: str) -> Profile:
+    """As `read_armnn_profile`, for callers that show the profile's notes and so need no warning."""
+    if not isinstance(path, str | os.PathLike):
+        raise LayerscopeError(f"Expected the path of a profile or a log, not {brief(path)}.")
+    return Profile(device_record(read_log(path), Path(path).name, device))
+
+
 def read_armnn_profile(path: PathLike, *, device: str = "a device") -> Profile:
     """What Arm NN's profiler printed, alone or within a log. `device` names the machine in tables and plots.
 
     A profile that is cut off gives the layers that it has, with a warning that says where it ends.
     """
-    if not isinstance(path, str | os.PathLike):
-        raise LayerscopeError(f"Expected the path of a profile or a log, not {brief(path)}.")
-    record = device_record(read_log(path), Path(path).name, device)
-    if record.cut_off:
-        warnings.warn(record.cut_off, stacklevel=2)
-    return Profile(record)
+    measured = profile_in(path, device)
+    if measured.record.cut_off:
+        warnings.warn(measured.record.cut_off, stacklevel=2)
+    return measured
 
 
 class DeviceComparison:
@@ -172,14 +177,13 @@ def _device_result(device: Profile, network: str | None) -> BackendRecord:
     return device.record.backends[0] if network is None else Vocabulary("network", results)[network]
 
 
-def _likely_plan(
-    source: object, ran: BackendRecord, backends: Iterable[Backend | str] | Backend | str | None, target: Target | str
-) -> Plan:
+def _likely_plan(source: object, ran: BackendRecord, options: Mapping[str, Any]) -> Plan:
     """For the backends that ran, with CpuRef behind them, by the route that named the layers."""
-    model, used = load(source), {layer.engine for layer in ran.layers} | {"CpuRef"}
+    model, used = load(source, options.get("shapes")), {layer.engine for layer in ran.layers} | {"CpuRef"}
     delegated = "delegate" in source_of(model).routes and any(is_delegated(layer.name) for layer in ran.layers)
-    backends = [name for name in PREFERENCE if name in used] if backends is None else backends
-    return plan(model, backends, target=target, route="delegate" if delegated else None)
+    likely = {"backends": [name for name in PREFERENCE if name in used], "route": "delegate" if delegated else None}
+    given = {name: value for name, value in options.items() if value is not None and name != "shapes"}
+    return plan(model, **(likely | given))
 
 
 def compare_with_device(
@@ -187,19 +191,18 @@ def compare_with_device(
     device: Profile | PathLike,
     host: Profile | PathLike | bool | None = None,
     *,
-    backends: Iterable[Backend | str] | Backend | str | None = None,
-    target: Target | str = DEFAULT_TARGET,
     network: str | None = None,
+    **options: Any,
 ) -> DeviceComparison:
     """Joins a device's profile to a plan, or to anything that `plan` takes.
 
-    `host` is a profile of the same model on this host, or its saved file; True measures one now. `backends` and
-    `target` are for planning a model: left out, the backends are those that ran. `network` chooses among the
-    profile's backends where the log holds several networks.
+    `host` is a profile of the same model on this host, or its saved file; True measures one now. `network` chooses
+    among the profile's backends where the log holds several networks. `options` are those of `plan`: left out, the
+    backends are those that ran, and the route is the one that named the layers.
     """
     measured = device if isinstance(device, Profile) else read_armnn_profile(device)
     ran = _device_result(measured, network)
-    planned = model if isinstance(model, Plan) else _likely_plan(model, ran, backends, target)
+    planned = model if isinstance(model, Plan) else _likely_plan(model, ran, options)
     if host is True:
         host = profile(planned.model, {ran.engine, "CpuAcc"} & set(PREFERENCE), target=planned.target, errors=False)
     elif host and not isinstance(host, Profile):

@@ -1,7 +1,7 @@
 """A device's profile joined to a plan, and to the host's times. This module needs no torch."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from ..errors import LayerscopeError, brief

@@ -8,8 +8,8 @@ from layerscope_engine.errors import LayerscopeError, brief
 from layerscope_engine.frontends import ROUTES
 
 
-def add_target(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--target", default=DEFAULT_TARGET, help=f"{' or '.join(TARGETS)} (default: %(default)s)")
+def add_target(parser: argparse.ArgumentParser, default: str | None = DEFAULT_TARGET) -> None:
+    parser.add_argument("--target", default=default, help=f"{' or '.join(TARGETS)} (default: {DEFAULT_TARGET})")
 
 
 def add_shapes(parser: argparse.ArgumentParser) -> None:
@@ -30,9 +30,9 @@ def shapes_of(arguments: argparse.Namespace) -> dict[str, str]:
     return shapes
 
 
-def add_plan_options(parser: argparse.ArgumentParser) -> None:
+def add_plan_options(parser: argparse.ArgumentParser, target: str | None = DEFAULT_TARGET) -> None:
     parser.add_argument("--backends", metavar="A,B", help="in order of preference (default: CpuAcc,CpuRef)")
-    add_target(parser)
+    add_target(parser, target)
     parser.add_argument("--route", help=f"{', '.join(ROUTES)} (default: the usual one for each file's format)")
     add_shapes(parser)
     parser.add_argument("--reduce-fp32-to-fp16", action="store_true", help="Optimize()'s option of that name")

@@ -47,7 +47,9 @@ def sweep_figure(table: pd.DataFrame, cost: str | None, x: str | None, y: str | 
         panel.set_ylabel(literal(", ".join(rows)), fontsize=8)
     _draw_costs(curve, table, x, others, cost)
     shown = {status for grid in maps.values() for status in grid.to_numpy().flat}
-    patches = [Patch(color=look.colour, alpha=0.65, label=str(look)) for status, look in _LOOKS.items() if status in shown]
+    patches = [
+        Patch(color=look.colour, alpha=0.65, label=str(look)) for status, look in _LOOKS.items() if status in shown
+    ]
     figure.legend(handles=patches, loc="outside upper right", ncols=len(patches), frameon=False, fontsize=8)
     figure.suptitle(literal(f"Sweep of {shortened(table.attrs.get('name', 'a layer'), 30)}"), x=0.01, ha="left")
     figure.supxlabel(literal(textwrap.fill(_caption(table, cost), 140)), fontsize=8, color="#555555")

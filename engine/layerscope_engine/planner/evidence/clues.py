@@ -125,7 +125,9 @@ _WITH_WEIGHTS = (
     Clue(r"broadcasting in batch|batch dimension broadcasting", "acl.batch-matmul.broadcast"),
     Clue(r"product AB|K dimension", "acl.batch-matmul.inner-size"),
     Clue(rf"!= d->dimension|{_SHAPES_DIFFER}", "acl.product.output-shape", "FullyConnected BatchMatMul"),
-    Clue(r"!= output->dimension\(1\)$", "acl.convolution.padded-pointwise acl.convolution.output-shape", "Convolution2d"),
+    Clue(
+        r"!= output->dimension\(1\)$", "acl.convolution.padded-pointwise acl.convolution.output-shape", "Convolution2d",
+    ),
     Clue(
         rf"output's \w+ is invalid|{_SHAPES_DIFFER}", "acl.convolution.output-shape acl.deconvolution.output-padding",
         "TransposeConvolution2d",
@@ -135,7 +137,10 @@ _WITH_WEIGHTS = (
 
 _RECURRENT = (
     Clue(r"sequence LSTM", "acl.lstm.hybrid-weights acl.lstm.single-step-batch", when=_is_float),
-    Clue(r"sequence LSTM", "neon.lstm.int8-batch-major .tensor.data-type", when=lambda m: _is_8_bit(m) and not _on_gpu(m)),
+    Clue(
+        r"sequence LSTM", "neon.lstm.int8-batch-major .tensor.data-type",
+        when=lambda m: _is_8_bit(m) and not _on_gpu(m),
+    ),
     Clue(r"sequence LSTM", ".tensor.data-type acl.lstm.hybrid-weights"),
     Clue(r"cell_shift", "acl.qlstm.cell-scale"),
     Clue(rf"Transpose.*{_QUANTISATION_DIFFERS}", "opencl.qlstm.weights-share-scale", "QLstm", _on_gpu),
@@ -189,9 +194,15 @@ _BY_FAMILY = (
     Clue(r"exp_output_shape\.total_size", "acl.slice.stride-before-shrunk-axis acl.slice.empty"),
     Clue(_SHAPES_DIFFER, "acl.slice.stride-before-shrunk-axis .tensor.expected-shape", "StridedSlice"),
     Clue(r"starts\.num_dimensions", "acl.slice.too-many-entries"),
-    Clue(r"\+ indices->num_dimensions", "acl.gather.too-many-dimensions .tensor.too-many-dimensions", values=_AT_MOST_FOUR),
+    Clue(
+        r"\+ indices->num_dimensions", "acl.gather.too-many-dimensions .tensor.too-many-dimensions",
+        values=_AT_MOST_FOUR,
+    ),
     Clue(r"^GatherND layer", ".tensor.same-data-type", when=_changes_type),
-    Clue(r"^GatherND layer", ".tensor.same-quantisation .tensor.data-type", when=lambda m: bool(m.input and m.input.is_quantised)),
+    Clue(
+        r"^GatherND layer", ".tensor.same-quantisation .tensor.data-type",
+        when=lambda m: bool(m.input and m.input.is_quantised),
+    ),
     Clue(r"^GatherND layer", ".tensor.data-type .tensor.expected-shape"),
     Clue(r"Concat: maximum of", "acl.concat.outermost-of-five"),
     Clue(r"types and quantization parameters", ".tensor.same-data-type", when=_changes_type),
@@ -203,7 +214,8 @@ _BY_FAMILY = (
 )  # fmt: skip
 
 _RESHAPING = (
-    f"ArgMinMax BatchToSpaceNd DepthToSpace Gather Mean Pad Slice SpaceToBatchNd Splitter Stack Tile {_REORDERING} {LSTMS}"
+    "ArgMinMax BatchToSpaceNd DepthToSpace Gather Mean Pad Slice SpaceToBatchNd Splitter Stack Tile "
+    f"{_REORDERING} {LSTMS}"
 )
 _GENERAL = (
     *(Clue(_NO_FLOAT16, f"{rules} neon.float16.no-conversion", layers) for layers, rules in _BEHIND_FLOAT16.items()),
@@ -223,7 +235,10 @@ _GENERAL = (
     Clue(r"num_dimensions\(\) > \d", ".tensor.too-many-dimensions"),
     Clue(_SHAPES_DIFFER, ".tensor.expected-shape .tensor.same-shape", _RESHAPING),
     Clue(_SHAPES_DIFFER, ".tensor.same-shape .tensor.expected-shape"),
-    Clue(r"wrong shape for|(dimension\(.*\)|tensor_shape\(\)\S*|total_size\(\)) (\* \d |% .*)?!=", ".tensor.expected-shape"),
+    Clue(
+        r"wrong shape for|(dimension\(.*\)|tensor_shape\(\)\S*|total_size\(\)) (\* \d |% .*)?!=",
+        ".tensor.expected-shape",
+    ),
 )  # fmt: skip
 
 _REFERENCE = (
@@ -261,7 +276,9 @@ FRONT_END_CLUES = (
     Clue(r"target shape|in Reshape layer", "tflite.reshape-target"),
     Clue(r"Buffer #\d+ has \d+ bytes", "tflite.no-values"),
     Clue(r"numDimensions must be less than", "tflite.rank", values={"what": "A tensor", "limit": 5}),
-    Clue(r"Operator (?P<operator>\w+) \[\d+\] is not supported by armnn_(opaque_)?delegate", "tflite.delegate.operator"),
+    Clue(
+        r"Operator (?P<operator>\w+) \[\d+\] is not supported by armnn_(opaque_)?delegate", "tflite.delegate.operator",
+    ),
     Clue(r"Delegate: Dynamic tensors", "tflite.delegate.dynamic"),
     Clue(r"Delegate: Unexpected number of", "tflite.delegate.form"),
 )  # fmt: skip

@@ -30,7 +30,7 @@ class Culprit:
     """None where a front end objects."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Group:
     """Messages that have one cause."""
 
@@ -133,6 +133,8 @@ def grouped(messages: Counter[Message], target: Target, plan: PlanRecord | None 
         key = (group.layer, group.backend, group.causes or message.text)
         if earlier := groups.get(key):
             culprits = tuple({c.place: c for c in earlier.culprits + group.culprits}.values())
-            group = replace(group, count=earlier.count + count, messages=(*earlier.messages, message), culprits=culprits)
+            group = replace(
+                group, count=earlier.count + count, messages=(*earlier.messages, message), culprits=culprits
+            )
         groups[key] = group
     return tuple(sorted(groups.values(), key=lambda group: not group.known))

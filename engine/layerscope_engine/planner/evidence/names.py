@@ -34,7 +34,7 @@ _OPERATOR = re.compile(r"(?:^|(?<=[-:]))[A-Z]\w*:(?P<subgraph>0:)?(?P<index>\d{1
 
 
 def layer_kind(name: str) -> str | None:
-    """The layer type behind a workload's or the delegate's name for it. All front ends make Add an ElementwiseBinary."""
+    """The layer type behind a workload's or the delegate's name. All front ends make Add an ElementwiseBinary."""
     return _KINDS.get(name) or _KINDS.get(re.sub(r"Float(?:32)?$", "", name))
 
 

@@ -1,0 +1,59 @@
+"""`layerscope device`: the command that profiles a model on a device, and what that profile says."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from layerscope_engine.errors import LayerscopeError
+from layerscope_engine.planner import DEFAULT_BACKENDS
+
+from ...devices import compare_with_device, execute_network_command, profile_in
+from ...sharing import chrome_trace, to_csv
+from ..options import add_plan_options, plan_options
+from ..outputs import IMAGES, check_outputs, save_figure
+
+HELP = "Read the profile that Arm NN printed on a device, and join it to the model."
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "With --model and no log, it prints the ExecuteNetwork command that produces one."
+    add = parser.add_argument
+    add("log", nargs="?", help="what Arm NN printed with profiling on")
+    add("--model", metavar="FILE", help="the model that ran, to show each layer that ran elsewhere than planned")
+    add_plan_options(parser)
+    add("--name", default="a device", help="the device's name in tables and plots")
+    add("--network", help="which one to join, where the log holds several networks")
+    host = parser.add_mutually_exclusive_group()
+    host.add_argument("--times", action="store_true", help="also profile the model on this host")
+    host.add_argument("--host", metavar="FILE", help="a profile of the model that layerscope saved")
+    add("--csv", metavar="FILE", help="write the table")
+    add("--plot", metavar="FILE", help=f"write the plot ({', '.join(IMAGES)})")
+    add("--trace", metavar="FILE", help="write a Chrome trace, for Perfetto")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    options = plan_options(arguments)
+    if not arguments.model and (not arguments.log or arguments.times or arguments.host):
+        raise LayerscopeError("Give the model with --model." if arguments.log else "Give a device's log, or --model.")
+    if not arguments.log:
+        flags = {name: options[name] for name in ("reduce_fp32_to_fp16", "infer_shapes", "allow_expanded_dims")}
+        backends, route = options["backends"] or DEFAULT_BACKENDS, options["route"] or "parser"
+        print(execute_network_command(Path(arguments.model).name, backends, route=route, **flags))
+        print("Run that on the device, then give its profile.log to this command.", file=sys.stderr)
+        return 0
+    for source in filter(None, (arguments.log, arguments.model, arguments.host)):
+        check_outputs(source, arguments.csv, arguments.trace, plot=arguments.plot)
+    measured = profile_in(arguments.log, arguments.name)
+    host = arguments.times or arguments.host
+    joined = arguments.model and compare_with_device(
+        arguments.model, measured, host, network=arguments.network, **options
+    )
+    shown = joined or measured
+    print(shown)
+    if arguments.csv:
+        to_csv(shown, arguments.csv)
+    if arguments.plot:
+        save_figure(shown.plot(), arguments.plot)
+    if arguments.trace:
+        chrome_trace(measured, arguments.trace)
+    return 0
