@@ -33,7 +33,7 @@ def recorded():
 
 
 def drawn(seed, count, layers=None):
-    """Cases from draw.py and from every module in edges/."""
+    """Cases from draw/ and from every module in edges/."""
     yield from draw.cases(seed, count, layers=layers)
     for module in pkgutil.iter_modules(edges.__path__):
         for number, case in enumerate(importlib.import_module(f"{edges.__name__}.{module.name}").cases(seed, count)):

@@ -1,1 +1,1 @@
-"""Drawers of cases that draw.py misses. Each module has `cases(seed, count)`."""
+"""Drawers of cases that draw/ misses. Each module has `cases(seed, count)`."""

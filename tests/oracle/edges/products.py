@@ -1,4 +1,4 @@
-"""Convolutions, matrix products and LSTMs that draw.py misses: real networks' sizes, and rarer mistakes."""
+"""Convolutions, matrix products and LSTMs that draw/ misses: real networks' sizes, and rarer mistakes."""
 
 import math
 from collections.abc import Iterator
