@@ -88,10 +88,10 @@ def classifier(scheme: Scheme) -> File:
 
 
 def falling_back(*, refused: bool) -> File:
-    """Arm NN has no grouped convolution: CpuAcc refuses it, and splitting the groups at export mends that."""
+    """CpuAcc and GpuAcc refuse a strided grouped convolution, and the parser refuses GELU. Each has a fix."""
     net = Net("float")
     net.convolve("stem", 32, 3, 2)
-    net.convolve("block/grouped", 32, 3, groups=4)
+    net.convolve("block/grouped", 32, 3, 2, groups=4)
     net.convolve("block/project", 48, linear=refused)
     if refused:
         net.add("GELU", "block/gelu")
