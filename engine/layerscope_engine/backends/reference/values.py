@@ -1,12 +1,29 @@
 """Layers that CpuRef runs and gets wrong."""
 
-from ...layers import Lstm, Normalization, Pooling2d, Pooling3d, QLstm, UnidirectionalSequenceLstm
-from ...layers.enums import NHWC, NormalizationAlgorithmChannel, NormalizationAlgorithmMethod
+from ...layers import (
+    BatchToSpaceNd,
+    Lstm,
+    Normalization,
+    Pad,
+    Pooling2d,
+    Pooling3d,
+    QLstm,
+    SpaceToBatchNd,
+    UnidirectionalSequenceLstm,
+)
+from ...layers.enums import (
+    NCHW,
+    NHWC,
+    NormalizationAlgorithmChannel,
+    NormalizationAlgorithmMethod,
+    PaddingMode,
+    PoolingAlgorithm,
+)
 from ...tensors import F32, QSYMM16
 from ..rules import WARNS, Family, Findings
 from ..targets import Target
 from .books import warnings
-from .workloads import divides_by_zero
+from .workloads import divides_by_zero, pools_nothing
 
 _rule = Family("reference.values", "RefNormalizationWorkload.cpp", WARNS)
 
@@ -37,6 +54,30 @@ EMPTY_WINDOW = _rule(
     advice="Keep the padding smaller than the window.",
     source="Pooling2d.cpp",
     subject="descriptor.padding_method",
+)
+EMPTY_MAXIMUM = _rule(
+    "pooling-empty-maximum",
+    "Each window of a Max pooling should hold an input value.",
+    "One lies wholly in the padding after the input, and CpuRef gives the lowest value there instead of 0.",
+    advice="Keep the padding smaller than the window.",
+    source="Pooling2d.cpp",
+    subject="descriptor.pool_type",
+)
+PAD_RANK = _rule(
+    "pad-rank",
+    "CpuRef pads with a constant only up to 4 dimensions.",
+    "The input has {rank}, so the whole output is the pad value.",
+    advice="Merge dimensions that are not padded, with a Reshape on each side.",
+    source="Pad.cpp",
+    subject="input",
+)
+BLOCKS_OF_LINES = _rule(
+    "blocks-3d-nchw",
+    "CpuRef moves the blocks of a 3-dimensional tensor as if its channels came last.",
+    "The layout is NCHW, so values of different channels are mixed up.",
+    advice="Use NHWC, or add a fourth dimension of 1.",
+    source="SpaceToBatchNd.cpp",
+    subject="descriptor.data_layout",
 )
 PROJECTION_ACCUMULATES = _rule(
     "lstm-projection-bias",
@@ -87,6 +128,21 @@ def normalization(layer: Normalization, target: Target) -> Findings:
 def pooling(layer: Pooling2d | Pooling3d, target: Target) -> Findings:
     if layer.output.dtype.is_float and divides_by_zero(layer):
         yield EMPTY_WINDOW()
+    if layer.descriptor.pool_type is PoolingAlgorithm.Max and pools_nothing(layer):
+        yield EMPTY_MAXIMUM()
+
+
+@warnings(Pad)
+def pad(layer: Pad, target: Target) -> Findings:
+    if layer.descriptor.padding_mode is PaddingMode.Constant and layer.input.rank > 4:
+        yield PAD_RANK(rank=layer.input.rank)
+
+
+@warnings(SpaceToBatchNd, BatchToSpaceNd)
+def blocks(layer: SpaceToBatchNd | BatchToSpaceNd, target: Target) -> Findings:
+    source = layer.input
+    if source.rank == 3 and layer.descriptor.data_layout is NCHW and source.shape[1] > 1 and source != layer.output:
+        yield BLOCKS_OF_LINES()
 
 
 @warnings(Lstm, UnidirectionalSequenceLstm)

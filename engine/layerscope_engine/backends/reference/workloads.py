@@ -136,10 +136,16 @@ def mirror(layer: layers.Pad, target: Target) -> Findings:
 
 
 def divides_by_zero(layer: layers.Pooling2d | layers.Pooling3d) -> bool:
-    """Whether a mean is taken of no values. Along the width, only a window just past the end counts as one."""
+    """Whether a mean is taken of no values."""
     d = layer.descriptor
-    if d.pool_type is PoolingAlgorithm.Max or d.padding_method is not PaddingMethod.Exclude:
-        return False
+    return (
+        d.pool_type is not PoolingAlgorithm.Max and d.padding_method is PaddingMethod.Exclude and pools_nothing(layer)
+    )
+
+
+def pools_nothing(layer: layers.Pooling2d | layers.Pooling3d) -> bool:
+    """Whether CpuRef overlooks that a window is empty. Along the width, it does so only just past the end."""
+    d = layer.descriptor
     if not layer.input.rank == layer.output.rank == len(d.strides) + 2:
         return False
     sides, counts = (split_image(tensor.shape, d.data_layout)[1] for tensor in (layer.input, layer.output))
