@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet --constraint constraints.txt
-DATA := $(wildcard notebooks/*.ipynb assets/models/*)
+DATA := $(wildcard notebooks/*.ipynb assets/models/* assets/logs/*)
 
 .PHONY: lab test lint install chromium bench test-gpu conformance reference
 

@@ -35,6 +35,8 @@ class Explained(Group):
     """A group of messages, and what to do about it."""
 
     fix: str = ""
+    names: tuple[str, ...] = ()
+    """Of the model's layers that it is about."""
 
     @property
     def title(self) -> str:
@@ -45,10 +47,6 @@ class Explained(Group):
     @property
     def operators(self) -> list[int]:
         return sorted({culprit.place.operator for culprit in self.culprits if culprit.place.operator is not None})
-
-    @property
-    def names(self) -> list[str]:
-        return list(dict.fromkeys(culprit.place.name for culprit in self.culprits if culprit.place.name))
 
     def lines(self) -> Iterator[tuple[str, str]]:
         """Each with its label."""
@@ -67,7 +65,7 @@ class Explained(Group):
         return {
             "layer": self.layer, "backend": self.backend, "count": self.count, "known": self.known, "rule": self.rule,
             "cause": self.causes[0].must if self.known else "", "fix": self.fix, "operators": self.operators,
-            "names": self.names, "message": self.messages[0].text, "rules": [cause.rule for cause in self.causes],
+            "names": list(self.names), "message": self.messages[0].text, "rules": [c.rule for c in self.causes],
         }  # fmt: skip
 
 
@@ -160,6 +158,13 @@ def _fix(group: Group, target: Target) -> str:
     return group.causes[0].advice or "Export the layer again so that this holds."
 
 
+def _explained(group: Group, target: Target, names: Mapping[int | None, str]) -> Explained:
+    """`names` are the model's own, by operator: Arm NN's parser replaces them."""
+    places = (culprit.place for culprit in group.culprits)
+    named = dict.fromkeys(names.get(place.operator) or place.name for place in places)
+    return Explained(**vars(group), fix=_fix(group, target), names=tuple(filter(None, named)))
+
+
 def _text_of(log: object) -> str:
     """A single word with an extension is taken for a file's name even if there is no such file."""
     if isinstance(log, os.PathLike) or (isinstance(log, str) and (_FILE_NAME.fullmatch(log) or os.path.isfile(log))):  # noqa: PTH113
@@ -201,6 +206,8 @@ def explain(
             infer_shapes=infer_shapes, allow_expanded_dims=allow_expanded_dims,
         )  # fmt: skip
     chosen = planned.target if planned else chosen
-    groups = tuple(Explained(**vars(group), fix=_fix(group, chosen)) for group in grouped(messages, chosen, planned))
+    nodes = reversed(planned.model.nodes if planned else ())
+    names: dict[int | None, str] = {node.operator: node.name for node in nodes if node.operator is not None}
+    groups = tuple(_explained(group, chosen, names) for group in grouped(messages, chosen, planned))
     stranded = dict.fromkeys(message.layer for message in messages if message.topic is Topic.NO_BACKEND)
     return Explanation(groups, chosen, planned, tuple(stranded))

@@ -1,4 +1,4 @@
-"""The sample models and notebooks that ship in the package."""
+"""The sample models, logs and notebooks that ship in the package."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ from layerscope_engine.errors import Vocabulary
 
 
 def data_folder(name: str) -> Path:
-    """The installed `models` or `notebooks` folder."""
+    """The installed `models`, `logs` or `notebooks` folder."""
     from importlib.resources import files
 
     return Path(str(files("layerscope_data") / name))
@@ -22,6 +22,6 @@ def sample_names() -> tuple[str, ...]:
 
 
 def sample_path(name: str) -> Path:
-    """The file of a sample model."""
-    samples = _samples()
+    """The file of a sample model, or of "fallback.log": what the real Arm NN printed for the sample "fallback"."""
+    samples = _samples() | {file.name: file for file in data_folder("logs").glob("*.log")}
     return Vocabulary("sample", samples, {file.name: file for file in samples.values()})[name]

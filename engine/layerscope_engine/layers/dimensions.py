@@ -35,6 +35,8 @@ def layout_of(layer: Layer) -> DataLayout | None:
 
 def input_axes(layer: Layer) -> dict[str, int]:
     """The named axes of the first input. Without a layout, channels come last."""
+    if layer.kind in ("Fill", "DetectionPostProcess"):  # Their first input is a shape, or boxes.
+        return {}
     rank, layout = layer.sources[0].rank if layer.sources else 0, layout_of(layer)
     first = bool(layout and not channels_last(layout) and rank > 1)
     axes = {"batch": int(getattr(layer.descriptor, "time_major", False) and rank == 3)} if rank > 1 else {}

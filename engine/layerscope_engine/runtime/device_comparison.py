@@ -118,7 +118,8 @@ class Join:
         self.matches = [match for match in found if match]
         self.unplanned = [layer for layer, match in zip(ran, found, strict=True) if not match]
         seen = {operator for match in self.matches for operator in match.operators}
-        self.absent = [layer for layer in matcher.layers if layer.macs and seen.isdisjoint(layer.operators)]
+        unmatched = (layer for layer in matcher.layers if id(layer) not in matcher.taken)
+        self.absent = [layer for layer in unmatched if layer.macs and seen.isdisjoint(layer.operators)]
         self._check_is_same_model(matcher)
 
     def _check_is_same_model(self, matcher: _Matcher) -> None:

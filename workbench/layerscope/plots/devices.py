@@ -20,7 +20,7 @@ def device_beside_host(device: ProfileRecord, rows: Sequence[OperatorTimes], top
     """Shares and not times set the bars' lengths, since the two machines differ."""
     shown = sorted(rows, key=lambda row: -(row.device or 0))[:top]
     figure, (panel,) = new_figure(device, "Time by operator", [1.1 + 0.36 * len(shown)])
-    sides = [("device", -0.2, [backend_colour(row.ran_on) for row in shown])]
+    sides = [("device", -0.2, [backend_colour(row.ran_on.partition(",")[0]) for row in shown])]
     sides += [("host", 0.2, [f"{NEUTRAL}66"])] if host_caption else []
     for side, offset, colours in sides:
         total = sum(getattr(row, side) or 0 for row in rows) or 1

@@ -26,6 +26,13 @@ _VAGUE = {
     "remedy": "", "advice": "", "offset": "0",
 }  # fmt: skip
 
+_REMEDIES = {
+    "grouped": "Split it into a convolution for each group, or use a depthwise convolution where it is one.",
+    "data-type": "Export this layer in another data type: the support matrix shows those that the backend takes.",
+    "not-implemented": "Let the layer fall back to a backend that has it, or do its work outside the model.",
+}
+"""By the end of a rule's id, for rules whose advice depends on values that a log does not give."""
+
 
 @dataclass(frozen=True, slots=True)
 class Cause:
@@ -50,7 +57,8 @@ def _filled(text: str, values: Mapping[str, object]) -> str:
 
 
 def _worded(rule: Rule, values: Mapping[str, object]) -> Cause:
-    return Cause(rule.id, _filled(rule.must, values), _filled(rule.advice, values))
+    advice = _filled(rule.advice, values) or _REMEDIES.get(rule.id.rpartition(".")[2], "")
+    return Cause(rule.id, _filled(rule.must, values), advice)
 
 
 def _sample_findings(message: Message, target: Target) -> tuple[Finding, ...]:
