@@ -50,7 +50,9 @@ def button(label: str, action: Callable[[], object], classes: str = "", **traits
     return widget
 
 
-def control(kind: Any, label: str, changed: Callable[[], object] | None = None, classes: str = "", **traits: Any) -> Any:
+def control(
+    kind: Any, label: str, changed: Callable[[], object] | None = None, classes: str = "", **traits: Any
+) -> Any:
     """An input with its label above it."""
     widget = make(kind, f"ls-control {classes}", description=label, **traits)
     if changed:
@@ -75,6 +77,18 @@ def offer(dropdown: Any, options: list[tuple[str, Any]]) -> None:
     dropdown.options = [dropdown.options[0], *options]
 
 
+def entry(label: str, entered: Callable[[], object] | None = None, classes: str = "", **traits: Any) -> Any:
+    """A text input that counts only once the user presses Enter or leaves it."""
+    return control(ipywidgets.Text, label, entered, classes, continuous_update=False, **traits)
+
+
+def flag(label: str, changed: Callable[[], object] | None = None, **traits: Any) -> Any:
+    widget = make(ipywidgets.Checkbox, "ls-flag", description=label, indent=False, **traits)
+    if changed:
+        widget.observe(lambda _: changed(), "value")
+    return widget
+
+
 def set_class(widget: Any, name: str, present: object) -> None:
     (widget.add_class if present else widget.remove_class)(name)
 
@@ -84,7 +98,8 @@ def show(widget: Any, visible: object) -> None:
 
 
 def close_tree(widget: Any) -> None:
-    for child in getattr(widget, "children", ()):
+    """A view closes its own children."""
+    for child in () if isinstance(widget, View) else getattr(widget, "children", ()):
         close_tree(child)
     widget.close()
 
@@ -127,36 +142,43 @@ class View(ipywidgets.Box):  # type: ignore[misc]
     target = traitlets.Unicode(DEFAULT_TARGET, help="The name of the target that the verdicts are for.")
 
     def __init__(self, name: str, target: Target | str) -> None:
-        super().__init__(layout=_shared(ipywidgets.Layout), _dom_classes=["ls-view", name])
-        self.target = target_of(target).name
+        super().__init__(target=target_of(target).name, _dom_classes=["ls-view", name])
+        self._closing: list[Callable[[], object]] = [self.layout.close]
 
     @traitlets.validate("target")
     def _named_target(self, proposal: Any) -> str:
         return target_of(proposal.value).name
 
-    def _arrange(self, title: Any, *children: Any) -> None:
+    def _arrange(self, title: str, *children: Any) -> None:
         """Puts the view together, under a header of `title` and the choice of target."""
         picker = control(ipywidgets.Dropdown, "Target", options=list(TARGETS), value=self.target)
         devices = html("ls-devices")
         traitlets.link((self, "target"), (picker, "value"))
         traitlets.dlink((self, "target"), (devices, "value"), _about_target)
-        self.children = (make(Stylesheet, "ls-hidden"), box("ls-header", title, devices, picker), *children)
-        self.observe(lambda _: self.refresh(), "target")
+        header = box("ls-header", html("ls-title", markup.tag("b", title)), devices, picker)
+        self.children = (make(Stylesheet, "ls-hidden"), header, *children)
+        self.observe(lambda _: self._follow(), "target")
+
+    def _follow(self) -> None:
+        """The target or the model has changed."""
+        self.refresh()
 
     def refresh(self) -> None:
         """Judges anew, as is needed after registering a backend."""
 
     def close(self) -> None:
-        for child in self.children:
-            close_tree(child)
+        if self.comm is not None:
+            for close in self._closing:
+                close()
+            for child in self.children:
+                close_tree(child)
         super().close()
+
+    def __del__(self) -> None:
+        """ipywidgets holds a widget until it is closed, so this comes only after that or as Python exits."""
 
     def __repr__(self) -> str:
         return f"<layerscope {type(self).__name__}: run this cell in JupyterLab to use it>"
-
-
-def title(text: str) -> Any:
-    return html("ls-title", markup.tag("b", text))
 
 
 def _about_target(name: str) -> str:

@@ -1,15 +1,23 @@
 """The views' HTML. Any text that is not already `Markup` is escaped, so a user's names stay text."""
 
 import base64
-from collections.abc import Iterable
+import io
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from markupsafe import Markup, escape
 
 from layerscope_engine.backends import Finding
+from layerscope_engine.errors import LayerscopeError
+from layerscope_engine.planner import Reason
 
 from ..style import Look
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 _MOST_FINDINGS = 20
+_PLOT_DPI = 150
 
 
 def join(parts: Iterable[object]) -> Markup:
@@ -31,6 +39,10 @@ def muted(text: str) -> Markup:
 
 def heading(title: str, about: str = "") -> Markup:
     return tag("div.ls-heading", tag("b", title), muted(about))
+
+
+def card_head(title: str, *beside: object) -> Markup:
+    return tag("div.ls-card-head", tag("b", title), *beside)
 
 
 def empty(title: str, advice: str) -> Markup:
@@ -74,10 +86,30 @@ def findings(found: Iterable[Finding], lead: str = "") -> Markup:
     return tag("ul.ls-findings", *items) if items else Markup()
 
 
+def reasons(given: Iterable[Reason]) -> Markup:
+    items = [tag("li", str(reason), " ", rule(reason.finding)) for reason in given]
+    return tag("ul.ls-findings", *items) if items else Markup()
+
+
 def facts(pairs: Iterable[tuple[str, object]]) -> Markup:
     return tag("dl.ls-facts", *(tag("dt", name) + tag("dd", value) for name, value in pairs))
 
 
-def image(png: bytes, description: str) -> Markup:
-    source = base64.b64encode(png).decode()
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Markup:
+    body = (tag("tr", *(tag("td", cell) for cell in row)) for row in rows)
+    return tag("table.ls-table", tag("tr", *(tag("th", name) for name in header)), *body)
+
+
+def notes(lines: Iterable[str]) -> Markup:
+    return join(tag("p.ls-muted", line) for line in lines if line)
+
+
+def plot(draw: Callable[[], "Figure"], description: str) -> Markup:
+    """The figure as an image, or why there is none."""
+    png = io.BytesIO()
+    try:
+        draw().savefig(png, format="png", dpi=_PLOT_DPI)
+    except LayerscopeError as problem:
+        return empty("No plot", str(problem))
+    source = base64.b64encode(png.getvalue()).decode()
     return Markup('<img class="ls-plot" alt="{}" src="data:image/png;base64,{}">').format(description, source)

@@ -7,7 +7,7 @@ from layerscope_engine.backends import DEFAULT_TARGET, Backend, Target, Verdict,
 from ..style import STATUS_LOOKS
 from ..tables import Grid, frame_of, layer_grid, type_grid
 from . import markup
-from .base import Quiet, View, box, html, make, show, title
+from .base import Quiet, View, box, html, make, show
 from .panes import Card, Cards, Column, Table, tabs
 from .verdicts import OpenLayer, layer_cells, layer_columns, row_cards
 
@@ -37,7 +37,7 @@ class SupportMatrix(View):
         self._table.observe(lambda _: self._show_details(), "selected")
         self._about = html("ls-caption")
         self._arrange(
-            title("Support matrix"),
+            "Support matrix",
             box("ls-toolbar", self._rows, self._backend, self._about),
             self._table,
             self._details,
@@ -73,12 +73,8 @@ class SupportMatrix(View):
         if self._quiet:
             return
         with self._quiet:
-            for choice, options in (
-                (self._rows, [_TYPES] if self._layers is None else [_TYPES, _LAYERS]),
-                (self._backend, list(backend_names())),
-            ):
-                choice.options = options
-                choice.value = choice.value if choice.value in options else options[0]
+            self._rows.offer([_TYPES] if self._layers is None else [_TYPES, _LAYERS])
+            self._backend.offer(backend_names())
             by_type = self._rows.value == _TYPES
             show(self._backend, by_type)
             show(self._rows, self._layers is not None)

@@ -12,7 +12,7 @@ from layerscope_engine.backends import Status, backend_names, backends_of
 
 from ..style import STATUS_LOOKS, backend_colour
 from ..tables.grids import Backends
-from .base import make, static
+from .base import box, make, show, static
 from .graph_layout import NODE_HEIGHT, NODE_WIDTH, lay_out
 
 
@@ -23,6 +23,13 @@ class Tabs(anywidget.AnyWidget):
     label = traitlets.Unicode().tag(sync=True)
     options = traitlets.List(traitlets.Unicode()).tag(sync=True)
     value = traitlets.Unicode().tag(sync=True)
+    badges = traitlets.Dict().tag(sync=True)
+
+    def offer(self, options: Iterable[str]) -> None:
+        """The choice stays if it is among the new options."""
+        with self.hold_sync():
+            self.options = list(options)
+            self.value = self.value if self.value in self.options else self.options[0]
 
 
 def tabs(label: str, options: Iterable[str], changed: Callable[[], object], classes: str = "ls-segments") -> Any:
@@ -30,6 +37,19 @@ def tabs(label: str, options: Iterable[str], changed: Callable[[], object], clas
     widget = make(Tabs, classes, label=label, options=names, value=names[0])
     widget.observe(lambda _: changed(), "value")
     return widget
+
+
+def pages(label: str, contents: Mapping[str, Any], turned: Callable[[], object] = lambda: None) -> tuple[Any, Any]:
+    """Tabs, and the box that shows the chosen one's content."""
+
+    def turn() -> None:
+        for name, page in contents.items():
+            show(page, name == choice.value)
+
+    choice = tabs(label, contents, turn, "ls-tabs")
+    turn()
+    choice.observe(lambda _: turned(), "value")
+    return choice, box("ls-stack", *contents.values())
 
 
 class BackendPicker(anywidget.AnyWidget):

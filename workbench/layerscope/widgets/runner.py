@@ -1,24 +1,23 @@
-"""The button that starts a profile, with its progress bar and its cancel button."""
+"""The button that starts long work, with its progress bar and its cancel button."""
 
 import threading
 from collections.abc import Callable
+from typing import Any
 
 import ipywidgets
 
 from layerscope_engine.errors import LayerscopeError
-from layerscope_engine.runtime.records import ProfileRequest
 
-from ..profiling import Profile
 from . import markup
 from .base import box, button, html, make, reporting, show
-from .worker import Worker
+from .worker import Task, Worker
 
 
 class Runner:
-    """`request` says what to measure at the time of the click. `finished` is called from another thread."""
+    """`task` says what to do at the time of the click. `finished` gets its result, in another thread."""
 
-    def __init__(self, label: str, request: Callable[[], ProfileRequest], finished: Callable[[Profile], None]) -> None:
-        self._request, self._finished = request, finished
+    def __init__(self, label: str, task: Callable[[], Task], finished: Callable[[Any], None]) -> None:
+        self._task, self._finished = task, finished
         self._worker: Worker | None = None
         self._thread: threading.Thread | None = None
         self._wanted = True
@@ -35,16 +34,16 @@ class Runner:
     def start(self) -> None:
         if self.is_running:
             return
-        request = None
+        task = None
         with reporting(self._stage):
-            request = self._request()
-        if request:
+            task = self._task()
+        if task:
             if not (self._worker and self._worker.is_alive):
                 self._worker = Worker()
             self._wanted = True
             self._progress(0, 1, "Starting the engine")
             self._show_running(True)
-            self._thread = threading.Thread(target=self._measure, args=(self._worker, request), daemon=True)
+            self._thread = threading.Thread(target=self._follow, args=(self._worker, task), daemon=True)
             self._thread.start()
 
     def cancel(self) -> None:
@@ -59,21 +58,26 @@ class Runner:
         self.cancel()
         self._stage.value = ""
 
-    def wait(self, timeout: float | None = None) -> None:
+    def wait(self) -> None:
         if self._thread:
-            self._thread.join(timeout)
+            self._thread.join()
+
+    def run(self) -> None:
+        """Presses the button, and waits for the end."""
+        self.start()
+        self.wait()
 
     def close(self) -> None:
         self.abandon()
         if self._worker:
             self._worker.stop()
 
-    def _measure(self, worker: Worker, request: ProfileRequest) -> None:
+    def _follow(self, worker: Worker, task: Task) -> None:
         try:
-            record = worker.measure(request, self._progress)
-            if record and self._wanted:
-                self._finished(Profile(record))
-            self._stage.value = "" if record and record.complete else markup.muted("Cancelled.")
+            result = worker.run(task, self._progress)
+            if result is not None and self._wanted:
+                self._finished(result)
+            self._stage.value = markup.muted("Cancelled.") if worker.stopped else ""
         except LayerscopeError as error:
             self._stage.value = markup.error(str(error))
         finally:

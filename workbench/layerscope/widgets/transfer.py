@@ -31,14 +31,15 @@ class Download(anywidget.AnyWidget):
     _esm = static("dom.js", "download.js")
     label = traitlets.Unicode().tag(sync=True)
 
-    def __init__(self, produce: Callable[[], tuple[str, str | bytes]], **traits: Any) -> None:
+    def __init__(self, produce: Callable[[], tuple[str, str | bytes]], notice: Any, **traits: Any) -> None:
         super().__init__(**traits)
-        self.produce = produce
+        self.produce, self._notice = produce, notice
         self.on_msg(self._requested)
 
     def _requested(self, _: object, request: dict[str, Any], __: object) -> None:
-        name, content = self.produce()
-        self.send(request | {"name": name}, [content.encode() if isinstance(content, str) else content])
+        with reporting(self._notice):
+            name, content = self.produce()
+            self.send(request | {"name": name}, [content.encode() if isinstance(content, str) else content])
 
 
 class Upload(anywidget.AnyWidget):
@@ -97,8 +98,16 @@ class Upload(anywidget.AnyWidget):
         super().close()
 
 
-def download(label: str, produce: Callable[[], tuple[str, str | bytes]]) -> Any:
-    return make(Download, produce=produce, label=label)
+def download(label: str, produce: Callable[[], tuple[str, str | bytes]], notice: Any) -> Any:
+    return make(Download, produce=produce, notice=notice, label=label)
+
+
+def written(name: str, write: Callable[[Path], object]) -> tuple[str, bytes]:
+    """A download of what `write` puts in the file that it is given."""
+    with tempfile.TemporaryDirectory(prefix="layerscope-") as folder:
+        file = Path(folder, "download").with_suffix(Path(name).suffix)
+        write(file)
+        return name, file.read_bytes()
 
 
 def upload(label: str, suffixes: Sequence[str], receive: Callable[[Path], object], notice: Any) -> Any:

@@ -11,7 +11,7 @@ from layerscope_engine.runtime.records import BackendRecord
 from ..style import STATUS_LOOKS
 from ..tables import Grid, Row
 from ..tables.timings import number_text, total_seconds
-from .markup import chip, facts, findings, muted, tag
+from .markup import card_head, chip, facts, findings, muted, tag
 from .panes import Card, Column
 
 OpenLayer = Callable[[Layer], object]
@@ -47,7 +47,7 @@ def layer_cells(grid: Grid) -> list[list[object]]:
 
 
 def status_line(verdict: Verdict) -> Markup:
-    return tag("div.ls-card-head", tag("b", verdict.backend), chip(STATUS_LOOKS[verdict.status]))
+    return card_head(verdict.backend, chip(STATUS_LOOKS[verdict.status]))
 
 
 def verdict_card(verdict: Verdict, reasons: Iterable[Finding]) -> Card:
@@ -63,7 +63,7 @@ def layer_card(layer: Layer, about: str, open_layer: OpenLayer | None) -> Card:
         rows[_MOST_TENSORS - 1 : -1] = [("…", f"{len(rows) - _MOST_TENSORS:,} more")]
     if changed := layer.descriptor.changed():
         rows.append(("descriptor", ", ".join(f"{name}={value}" for name, value in changed.items())))
-    body = tag("div.ls-card-head", tag("b", layer.kind), muted(about)) + facts(rows)
+    body = card_head(layer.kind, muted(about)) + facts(rows)
     return Card(body, actions={"Open in builder": lambda: open_layer(layer)} if open_layer else {})
 
 

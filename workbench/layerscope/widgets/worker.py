@@ -1,20 +1,39 @@
-"""Profiles in a spawned process. A busy notebook does not slow that down, and it can be ended at any moment."""
+"""Does long work in a spawned process. A busy notebook does not slow that down, and it can be ended at any moment."""
 
 import contextlib
 import multiprocessing
 import signal
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import cloudpickle
 
-from layerscope_engine.backends import BUILT_IN, backends_of
+from layerscope_engine.backends import BUILT_IN, Backend, backends_of
 from layerscope_engine.errors import LayerscopeError
 from layerscope_engine.runtime.records import ProfileRecord, ProfileRequest
 
+from ..progress import Progress
+from ..tables.grids import Backends
+
+Task = Callable[[Progress, Callable[[Any], None]], Any]
+"""Takes a function for its progress and one for its result so far, and gives its result."""
+
 _IDLE_SECONDS = 600
-"""Importing torch takes seconds, so the process waits this long for another request."""
+"""Importing torch takes seconds, so the process waits this long for another task."""
+
+
+def portable(backends: Backends) -> tuple[Backend | str, ...]:
+    """The other process knows the built-in backends by name. A user's own has to travel."""
+    return tuple(backend.name if backend.name in BUILT_IN else backend for backend in backends_of(backends))
+
+
+def profiling(request: ProfileRequest) -> Task:
+    def task(progress: Progress, publish: Callable[[ProfileRecord], None]) -> ProfileRecord:
+        from layerscope_engine.runtime.profiler import measure
+
+        return measure(request, progress, publish)
+
+    return task
 
 
 def _serve(pipe: Any) -> None:
@@ -24,33 +43,26 @@ def _serve(pipe: Any) -> None:
             pipe.send(_answer(pipe.recv_bytes(), pipe.send))
 
 
-def _answer(request: bytes, send: Callable[[object], None]) -> tuple[str, object]:
+def _answer(task: bytes, send: Callable[[object], None]) -> tuple[str, object]:
     try:
-        from layerscope_engine.runtime.profiler import measure
-
-        record = measure(
-            cloudpickle.loads(request),
-            progress=lambda *step: send(("progress", step)),
-            publish=lambda so_far: send(("so far", so_far)),
-        )
+        result = cloudpickle.loads(task)(lambda *step: send(("progress", step)), lambda part: send(("so far", part)))
     except LayerscopeError as error:
         return "error", str(error)
     except Exception as error:  # Such as a user's own kernel failing. Nobody would see a traceback here.
         return "error", f"The run failed with {type(error).__name__}: {error}"
-    return "done", record
+    return "done", result
 
 
-def _pickled(request: ProfileRequest) -> bytes:
+def _pickled(task: Task) -> bytes:
     """cloudpickle also carries a backend whose class exists only in the notebook."""
-    backends = tuple(backend.name if backend.name in BUILT_IN else backend for backend in backends_of(request.backends))
     try:
-        return bytes(cloudpickle.dumps(replace(request, backends=backends)))
+        return bytes(cloudpickle.dumps(task))
     except Exception as error:  # Pickling runs the user's code, and raises whatever that does.
-        raise LayerscopeError(f"This cannot be sent to another process ({error}). Call ls.profile instead.") from None
+        raise LayerscopeError(f"This cannot be sent to another process ({error}). Run it in a cell instead.") from None
 
 
 class Worker:
-    """One thread calls `measure`; any may call `stop`."""
+    """One thread calls `run`; any may call `stop`."""
 
     def __init__(self) -> None:
         context = multiprocessing.get_context("spawn")
@@ -58,23 +70,22 @@ class Worker:
         self._process = context.Process(target=_serve, args=(theirs,), daemon=True)
         self._process.start()
         theirs.close()
-        self._stopped = False
+        self.stopped = False
 
     @property
     def is_alive(self) -> bool:
-        return not self._stopped and self._process.is_alive()
+        return not self.stopped and self._process.is_alive()
 
     def stop(self) -> None:
-        self._stopped = True
+        self.stopped = True
         self._process.kill()
         self._process.join()
 
-    def measure(self, request: ProfileRequest, progress: Callable[[int, int, str], None]) -> ProfileRecord | None:
-        """After `stop`, this returns what had been measured, if anything."""
-        record: ProfileRecord | None = None
+    def run(self, task: Task, progress: Progress) -> Any:
+        """After `stop`, this returns the result so far, or None."""
+        result, kind = None, ""
         try:
-            self._pipe.send_bytes(_pickled(request))
-            kind = ""
+            self._pipe.send_bytes(_pickled(task))
             while kind != "done":
                 kind, content = self._pipe.recv()
                 if kind == "error":
@@ -83,11 +94,11 @@ class Worker:
                 if kind == "progress":
                     progress(*content)
                 else:
-                    record = content
+                    result = content
         except (EOFError, OSError):
-            if not self._stopped:
+            if not self.stopped:
                 self.stop()
                 raise LayerscopeError(
                     f"The measuring process ended with status {self._process.exitcode}. It may have run out of memory."
                 ) from None
-        return record
+        return result

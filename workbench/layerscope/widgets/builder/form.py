@@ -12,7 +12,7 @@ from layerscope_engine.layers.descriptor import Field
 from layerscope_engine.tensors import MAX_ARMNN_RANK, DataType, TensorInfo
 
 from .. import markup
-from ..base import Quiet, box, button, close_tree, control, html, make, menu, offer, set_class, show
+from ..base import Quiet, box, button, close_tree, control, flag, html, make, menu, offer, set_class, show
 from .draft import Draft, Entry, field_text, scale_text, typed_shape
 
 _COLUMNS = ("Tensor", "Shape", "Data type", "Scale", "Offset", "Per axis", "Const", "")
@@ -104,15 +104,14 @@ class FieldInput:
         if field.kind == "choice":
             self.input = control(ipywidgets.Dropdown, field.name, self._edited, options=field.choices)
         elif field.kind == "bool":
-            self.input = make(ipywidgets.Checkbox, description=field.name, indent=False)
-            self.input.observe(lambda _: self._edited(), "value")
+            self.input = flag(field.name, self._edited)
         else:
             self.input = control(ipywidgets.Text, field.name, self._edited)
         self.is_text = field.kind not in ("choice", "bool")
         self.error = html()
         self.widget = box("ls-field", self.input, self.error)
         set_class(self.widget, "ls-wide", field.kind in _LISTS or len(field.name) > 14)
-        set_class(self.widget, "ls-flag", field.kind == "bool")
+        set_class(self.widget, "ls-switch", field.kind == "bool")
 
     def _edited(self) -> None:
         if self.form.quiet:

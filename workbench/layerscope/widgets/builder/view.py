@@ -9,18 +9,19 @@ from layerscope_engine.backends import DEFAULT_TARGET, Target, Verdict, backends
 from layerscope_engine.errors import LayerscopeError, brief
 from layerscope_engine.layers import LAYER_TYPES, Convolution2d, Layer, layer_type
 from layerscope_engine.layers.saving import layer_to_json, load_layer
-from layerscope_engine.runtime.records import ProfileRequest
+from layerscope_engine.runtime.records import ProfileRecord, ProfileRequest
 from layerscope_engine.tensors import DataType
 
 from ...profiling import Profile
 from ...style import STATUS_LOOKS
 from ...tables import support_matrix
 from .. import markup
-from ..base import View, box, control, html, make, menu, offer, set_class, title
+from ..base import View, box, control, html, make, menu, offer, set_class
 from ..panes import Card, Cards
 from ..runner import Runner
 from ..transfer import Code, download, upload
 from ..verdicts import status_line, time_line, verdict_card
+from ..worker import Task, portable, profiling
 from .form import LayerForm
 from .presets import presets
 
@@ -38,13 +39,14 @@ class LayerBuilder(View):
 
     def __init__(self, layer: Layer | str = Convolution2d.kind, *, target: Target | str = DEFAULT_TARGET) -> None:
         first = _layer_of(layer)
-        self._form, self._runner = LayerForm(self._edited), Runner("Run and time", self._request, self._timed)
         super().__init__("ls-builder", target)
+        self._form, self._runner = LayerForm(self._edited), Runner("Run and time", self._task, self._timed)
+        self._closing += [self._runner.close, self._form.close_spare]
         self.verdicts: dict[str, Verdict] = {}
         """On `layer`, by backend."""
         self.profile: Profile | None = None
         """The times of `layer`, once it has been run."""
-        self._timed_layer: Layer | None = None
+        self._timed_case: tuple[Layer, str] | None = None
 
         self._kind = control(ipywidgets.Dropdown, "Layer type", self._kind_chosen, options=sorted(LAYER_TYPES))
         dtypes = menu("Data type", "Set all to…", self._retype)
@@ -55,16 +57,16 @@ class LayerBuilder(View):
         files = box(
             "ls-buttons",
             upload("Load JSON", [".json"], self._load_file, self._notice),
-            download("Save JSON", lambda: (f"{self.layer.kind}.json", layer_to_json(self.layer))),
+            download("Save JSON", lambda: (f"{self.layer.kind}.json", layer_to_json(self.layer)), self._notice),
         )
         self._tiles, self._reasons = make(Cards, "ls-tiles"), make(Cards, "ls-reasons")
         self._code = make(Code, label="Copy as Python")
         self._arrange(
-            title("Layer builder"),
+            "Layer builder",
             box("ls-toolbar", self._kind, dtypes, known, files),
             self._notice,
             self._tiles,
-            box("ls-run-row", self._runner.widget, self._caption),
+            box("ls-row", self._runner.widget, self._caption),
             box(
                 "ls-columns",
                 box("ls-stack", self._about, self._form.widget),
@@ -94,18 +96,11 @@ class LayerBuilder(View):
 
     def run(self) -> Profile | None:
         """Presses "Run and time", and waits for the result."""
-        self._runner.start()
-        self._runner.wait()
+        self._runner.run()
         return self.profile
 
     def refresh(self) -> None:
         self._form.changed()
-
-    def close(self) -> None:
-        if self.children:
-            self._runner.close()
-            self._form.close_spare()
-        super().close()
 
     def _kind_chosen(self) -> None:
         if not self._form.quiet:
@@ -124,7 +119,7 @@ class LayerBuilder(View):
     def _edited(self, layer: Layer | None) -> None:
         """While an entry is wrong, the last verdicts stay, dimmed."""
         if layer:
-            if layer != self._timed_layer or (self.profile and self.profile.record.target != self.target):
+            if (layer, self.target) != self._timed_case:
                 self._runner.abandon()
                 self.profile = None
             self.verdicts = {backend.name: support(layer, backend, self.target) for backend in backends_of(None)}
@@ -149,14 +144,15 @@ class LayerBuilder(View):
         self._tiles.show(tiles)
         self._caption.value = markup.muted(self.profile.caption) if self.profile else ""
 
-    def _request(self) -> ProfileRequest:
+    def _task(self) -> Task:
         if self._form.draft.errors:
             raise LayerscopeError("Mend the marked entry first.")
-        self._timed_layer = self.layer
-        return ProfileRequest(self.layer, target=self.target, budget=_BUDGET_SECONDS)
+        self._timed_case = self.layer, self.target
+        request = ProfileRequest(self.layer, portable(None), self.target, budget=_BUDGET_SECONDS, peaks=False)
+        return profiling(request)
 
-    def _timed(self, profile: Profile) -> None:
-        self.profile = profile
+    def _timed(self, record: ProfileRecord) -> None:
+        self.profile = Profile(record)
         self._show_tiles()
 
 

@@ -4,7 +4,9 @@ function render({ model, el }) {
   function tab(name) {
     const chosen = name === model.get("value");
     const state = { "aria-selected": String(chosen), tabindex: chosen ? 0 : -1 };
-    return button(name, () => save(model, "value", name), { class: "ls-tab", role: "tab", ...state });
+    const node = button(name, () => save(model, "value", name), { class: "ls-tab", role: "tab", ...state });
+    const badge = model.get("badges")[name];
+    return fill(node, {}, [badge ? h("span", { class: "ls-badge" }, badge) : null]);
   }
 
   const step = (by) => () => {
@@ -18,6 +20,7 @@ function render({ model, el }) {
   };
   onKeys(list, { ArrowRight: step(1), ArrowLeft: step(-1) });
   model.on("change:options", draw);
+  model.on("change:badges", draw);
   watch(model, "value", draw);
   el.append(list);
 }

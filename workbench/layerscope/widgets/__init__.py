@@ -1,0 +1,9 @@
+"""The workbench and its views. Each view also works alone, and hands its state back as plain objects."""
+
+from .app import Workbench, workbench
+from .builder.view import LayerBuilder
+from .matrix import SupportMatrix
+from .model.view import ModelView
+from .profiler import ProfileView
+
+__all__ = ["LayerBuilder", "ModelView", "ProfileView", "SupportMatrix", "Workbench", "workbench"]

@@ -1,0 +1,93 @@
+"""A model's layers as a graph and a table, which share one selection."""
+
+from layerscope_engine.layers import Layer
+from layerscope_engine.planner import PlanRecord
+
+from ...profiling import Profile
+from ...tables import Grid
+from ...tables.timings import total_seconds
+from .. import markup
+from ..base import Quiet, box, html, make
+from ..panes import Card, Cards, Column, Graph, Table, tabs
+from ..verdicts import OpenLayer, called
+from .networks import AsRead, Network, Optimised, by_time, locate
+
+PLAN = "Plan"
+_HINT = Card(markup.notes(["Click a layer in the graph or the table to read its tensors and reasons."]))
+
+
+class Explorer:
+    _read: AsRead
+    _planned: Optimised
+
+    def __init__(self, open_layer: OpenLayer | None) -> None:
+        self._open_layer, self._quiet = open_layer, Quiet()
+        self._network: Network | None = None
+        self._times: dict[str, tuple[str, list[float | None]]] = {}
+        self.colouring = tabs("Colour by", [PLAN], self._redraw)
+        self.graph, self.table = make(Graph), make(Table, label="The model's layers")
+        self.details, self._about = make(Cards, "ls-details"), html("ls-caption")
+        self.graph.observe(lambda change: self._select(change.new), "selected")
+        self.table.observe(lambda change: self._select(change.new and change.new[0]), "selected")
+        self.widget = box(
+            "ls-stack",
+            box("ls-row", html("ls-label", markup.tag("span", "Colour by")), self.colouring, self._about),
+            box("ls-explorer", self.graph, self.table),
+            self.details,
+        )
+
+    @property
+    def selected(self) -> Layer | None:
+        index = self.graph.selected
+        return self._network.items[index].layer if self._network and index is not None else None
+
+    def show(self, grid: Grid, plan: PlanRecord, profile: Profile | None, *, is_new: bool) -> None:
+        """A new model starts with no selection, coloured by the verdicts of the backend that is preferred."""
+        self._read, self._planned = AsRead(grid), Optimised(plan)
+        timed = [result for result in profile.record.backends if total_seconds(result)] if profile else []
+        self._times = {f"Time on {r.backend}": (r.backend, self._read.milliseconds(r)) for r in timed}
+        with self._quiet:
+            self.colouring.offer([PLAN, *grid.columns, *self._times])
+            if is_new:
+                self.colouring.value, self._network = plan.backends[0], None
+        self._redraw()
+
+    def reveal(self, operator: int | None, name: str) -> None:
+        if self._network:
+            self._select(locate(self._network.items, operator, name))
+
+    def _redraw(self) -> None:
+        if self._quiet:
+            return
+        before, index, choice = self._network, self.graph.selected, self.colouring.value
+        self._network = network = self._planned if choice == PLAN else self._read
+        columns, rows = network.table()
+        if choice == PLAN:
+            painting, about = self._planned.by_backend(), "The network that Optimize() leaves."
+        elif choice in self._times:
+            backend, times = self._times[choice]
+            painting, about = by_time(times, backend), "Not an Arm device's times."
+            columns.append(Column("ms", "number", 58, digits=3))
+            rows = [[*row, time] for row, time in zip(rows, times, strict=True)]
+        else:
+            painting, about = self._read.by_verdict(choice), "Each layer's verdict, as the front end reads it."
+        self._about.value = markup.muted(about)
+        with self._quiet, self.graph.hold_sync():
+            if network is not before:
+                self.graph.draw([(called(i.layer, i.operator_type), i.name) for i in network.items], network.edges)
+            self.graph.colour(painting.nodes, painting.legend)
+            self.table.show(columns, rows)
+        kept = before.items[index] if before and index is not None else None
+        self._select(kept and locate(network.items, kept.operator, kept.name))
+
+    def _select(self, index: int | None) -> None:
+        if self._quiet or not self._network:
+            return
+        if index is not None and index >= len(self._network.items):  # A click on what has been replaced since.
+            index = None
+        with self._quiet:
+            self.graph.selected = index
+            row, column = self.table.selected or (None, 1)
+            if row != index:
+                self.table.selected = None if index is None else [index, column]
+        self.details.show([_HINT] if index is None else self._network.cards(index, self._open_layer))

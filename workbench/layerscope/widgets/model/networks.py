@@ -1,0 +1,157 @@
+"""A model's layers as a graph's nodes and a table's rows: as the front end reads them, or as they are optimised."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from layerscope_engine.layers import Layer
+from layerscope_engine.planner import PLUMBING, PlannedLayer, PlanRecord
+from layerscope_engine.planner.wording import counted, size_text
+from layerscope_engine.runtime.records import BackendRecord
+
+from ...style import NEUTRAL, STATUS_LOOKS, backend_colour
+from ...tables import Grid
+from ...tables.timings import number_text
+from .. import markup
+from ..panes import Card, Column, Paint
+from ..verdicts import LAYER_COLUMNS, OpenLayer, called, layer_card, layer_cells, layer_columns, placed, row_cards
+
+_HOT, _UNPLACED = "#D55E00", "none"
+
+
+class Item(NamedTuple):
+    layer: Layer
+    name: str
+    operator: int | None
+    operator_type: str
+
+
+class Network(Protocol):
+    items: list[Item]
+    edges: dict[tuple[int, int], bool]
+    """Whether each is a copy between backends."""
+
+    def table(self) -> tuple[list[Column], list[list[object]]]: ...
+
+    def cards(self, index: int, open_layer: OpenLayer | None) -> list[Card]: ...
+
+
+@dataclass(frozen=True)
+class Painting:
+    nodes: list[Paint]
+    legend: list[Paint]
+
+
+def locate(items: Sequence[Item], operator: int | None, name: str) -> int | None:
+    """The layer of that name and operator, or else the one that does most of the operator's work."""
+    near = [
+        n for n, item in enumerate(items) if item.operator == operator and (operator is not None or item.name == name)
+    ]
+    return max(near, key=lambda n: (items[n].name == name, items[n].layer.macs), default=None)
+
+
+class AsRead:
+    """What the front end makes of the model, with every backend's verdicts."""
+
+    def __init__(self, grid: Grid) -> None:
+        self.grid = grid
+        nodes = [row.node for row in grid.rows if row.node]
+        self.items = [Item(node.layer, node.name, node.operator, node.operator_type) for node in nodes]
+        makers = {value: index for index, node in enumerate(nodes) for value in node.outputs}
+        pairs = ((makers.get(value, index), index) for index, node in enumerate(nodes) for value in node.inputs)
+        self.edges = {(source, reader): False for source, reader in pairs if source < reader}
+
+    def table(self) -> tuple[list[Column], list[list[object]]]:
+        return layer_columns(self.grid, compact=True), layer_cells(self.grid)
+
+    def cards(self, index: int, open_layer: OpenLayer | None) -> list[Card]:
+        return row_cards(self.grid.rows[index], range(len(self.grid.columns)), open_layer)
+
+    def by_verdict(self, backend: str) -> Painting:
+        column = self.grid.columns.index(backend)
+        statuses = [row.cells[column].status for row in self.grid.rows]
+        paints = {
+            status: Paint(look.colour, 0.3 if status == "native" else 1, look.symbol, look.label)
+            for status, look in STATUS_LOOKS.items()
+        }
+        nodes = {status: Paint(paint.colour, paint.strength, paint.symbol) for status, paint in paints.items()}
+        return Painting([nodes[status] for status in statuses], [paints[s] for s in paints if s in statuses])
+
+    def milliseconds(self, result: BackendRecord) -> list[float | None]:
+        """An operator's time goes to the layer that does most of its work."""
+        groups: dict[object, list[int]] = defaultdict(list)
+        for index, item in enumerate(self.items):
+            groups[item.name if item.operator is None else item.operator].append(index)
+        times: list[float | None] = [None] * len(self.items)
+        for layer in result.layers:
+            group = groups.get(layer.name if layer.operator is None else layer.operator)
+            if group and layer.timing.seconds is not None:
+                at = max(group, key=lambda n: (self.items[n].layer.kind == layer.layer, self.items[n].layer.macs))
+                times[at] = (times[at] or 0) + 1e3 * layer.timing.seconds
+        return times
+
+
+def by_time(times: Sequence[float | None], backend: str) -> Painting:
+    most = max(filter(None, times), default=1)
+    nodes = [Paint(_HOT, time / most, note=f"{number_text(time)} ms") if time else Paint(NEUTRAL, 0) for time in times]
+    slowest = f"{number_text(most)} ms on this host's {backend} engine"
+    return Painting(nodes, [Paint(NEUTRAL, 0, note="fused or untimed"), Paint(_HOT, 1, note=slowest)])
+
+
+class Optimised:
+    """What Optimize() leaves. Inputs and constants show only where they are copied to another backend."""
+
+    def __init__(self, plan: PlanRecord) -> None:
+        self.plan = plan
+        copied = {copy.source for copy in plan.copies}
+        self._positions = [n for n, layer in enumerate(plan.layers) if layer.kind not in PLUMBING or n in copied]
+        self._layers = [plan.layers[position] for position in self._positions]
+        self.items = [Item(layer.layer, layer.name, layer.operator, layer.operator_type) for layer in self._layers]
+        index = {position: n for n, position in enumerate(self._positions)}
+        copies = {(copy.source, copy.reader) for copy in plan.copies}
+        self.edges = {
+            (index[source], index[reader]): (source, reader) in copies
+            for reader in self._positions
+            for source in self._sources(plan.layers[reader])
+            if source in index
+        }
+
+    def _sources(self, reader: PlannedLayer) -> Iterable[int]:
+        for connection in reader.inputs:
+            maker = self.plan.layers[connection.layer]
+            yield maker.inputs[0].layer if maker.kind == "MemCopy" else connection.layer
+
+    def table(self) -> tuple[list[Column], list[list[object]]]:
+        total = max(sum(layer.macs for layer in self._layers), 1)
+        columns = [*LAYER_COLUMNS, Column("Runs on", width=84), Column("MACs", "share", 76, digits=1)]
+        return columns, [
+            [p.operator, called(p.layer, p.operator_type), p.name, p.backend or _UNPLACED, p.macs / total]
+            for p in self._layers
+        ]
+
+    def cards(self, index: int, open_layer: OpenLayer | None) -> list[Card]:
+        layer, position = self._layers[index], self._positions[index]
+        said = [f"It has fused the {layer.activation.function} after it."] if layer.activation else []
+        said += [
+            f"{size_text(copy.nbytes)} is copied from {copy.from_backend} to {copy.to_backend} in every run."
+            for copy in self.plan.copies
+            if position in (copy.source, copy.reader)
+        ]
+        head = markup.card_head(f"Runs on {layer.backend}" if layer.backend else "No backend takes it")
+        return [
+            layer_card(layer.layer, placed(layer.name, layer.operator, layer.operator_type), open_layer),
+            Card(head + markup.reasons(layer.refusals) + markup.notes(said), self._paint(layer.backend).colour),
+        ]
+
+    def _paint(self, backend: str | None, note: str = "") -> Paint:
+        if backend is None:
+            return Paint(_HOT, 1, "✕", note or "no backend")
+        is_first = backend == self.plan.backends[0]
+        return Paint(backend_colour(backend), 0.3 if is_first else 1, "" if is_first else "↓", note or backend)
+
+    def by_backend(self) -> Painting:
+        legend = [self._paint(share.backend) for share in self.plan.shares]
+        if self.plan.copies:
+            legend.append(Paint("transparent", 0, "┅", counted(len(self.plan.copies), "copy", "copies")))
+        return Painting([self._paint(layer.backend) for layer in self._layers], legend)

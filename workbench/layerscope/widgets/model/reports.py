@@ -1,0 +1,60 @@
+"""A plan's verdict, its problems, its costs and a comparison, as the model view shows them."""
+
+from collections.abc import Callable, Iterable
+
+from markupsafe import Markup
+
+from layerscope_engine.backends import Status
+from layerscope_engine.planner import PlanRecord, Problem, Severity
+from layerscope_engine.planner.wording import percent
+
+from ...plan_reports import SEVERITY_LOOKS
+from ...planning import PlanComparison
+from ...style import STATUS_LOOKS, Look, backend_colour
+from .. import markup
+from ..markup import tag
+from ..panes import Card
+
+
+def _look(plan: PlanRecord) -> Look:
+    if not plan.runs:
+        return SEVERITY_LOOKS[Severity.FAILS]
+    if any(problem.severity is Severity.WARNS for problem in plan.problems):
+        return SEVERITY_LOOKS[Severity.WARNS]
+    return STATUS_LOOKS[Status.NATIVE] if plan.accelerated else SEVERITY_LOOKS[Severity.FALLS_BACK]
+
+
+def verdict(plan: PlanRecord) -> Markup:
+    """The headline, over a bar of each backend's share of the work."""
+    look, bar, key = _look(plan), [], []
+    for share in plan.shares:
+        tone = f"--tone: {backend_colour(share.backend or '')}"
+        bar.append(tag("i", style=f"{tone}; flex-grow: {1000 * share.macs:.1f}"))
+        work = f" {percent(share.macs)} of MACs, {percent(share.bytes)} of bytes"
+        key.append(tag("span", tag("i", style=tone), tag("b", share.backend or "No backend"), work))
+    shares = tag("div.ls-share-bar", *bar) + tag("div.ls-share-key", *key)
+    body = tag("div", tag("b.ls-headline", plan.headline), shares if plan.loads else "", markup.notes(plan.notes))
+    return tag("div.ls-verdict", tag("b.ls-mark", look.symbol), body, style=f"--tone: {look.colour}", role="status")
+
+
+def problem_card(problem: Problem, reveal: Callable[[Problem], object]) -> Card:
+    look = SEVERITY_LOOKS[problem.severity]
+    head = markup.card_head(f"{look.symbol} {problem.title}", tag("span.ls-tag", f"{problem.gate} gate"))
+    is_placed = any(place.operator is not None or place.name for place in problem.places)
+    actions = {"Show in graph": lambda: reveal(problem)} if is_placed else {}
+    return Card(head + markup.reasons(problem.reasons), look.colour, actions)
+
+
+def _titles(name: str, problems: Iterable[Problem]) -> Markup:
+    items = [tag("li", problem.title) for problem in problems]
+    return tag("div", markup.heading(name), tag("ul.ls-findings", *items)) if items else Markup()
+
+
+def comparison(both: PlanComparison) -> Markup:
+    rows = [
+        ("verdict", both.before.headline, both.after.headline),
+        *((name, old, new if new == old else tag("mark", new)) for name, old, new in both.rows),
+    ]
+    groups = {"Solved": both.solved, "New": both.new, "Remaining": both.remaining}
+    problems = tag("div.ls-groups", *(_titles(name, found) for name, found in groups.items()))
+    return tag("b.ls-headline", both.headline) + markup.table(("", "Before", "Now"), rows) + problems

@@ -1,0 +1,50 @@
+"""The choices that a plan is made for."""
+
+from collections.abc import Callable
+from typing import Any
+
+from layerscope_engine.frontends import source_of
+from layerscope_engine.layers import Model
+from layerscope_engine.planner import DEFAULT_BACKENDS
+
+from .. import markup
+from ..base import Quiet, box, flag, html, make, show
+from ..panes import BackendPicker, tabs
+
+_FLAGS = {
+    "reduce_fp32_to_fp16": ("Reduce to Float16", "Optimize() turns Float32 layers into Float16."),
+    "infer_shapes": ("Infer shapes", "The parser works out the shapes that the file leaves open."),
+    "allow_expanded_dims": ("Allow expanded dims", "The parser accepts shapes that differ only in dimensions of 1."),
+}
+
+
+class PlanSettings:
+    def __init__(self, changed: Callable[[], None]) -> None:
+        self._quiet = Quiet()
+
+        def edited() -> None:
+            if not self._quiet:
+                changed()
+
+        self.backends = make(BackendPicker, label="Backends, in order of preference", ordered=True)
+        self.backends.choose(DEFAULT_BACKENDS)
+        self.backends.observe(lambda _: edited(), "value")
+        self.route = tabs("Route", ["parser"], edited)
+        self._routes = box("ls-labelled", html("ls-label", markup.tag("span", "Route")), self.route)
+        self.flags = {name: flag(label, edited, tooltip=hint) for name, (label, hint) in _FLAGS.items()}
+        self.widget = box("ls-toolbar", self.backends, self._routes, box("ls-flags", *self.flags.values()))
+
+    def suit(self, model: Model) -> None:
+        """Offers the routes that this model has, and the backends that are registered."""
+        with self._quiet:
+            self.backends.follow_registry()
+            self.route.offer(source_of(model).routes)
+        show(self._routes, len(self.route.options) > 1)
+        for name in ("infer_shapes", "allow_expanded_dims"):
+            show(self.flags[name], self.route.value == "parser")
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """As `ls.plan` takes them."""
+        flags = {name: control.value for name, control in self.flags.items()}
+        return {"backends": list(self.backends.value), "route": self.route.value, **flags}

@@ -1,0 +1,115 @@
+"""The profile view."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import traitlets
+
+from layerscope_engine.backends import DEFAULT_TARGET, Target
+from layerscope_engine.errors import LayerscopeError
+from layerscope_engine.layers import Model
+from layerscope_engine.runtime.records import BackendRecord, ProfileRecord, ProfileRequest
+from layerscope_engine.tensors.values import read_integer, read_real
+
+from ..profiling import Profile
+from ..style import STATUS_LOOKS, backend_colour
+from ..tables import Grid, layer_grid
+from . import markup
+from .base import box, entry, html, make, show
+from .opener import ViewOfModel
+from .panes import BackendPicker, Card, Cards
+from .runner import Runner
+from .timings import Timings
+from .verdicts import time_line
+from .worker import Task, portable, profiling
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_NO_MODEL = markup.empty("No model is open", "Choose a file, upload one or take a sample to see where its time goes.")
+
+
+class ProfileView(ViewOfModel):
+    """Times a model's layers on this host, in another process. `model` is anything that `ls.load` takes."""
+
+    profile = traitlets.Instance(Profile, allow_none=True, help="Of the open model, once it has been run.")
+
+    def __init__(
+        self,
+        model: object = None,
+        *,
+        shapes: Mapping[str, object] | None = None,
+        target: Target | str = DEFAULT_TARGET,
+    ) -> None:
+        super().__init__("ls-profile", model, shapes, target)
+        self._case: tuple[Model | None, str] | None = None
+        self._grid: Grid | None = None
+        self._backends = make(BackendPicker)
+        self._backends.choose(None)
+        self._backends.observe(lambda _: self._show_tiles(), "value")
+        self._budget = entry("Seconds each", classes="ls-narrow", value="2", tooltip="The most for a backend's repeats")
+        self._threads = entry("Threads", classes="ls-narrow", placeholder="auto")
+        self._runner, self._timings = Runner("Run profile", self._task, self._timed), Timings(lambda: self.model)
+        self._closing.append(self._runner.close)
+        self._tiles, self._empty = make(Cards, "ls-tiles"), html(value=_NO_MODEL)
+        settings = box("ls-toolbar", self._backends, self._budget, self._threads, self._runner.widget)
+        self._body = box("ls-stack", settings, self._tiles, self._timings.widget)
+        self._arrange("Profile", self._opener.widget, self._empty, self._body)
+        self.observe(lambda _: self._show_profile(), "profile")
+        self.refresh()
+
+    @property
+    def table(self) -> "pd.DataFrame | None":
+        """A row for each layer on each backend."""
+        return self.profile.table if self.profile else None
+
+    def run(self) -> Profile | None:
+        """Presses "Run profile", and waits for the result."""
+        self._runner.run()
+        return self.profile
+
+    def refresh(self) -> None:
+        if (self.model, self.target) != self._case:
+            self._runner.abandon()
+            self._case, self.profile = (self.model, self.target), None
+        self._grid = layer_grid(self.model, target=self.target) if self.model else None
+        self._backends.follow_registry()
+        self._show_tiles()
+        show(self._empty, not self.model)
+        show(self._body, self.model)
+
+    def _task(self) -> Task:
+        if not self.model:
+            raise LayerscopeError("Open a model first.")
+        settings = {}
+        for name, field, read in (("budget", self._budget, read_real), ("threads", self._threads, read_integer)):
+            try:
+                settings |= {name: read(field.value)} if field.value.strip() else {}
+            except LayerscopeError as error:
+                raise error.within(field.description) from None
+        return profiling(ProfileRequest(self.model, portable(self._backends.value), self.target, **settings))
+
+    def _timed(self, record: ProfileRecord) -> None:
+        self.profile = Profile(record)
+
+    def _show_profile(self) -> None:
+        self._show_tiles()
+        self._timings.show(self.profile, self._grid)
+
+    def _show_tiles(self) -> None:
+        results = {result.backend: result for result in self.profile.record.backends} if self.profile else {}
+        grid, shown = self._grid, {*self._backends.value, *results}
+        self._tiles.show(
+            [_tile(grid, name, results.get(name)) for name in grid.columns if name in shown] if grid else []
+        )
+
+
+def _tile(grid: Grid, backend: str, result: BackendRecord | None) -> Card:
+    """How many layers have each verdict, then the time or why there is none."""
+    column = grid.columns.index(backend)
+    counts = Counter(row.cells[column].status for row in grid.rows)
+    chips = (markup.chip(look, f"{counts[s]:,} {look.label}") for s, look in STATUS_LOOKS.items() if counts[s])
+    time = markup.notes(["Not run yet."]) if result is None else time_line(result) or markup.tag("p", "No time.")
+    body = markup.card_head(backend, *chips) + time + markup.notes(result.notes if result else ())
+    return Card(body, backend_colour(backend))
