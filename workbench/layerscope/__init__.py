@@ -28,7 +28,7 @@ _LAZY = {
     "running": ("run", "prepare"),
     "profiling": ("profile", "load_profile", "Profile"),
     "planning": ("plan", "compare_plans", "Plan"),
-    "fixing": ("fixes", "apply_fixes", "save_tflite"),
+    "fixing": ("fixes", "apply_fixes", "repair", "save_tflite"),
     "reproducing": ("reproducer",),
     "devices": ("read_armnn_profile", "compare_with_device", "execute_network_command"),
     "explaining": ("explain",),

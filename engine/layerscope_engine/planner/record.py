@@ -119,6 +119,12 @@ class PlanRecord:
     copies: tuple[Copy, ...]
     notes: tuple[str, ...] = ()
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The arguments with which `plan` judges another model in the same way."""
+        names = ("backends", "target", "route", "reduce_fp32_to_fp16", "infer_shapes", "allow_expanded_dims")
+        return {name: getattr(self, name) for name in names}
+
     def _having(self, severity: Severity) -> list[Problem]:
         return [problem for problem in self.problems if problem.severity is severity]
 
