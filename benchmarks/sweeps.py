@@ -4,6 +4,7 @@ import multiprocessing
 import shutil
 import sys
 import tempfile
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -19,11 +20,11 @@ def swept(channels: int) -> object:
     return ls.sweep(ls.Convolution2d.sample(), axes, backends=BACKENDS, progress=False)
 
 
-def asked(channels: int) -> object:
-    """The loop that a user would write instead, which must build each layer too."""
+def built(channels: int) -> Iterator[ls.Layer]:
+    """The sweep's layers, as a user's own loop would make them."""
     conv = ls.Convolution2d.sample()
     inputs = [conv.input.replace(shape=(*conv.input.shape[:3], count)) for count in range(1, channels + 1)]
-    layers = (
+    return (
         ls.Convolution2d(
             input=given,
             weights=ls.TensorInfo((filters, *conv.weights.shape[1:3], given.shape[3]), "Float32", constant=True),
@@ -33,6 +34,9 @@ def asked(channels: int) -> object:
         for given in inputs
         for filters in range(1, 251)
     )
+
+
+def asked(layers: Iterable[ls.Layer]) -> object:
     return [ls.support(layer, backend).status for layer in layers for backend in BACKENDS]
 
 
@@ -45,8 +49,10 @@ def workers(folder: Path) -> None:
 
 
 def main() -> None:
-    sweep, bare = seconds(lambda: swept(200), lambda: asked(200), rounds=3)
+    ready = list(built(200))
+    sweep, bare, alone = seconds(lambda: swept(200), lambda: asked(built(200)), lambda: asked(ready), rounds=3)
     show("100,000 verdicts: a sweep / a loop that builds the layers and asks", sweep / bare, 1.5)
+    show("100,000 verdicts: a sweep / asking about layers that are already built", sweep / alone)
     show("peak memory: 100,000 rows / 10,000", peak_bytes(lambda: swept(200)) / peak_bytes(lambda: swept(20)), 10)
     if sys.argv[1:]:
         return workers(Path(sys.argv[1]))

@@ -68,13 +68,11 @@ def with_size(tensor: TensorInfo, axis: int, size: int) -> TensorInfo:
     """Per-axis scales along that axis are repeated or cut to match."""
     shape, scales = list(tensor.shape), tensor.scales
     shape[axis] = size
-    if not scales:
-        return TensorInfo(shape, tensor.dtype, tensor.scale, tensor.offset, constant=tensor.constant)
-    if tensor.quantization_dim == axis % tensor.rank:
-        if size > _MOST_SCALES:
-            raise ShapeError(f"Per-axis scales are repeated at most {_MOST_SCALES:,} times.")
-        scales = tuple(itertools.islice(itertools.cycle(scales), size))
-    return tensor.replace(shape=shape, scales=scales)
+    if tensor.quantization_dim != axis % tensor.rank:
+        return tensor.with_shape(shape)
+    if size > _MOST_SCALES:
+        raise ShapeError(f"Per-axis scales are repeated at most {_MOST_SCALES:,} times.")
+    return tensor.replace(shape=shape, scales=tuple(itertools.islice(itertools.cycle(scales), size)))
 
 
 def with_filters(layer: Weighted, count: int) -> Changes:

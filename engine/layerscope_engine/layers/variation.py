@@ -65,9 +65,7 @@ def with_outputs_following(layer: Layer) -> Layer:
     results = layer.results
     if len(shapes) != len(results):
         return layer.replace(**{slot.name: None for slot in layer.result_slots})
-    made = [
-        t if t.shape == s else TensorInfo(s, t.dtype, t.scale, t.offset) for t, s in zip(results, shapes, strict=True)
-    ]
+    made = [t if t.shape == shape else t.with_shape(shape) for t, shape in zip(results, shapes, strict=True)]
     return layer.replace(
         **{slot.name: made[at:] if slot.many else made[at] for at, slot in enumerate(layer.result_slots)}
     )

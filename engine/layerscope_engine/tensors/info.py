@@ -86,12 +86,16 @@ class TensorInfo:
             put(self, "constant", constant if type(constant) is bool else read_flag(constant))
         except LayerscopeError as error:
             raise error.within(at) from None
-        put(self, "shape", sizes)
         put(self, "scales", per_axis)
-        put(self, "unranked", shape is None)
+        self._put_shape(sizes, shape is None)
+
+    def _put_shape(self, sizes: Shape, unranked: bool) -> None:
+        put = object.__setattr__
+        put(self, "shape", sizes)
+        put(self, "unranked", unranked)
         put(self, "rank", len(sizes))
         put(self, "size", abs(math.prod(sizes)))
-        put(self, "is_static", shape is not None and UNKNOWN not in sizes)
+        put(self, "is_static", not unranked and UNKNOWN not in sizes)
 
     @property
     def nbytes(self) -> int:
@@ -106,6 +110,14 @@ class TensorInfo:
             fields.pop("scale", None)
             fields.pop("offset", None)
         return TensorInfo(**(fields | changes))
+
+    def with_shape(self, shape: object) -> "TensorInfo":
+        """A copy of another shape. It is quicker than `replace`, which reads every field again."""
+        copy = object.__new__(TensorInfo)
+        for name in ("dtype", "scale", "offset", "scales", "quantization_dim", "constant"):
+            object.__setattr__(copy, name, getattr(self, name))
+        copy._put_shape(read_shape(shape), False)
+        return copy
 
     def with_dtype(self, dtype: DataType) -> "TensorInfo":
         """The same shape in another type, without quantisation."""
