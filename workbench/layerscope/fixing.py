@@ -1,10 +1,158 @@
-"""Fixes for a layer or a model."""
+"""Fixes for a layer or a model: find them, apply them to a copy, and save that copy."""
 
-from layerscope_engine.backends import DEFAULT_TARGET, Backend, Target
-from layerscope_engine.layers import Layer
-from layerscope_engine.planner.fixes import LayerFix, layer_fixes
+from collections.abc import Iterable, Mapping
+from html import escape
+from pathlib import Path
+from typing import Any, TypeVar
+
+from layerscope_engine.backends import DEFAULT_TARGET, Backend, Target, backends_of
+from layerscope_engine.errors import LayerscopeError, brief
+from layerscope_engine.files import PathLike
+from layerscope_engine.frontends import load, source_of
+from layerscope_engine.frontends.tflite import TfLiteSource, write_file
+from layerscope_engine.layers import Layer, Model
+from layerscope_engine.planner import DEFAULT_BACKENDS
+from layerscope_engine.planner import fixes as engine
+from layerscope_engine.planner.fixes import Fix, LayerFix, ModelFix, Rewritten
+from layerscope_engine.planner.wording import counted, listed
+
+from .plan_reports import wrapped
+from .planning import Plan, plan
+
+F = TypeVar("F", bound=Fix)
+Backends = Iterable[Backend | str] | Backend | str
+
+MAX_ROUNDS = 6
+"""Of finding and applying fixes: one fix can bring the need for another to light."""
 
 
-def fixes(layer: Layer, backend: Backend | str = "CpuAcc", *, target: Target | str = DEFAULT_TARGET) -> list[LayerFix]:
-    """The smallest changes that get a layer accepted, the best first."""
-    return layer_fixes(layer, backend, target)
+def _title(fix: Fix) -> str:
+    return f"{fix.where}: {fix.description}" if isinstance(fix, ModelFix) else fix.description
+
+
+def _details(fix: Fix) -> list[str]:
+    lines = [str(fix.error), f"At export: {fix.at_export}"]
+    if isinstance(fix, LayerFix):
+        lines.append(f"{counted(len(fix.layers), 'layer')}: {listed([*dict.fromkeys(n.kind for n in fix.layers)])}.")
+    elif isinstance(fix, ModelFix) and not fix.writable:
+        lines.append("It can be tried on a copy, but not saved." if fix.applies else "Only an exporter can make it.")
+    return lines
+
+
+class Fixes(list[F]):
+    """A list of fixes that prints well. `headline` says what they are for, or why there are none."""
+
+    def __init__(self, found: Iterable[F], headline: str) -> None:
+        super().__init__(found)
+        self.headline = headline
+
+    def __repr__(self) -> str:
+        blocks = [wrapped(self.headline)]
+        for number, fix in enumerate(self):
+            details = (wrapped(line, "    ", "    ") for line in _details(fix))
+            blocks.append("\n".join([wrapped(_title(fix), f"[{number}] ", "    "), *details]))
+        return "\n\n".join(blocks)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(repr(self))
+
+    def _repr_html_(self) -> str:
+        items = "".join(
+            f'<li style="margin:6px 0"><b>{escape(_title(fix))}</b><br>{"<br>".join(map(escape, _details(fix)))}</li>'
+            for fix in self
+        )
+        body = f'<p>{escape(self.headline)}</p><ol start="0">{items}</ol>'
+        return f'<div class="tex2jax_ignore mathjax_ignore" style="overflow-wrap:anywhere">{body}</div>'
+
+
+def _planned(
+    subject: object, backends: Backends | None, target: Target | str | None, options: Mapping[str, Any]
+) -> Plan:
+    """A plan keeps its own settings, but for those that are given."""
+    given = {"backends": backends, "target": target, **options}
+    given = {name: value for name, value in given.items() if value is not None}
+    if not isinstance(subject, Plan):
+        return plan(subject, **given)
+    return plan(subject.model, **subject.settings | given) if given else subject
+
+
+def _of_layer(layer: Layer, backend: Backend, target: Target | str) -> Fixes[LayerFix]:
+    found, about = engine.layer_fixes(layer, backend, target), f"{layer.kind} on {backend.name}"
+    if found:
+        return Fixes(found, f"{counted(len(found), 'fix', 'fixes')} for {about}, the best first. Each is enough.")
+    return Fixes(
+        [], f"No fix is known for {about}." if engine.objections(backend, target, layer) else f"{about} needs no fix."
+    )
+
+
+def _of_plan(made: Plan) -> Fixes[ModelFix]:
+    found, about = engine.model_fixes(made.model, made), f"{made.name} on {', '.join(made.backends)}"
+    if found:
+        return Fixes(found, f"{counted(len(found), 'fix', 'fixes')} for {about}. Any of them can be applied together.")
+    unknown = f"No fix is known for {about}. The plan's problems say what to change at export."
+    return Fixes([], unknown if made.problems else f"{about} needs no fix.")
+
+
+def fixes(
+    subject: object,
+    backends: Backends | None = None,
+    *,
+    target: Target | str | None = None,
+    backend: Backend | str | None = None,
+    **options: Any,
+) -> Fixes[Any]:
+    """The smallest changes that end a layer's refusal or a model's problems. Each is checked by the rules first.
+
+    For a layer they are alternatives, for the first of `backends`. For a plan, or anything that `plan` takes with its
+    `options`, they are the best one for each operator. `backend` is another name for `backends`.
+    """
+    backends = backend if backends is None else backends
+    if isinstance(subject, Layer) and not options:
+        first = backends_of(DEFAULT_BACKENDS if backends is None else backends)[0]
+        return _of_layer(subject, first, target or DEFAULT_TARGET)
+    return _of_plan(_planned(subject, backends, target, options))
+
+
+def _model_of(subject: object) -> Model:
+    return subject.model if isinstance(subject, Plan) else load(subject)
+
+
+def apply_fixes(model: object, fixes: Iterable[ModelFix] | ModelFix) -> Model:
+    """A changed copy of a model, or of a plan's. Fixes that only an exporter can make are passed over."""
+    return engine.apply_fixes(_model_of(model), fixes if isinstance(fixes, Iterable) else [fixes])
+
+
+def repair(
+    subject: object,
+    backends: Backends | None = None,
+    *,
+    target: Target | str | None = None,
+    unbounded: bool = False,
+    **options: Any,
+) -> tuple[Plan, Fixes[ModelFix]]:
+    """Applies fixes until none is left. Gives the plan of the copy, whose `.model` it is, and the fixes applied.
+
+    With `unbounded`, also those that change values by an amount that depends on the data. The rest is as for `fixes`.
+    """
+    made, applied = _planned(subject, backends, target, options), list[ModelFix]()
+    for _ in range(MAX_ROUNDS):
+        found = [fix for fix in _of_plan(made) if fix.applies and (unbounded or fix.error.is_bounded)]
+        if not found:
+            break
+        made = plan(apply_fixes(made, found), **made.settings)
+        applied += found
+    return made, Fixes(applied, f"{counted(len(applied), 'fix', 'fixes')} applied to a copy of {made.name}.")
+
+
+def save_tflite(model: object, path: PathLike) -> Path:
+    """Writes a .tflite model, with any fixes and new input sizes, to another file than the one that it came from."""
+    loaded = _model_of(model)
+    source = source_of(loaded)
+    if not isinstance(source, TfLiteSource):
+        advice = source.at_export if isinstance(source, Rewritten) else ()
+        changes = f" Make the fixes at export. {' '.join(advice)}" * bool(advice)
+        raise LayerscopeError(f"{loaded.name} did not come from a .tflite file, so it cannot be saved as one.{changes}")
+    if not isinstance(path, str | Path) or Path(path).suffix.casefold() not in (".tflite", ".lite"):
+        raise LayerscopeError(f"Expected a file name that ends in .tflite, not {brief(str(path))}.")
+    write_file(source.file, path)
+    return Path(path).expanduser()

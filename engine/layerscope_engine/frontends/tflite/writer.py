@@ -1,10 +1,12 @@
 """Records to the bytes of a .tflite file."""
 
+import contextlib
 import io
 import struct
 import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 import flatbuffers
@@ -35,6 +37,10 @@ def to_bytes(file: File) -> bytes:
 
 
 def write_file(file: File, path: PathLike) -> None:
+    """Never over the file that the records came from, under any of its names."""
+    with contextlib.suppress(OSError):
+        if file.origin and file.origin.path.samefile(Path(path).expanduser()):
+            raise LayerscopeError(f"{path} is the original, which is never written over. Choose another name.")
     data = to_bytes(file)
     with replacing(path) as scratch:
         scratch.write_bytes(data)

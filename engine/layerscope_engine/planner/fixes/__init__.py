@@ -3,5 +3,18 @@
 from . import arithmetic, axes, encodings, windows  # noqa: F401  They declare their rewrites.
 from .deviation import Deviation
 from .layer_fixes import Fix, LayerFix, layer_fixes
+from .model_fixes import ModelFix, apply_fixes, model_fixes
+from .nodes import Rewritten
+from .search import objections
 
-__all__ = ["Deviation", "Fix", "LayerFix", "layer_fixes"]
+__all__ = [
+    "Deviation",
+    "Fix",
+    "LayerFix",
+    "ModelFix",
+    "Rewritten",
+    "apply_fixes",
+    "layer_fixes",
+    "model_fixes",
+    "objections",
+]

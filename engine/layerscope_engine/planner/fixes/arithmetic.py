@@ -11,6 +11,7 @@ from .windows import repeated
 from .wiring import Change, Step, Wiring, rewrite
 
 _SMALLEST_EPSILON = 1e-30
+_HIGHEST_POWER = 8
 _GELU_BY_TANH = 5e-4
 """The largest difference between GELU and its usual approximation."""
 
@@ -32,6 +33,17 @@ def squared_difference(w: Wiring, layer: layers.ElementwiseBinary) -> Step | Non
         return None
     difference = w.binary("Sub", w.real("input0"), w.real("input1"))
     return _written_as(w, w.binary("Mul", difference, difference), "(x - y) × (x - y)")
+
+
+@rewrite(layers.ElementwiseBinary)
+def whole_power(w: Wiring, layer: layers.ElementwiseBinary) -> Step | None:
+    exponent = w.options.get("exponent")
+    if exponent not in range(1, _HIGHEST_POWER + 1):
+        return None
+    product = x = w.real("input0")
+    for _ in range(int(exponent) - 1):
+        product = w.binary("Mul", product, x)
+    return _written_as(w, product, " × ".join("x" * int(exponent)))
 
 
 @rewrite(layers.ElementwiseBinary, layers.Comparison, layers.Prelu)

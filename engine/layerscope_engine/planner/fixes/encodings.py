@@ -171,8 +171,7 @@ def wanted_quantisation(w: Wiring, layer: Layer) -> Step | None:
     if asked[0].id.endswith("fixed-quantisation") or all(
         _covers(info, old[name])
         or (name not in w.inputs and _stays_within_input(layer))
-        or (_covers(info, layer.results[0])
-        and _stays_within_input(layer))
+        or (_covers(info, layer.results[0]) and _stays_within_input(layer))
         for name, info in new.items()
     ):
         deviation = rounding(first) + rounding(*layer.results)

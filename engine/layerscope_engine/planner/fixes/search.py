@@ -17,7 +17,7 @@ Judge = Callable[[Layer], Sequence[Finding]]
 """Everything that stands against a layer."""
 
 
-def objections(backend: Backend, target: Target, layer: Layer) -> Sequence[Finding]:
+def objections(backend: Backend, target: Target | str, layer: Layer) -> Sequence[Finding]:
     """Why the backend does not run the layer, or may run it wrongly."""
     verdict = support(layer, backend, target)
     return verdict.warnings if verdict.runs else verdict.reasons
