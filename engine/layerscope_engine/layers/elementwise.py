@@ -1,5 +1,6 @@
 """Layers that compute each output value from the values at the same position."""
 
+from collections.abc import Iterator
 from typing import Self
 
 from ..tensors import BOOL, F16, F32, QS8, QU8, DataType, Shape, TensorInfo
@@ -61,6 +62,10 @@ class Cast(UnaryArithmetic):
 
     def _result_like(self, position: int) -> TensorInfo:
         return TensorInfo((), F16 if self.input.dtype is F32 else F32)
+
+    def _other_forms(self) -> Iterator[Self]:
+        others = (dtype for dtype in DataType if dtype is not self.input.dtype)
+        return (self.replace(output=typical(self.input.shape, dtype)) for dtype in others)
 
 
 class Quantize(UnaryArithmetic):

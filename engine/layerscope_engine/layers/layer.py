@@ -1,7 +1,7 @@
 """Layer: one Arm NN layer with its tensors and descriptor. Subclassing it declares a layer type."""
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, Self, dataclass_transform
 
@@ -174,7 +174,19 @@ class Layer(Frozen):
     def _sample(cls, dtype: DataType) -> Self:
         raise NotImplementedError
 
+    def _other_forms(self) -> Iterator[Self]:
+        """A sample's other usual forms, which a backend may take where it refuses the sample."""
+        for name in self.descriptor.fields.keys() & {"function", "operation"}:
+            outputs = {slot.name: None for slot in self.result_slots}
+            yield from (self.replace(**{name: choice}, **outputs) for choice in self.descriptor.fields[name].choices)
+
     # What follows from the declaration.
+
+    @classmethod
+    def samples(cls, dtype: DataType | str = F32) -> list[Self]:
+        """`sample`, and then its other usual forms, such as one for each operation."""
+        sample = cls.sample(dtype)
+        return list(dict.fromkeys([sample, *sample._other_forms()]))
 
     def infer_results(self) -> tuple[TensorInfo, ...]:
         """The outputs that follow from the inputs and the descriptor. Unknown dimensions carry through."""

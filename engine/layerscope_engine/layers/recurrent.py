@@ -1,5 +1,6 @@
 """The four LSTM layers."""
 
+from collections.abc import Iterator
 from typing import Any, Self
 
 from ..tensors import QS8, QSYMM8, QSYMM16, QU8, S32, DataType, Shape, TensorInfo
@@ -168,6 +169,12 @@ class UnidirectionalSequenceLstm(FullLstm):
     def _sample(cls, dtype: DataType) -> Self:
         tensors = _sample_tensors(dtype, (1, 10), "output_state_in", "cell_state_in", integer=dtype is QS8)
         return cls(**tensors, descriptor=LstmDescriptor(activation_func=4, **(_INTEGER_SCALES if dtype is QS8 else {})))
+
+    def _other_forms(self) -> Iterator[Self]:
+        batch, steps, features = self.input.shape
+        yield self.replace(input=self.input.replace(shape=(steps, batch, features)), time_major=True, output=None)
+        weights = {name: tensor for name, tensor in self.tensors.items() if name.endswith("_weights")}
+        yield self.replace(**{name: tensor.replace(dtype=self.input.dtype) for name, tensor in weights.items()})
 
 
 class QLstm(FullLstm):

@@ -1,6 +1,7 @@
 """Convolutions and matrix products."""
 
 import math
+from collections.abc import Iterator
 from typing import Any, Self
 
 from ..errors import ShapeError
@@ -29,11 +30,12 @@ class Weighted(Layer, abstract=True):
         kernel = TensorInfo(weights, dtype, constant=True)
         biases = TensorInfo((filters,), dtype, constant=True)
         if dtype.is_quantised:
-            kernel = kernel.replace(
-                dtype=QSYMM8 if dtype is QSYMM16 else dtype, scale=1 / 1024, offset=source.offset
-            )
+            kernel = kernel.replace(dtype=QSYMM8 if dtype is QSYMM16 else dtype, scale=1 / 1024, offset=source.offset)
             biases = biases.replace(dtype=S32, scale=source.scale * kernel.scale)
         return cls(input=source, weights=kernel, biases=biases, **fields)
+
+    def _other_forms(self) -> Iterator[Self]:
+        yield self.replace(weights=self.weights.replace(dtype=self.input.dtype))
 
 
 def _convolved(sides: Shape, kernel: Shape, window: Window2d, dilations: Shape) -> list[int]:

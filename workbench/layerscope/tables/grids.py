@@ -1,5 +1,6 @@
 """Verdicts in rows and columns. The DataFrames and the widgets are both views of these."""
 
+import functools
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -112,10 +113,19 @@ def _named_layers(given: object) -> list[tuple[str, Layer]] | None:
     return [(layer.kind, layer) for layer in layers]
 
 
+@functools.cache
+def _samples(kind: type[Layer], dtype: DataType) -> list[Layer]:
+    return kind.samples(dtype)
+
+
 def type_grid(backend: Backend | str, target: Target | str = DEFAULT_TARGET) -> Grid:
-    """Layer types × data types. Each cell is the verdict on `Type.sample(dtype)`."""
+    """Layer types × data types. Each cell is the verdict on the first of `Type.samples(dtype)` that gets furthest."""
+
+    def best(kind: type[Layer], dtype: DataType) -> Verdict:
+        verdicts = (support(sample, backend, target) for sample in _samples(kind, dtype))
+        return max(verdicts, key=lambda verdict: (verdict.runs, verdict.supported))
+
     rows = tuple(
-        Row(name, tuple(support(kind.sample(dtype), backend, target) for dtype in DataType))
-        for name, kind in sorted(LAYER_TYPES.items())
+        Row(name, tuple(best(kind, dtype) for dtype in DataType)) for name, kind in sorted(LAYER_TYPES.items())
     )
     return Grid(rows[0].cells[0].backend, tuple(dtype.value for dtype in DataType), rows, target_of(target))

@@ -59,7 +59,11 @@ def support_matrix(
 def type_matrix(
     backend: Backend | str, *, target: Target | str = DEFAULT_TARGET, values: str = "status"
 ) -> "pd.DataFrame":
-    """Layer types × data types for a backend. A cell judges one typical layer, `Type.sample(dtype)`, not all such."""
+    """Layer types × data types for a backend.
+
+    A cell is the best verdict on the type's usual forms, `Type.samples(dtype)`. So "native" does not promise every
+    operation, shape or option: ask `support` about the layer itself.
+    """
     return frame_of(type_grid(backend, target), values)
 
 
