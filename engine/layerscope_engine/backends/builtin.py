@@ -43,7 +43,7 @@ class BuiltIn(Backend):
         if found := loading.unrepresentable(layer):
             return found
         found = self.checks.findings(loading.closed(layer), target)
-        if found and found[0].subject == "layer":  # The backend lacks the layer type, and looks at no tensor.
+        if found and found[0].subject in ("layer", "descriptor.operation"):  # It lacks these, and looks at no tensor.
             return found
         return loading.throws_on_open(layer, self.name) or found
 

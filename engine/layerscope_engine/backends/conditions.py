@@ -8,6 +8,7 @@ from collections.abc import Sequence, Set
 from .. import layers
 from ..layers import Layer
 from ..layers.common import Binary
+from ..layers.shapes import channels_last
 from ..tensors import BF16, BOOL, F16, F32, QASYMM8, QS8, QSYMM8, QSYMM16, S32, S64, DataType, TensorInfo
 from .rules import FAILS_AT_LOAD, Check, Family, Found, Rule
 from .targets import Target
@@ -58,6 +59,13 @@ def quantisations(tensor: TensorInfo, other: TensorInfo) -> dict[str, object]:
     """The values for a rule that wants a tensor quantised as another."""
     wanted = {"wanted_scale": scale_of(other), "wanted_offset": other.offset}
     return {"scale": scale_of(tensor), "offset": tensor.offset, **wanted}
+
+
+def ungrouping(layer: layers.Convolution2d) -> str:
+    """What to do about a grouped convolution."""
+    if layer.groups == layer.input.shape[3 if channels_last(layer.descriptor.data_layout) else 1]:
+        return "Each filter spans one channel, so use DepthwiseConvolution2d."
+    return f"Split the input into {layer.groups} groups of channels, convolve each, and concatenate the results."
 
 
 def not_implemented(backend: str, source: str) -> Check:

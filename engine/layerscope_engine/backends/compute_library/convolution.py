@@ -3,6 +3,7 @@
 from ...layers import Convolution2d, DepthwiseConvolution2d, TransposeConvolution2d
 from ...layers.enums import NHWC, DataLayout
 from ...tensors import Shape, TensorInfo
+from ..conditions import ungrouping
 from ..rules import Finding, Found, Rule
 from .matching import IMAGE_AXES
 from .tensors import dims, is_empty, user_shape
@@ -26,7 +27,7 @@ GROUPED = Rule(
     "acl.convolution.grouped",
     must="Arm NN has no grouped convolution: each filter must span all {channels} input channels.",
     got="This is a grouped convolution ({groups} groups): each filter spans {seen}.",
-    advice="Split it into {groups} convolutions and concatenate them, or use a depthwise convolution where it is one.",
+    advice="{remedy}",
     source="CpuGemmConv2d.cpp",
     subject="weights",
 )
@@ -148,7 +149,7 @@ class Convolution:
             return ()
         layer = self.layer
         if isinstance(layer, Convolution2d) and layer.groups > 1:
-            return (GROUPED(channels=self.channels, groups=layer.groups, seen=self.seen),)
+            return (GROUPED(channels=self.channels, groups=layer.groups, seen=self.seen, remedy=ungrouping(layer)),)
         return (CHANNELS(channels=self.channels, shape=layer.weights.shape, layout=self.layout, seen=self.seen),)
 
     def positive_dilations(self) -> Found:

@@ -61,7 +61,7 @@ WEIGHTS_RANK = Rule(
 VARIABLE_WEIGHTS = Rule(
     "acl.weighted.weights-not-constant",
     must="The weights must be constant.",
-    got="They are computed or fed at run time.",
+    got="They are not marked constant, so they count as computed or fed at run time.",
     advice="Freeze the weights, and fold what computes them (a Dequantize, say) when you export the model.",
     source="NEConvolutionLayer.cpp",
     subject="weights",
@@ -69,8 +69,8 @@ VARIABLE_WEIGHTS = Rule(
 VARIABLE_BIASES = Rule(
     "acl.weighted.biases-not-constant",
     must="The biases must be constant.",
-    got="They are computed or fed at run time.",
-    advice="Fold them into a constant when you export the model, or add them in a separate layer.",
+    got="They are not marked constant, so they count as computed or fed at run time.",
+    advice="Fold what computes them (a Dequantize, say) when you export the model, or add them in a separate layer.",
     source="NeonConvolution2dWorkload.cpp",
     subject="biases",
 )
@@ -86,7 +86,7 @@ BIASES_TYPE = Rule(
     "acl.weighted.biases-data-type",
     must="With a {input} input, the {subject} must be {wanted}.",
     got="They are {dtype}.",
-    advice="Convert them to {wanted}.",
+    advice="Convert them to {wanted}{how}.",
     source="Validate.h",
 )
 BIASES_RANK = Rule(
@@ -176,7 +176,10 @@ def biases_type(source: TensorInfo, biases: TensorInfo | None, name: str = "bias
     if biases is None or dtype not in KERNEL_TYPES:
         return ()
     wanted = dtype if dtype is F32 or dtype is F16 else S32
-    return () if biases.dtype is wanted else (BIASES_TYPE(name, input=dtype, wanted=wanted, dtype=biases.dtype),)
+    if biases.dtype is wanted:
+        return ()
+    how = ", with the input's scale times the weights' and offset 0" if wanted is S32 else ""
+    return (BIASES_TYPE(name, input=dtype, wanted=wanted, dtype=biases.dtype, how=how),)
 
 
 def biases_rank(biases: TensorInfo | None, name: str = "biases") -> Found:

@@ -6,6 +6,7 @@ from ...layers import Convolution2d, Convolution3d, DepthwiseConvolution2d, Full
 from ...layers.shapes import channels_last
 from ...layers.weighted import Weighted
 from ...tensors import S32, TensorInfo
+from ..conditions import ungrouping
 from ..rules import Findings
 from ..targets import Target
 from .books import warning, warnings
@@ -14,7 +15,7 @@ GROUPED = warning(
     "grouped-convolution",
     "Arm NN has no grouped convolution: each filter should cover all {channels} input channels.",
     "This is a grouped convolution ({groups} groups), and where it loads it returns garbage.",
-    advice="Split the input into {groups} groups, convolve each, and concatenate the results.",
+    advice="{remedy}",
     subject="weights",
 )
 CHANNELS = warning(
@@ -86,7 +87,7 @@ def channels(
         if shape[0] != 1 or (shape[3] % count if count else shape[3]):
             yield MULTIPLIER(channels=count, shape=shape)
     elif isinstance(layer, Convolution2d) and layer.groups > 1:
-        yield GROUPED(channels=count, groups=layer.groups)
+        yield GROUPED(channels=count, groups=layer.groups, remedy=ungrouping(layer))
     elif covered != count:
         yield CHANNELS(channels=count, layout=layout, shape=shape, covered=covered)
 

@@ -31,6 +31,12 @@ TOO_LARGE = warning(
     "The {subject} is {shape}.",
     source="Tensor.cpp",
 )
+EMPTY = warning(
+    "empty-tensor",
+    "A tensor should hold at least one value: Arm NN may throw when it copies an empty one.",
+    "The {subject} is {shape}.",
+    source="WorkloadUtils.hpp",
+)
 TYPES_DIFFER = warning(
     "data-types-differ", "The {subject} should have the data type of the {other}, {wanted}.", "It is {dtype}."
 )
@@ -73,6 +79,8 @@ def tensor_contradictions(layer: Layer) -> Findings:
     for name, tensor in layer.tensors.items():
         if tensor.nbytes >= 2**32:
             yield TOO_LARGE(name, shape=tensor.shape)
+        elif not tensor.size:
+            yield EMPTY(name, shape=tensor.shape)
         if (axis := tensor.quantization_dim) is not None and tensor.shape[axis : axis + 1] != (len(tensor.scales),):
             yield SCALES_COUNT(name, shape=tensor.shape, count=len(tensor.scales), axis=axis)
         if tensor.dtype.is_quantised:

@@ -47,6 +47,8 @@ _STEP = ANY_FLOAT | {QSYMM16}
 _SEQUENCE = frozenset({F32, QS8})
 _KINDS = (Lstm, QLstm, QuantizedLstm, UnidirectionalSequenceLstm)
 _CELL_STATES = frozenset({"cell_state_in", "previous_cell_state_in", "cell_state_out"})
+_ONLY_MEASURED = ("input_to_output_weights", "recurrent_to_output_weights")
+"""A float LSTM takes its sizes from these, and checks nothing else about their shapes."""
 
 
 def _read(layer: Gated) -> dict[str, TensorInfo]:
@@ -58,10 +60,14 @@ def _read(layer: Gated) -> dict[str, TensorInfo]:
     return edges | members_read(layer)
 
 
+def _cells_and_outputs(layer: Gated) -> tuple[int, int]:
+    return (layer.input_to_output_weights.shape or (1,))[0], layer.recurrent_to_output_weights.shape[1]
+
+
 def _wanted_shapes(layer: Gated, tensors: dict[str, TensorInfo]) -> Iterator[tuple[str, TensorInfo, Shape]]:
     """Each tensor whose shape does not fit, given an input of the right rank and matrices of recurrent weights."""
     *lead, features = layer.input.shape
-    cells, outputs = layer.recurrent_to_output_weights.shape
+    cells, outputs = _cells_and_outputs(layer)
     batch = lead[-1] if vars(layer.descriptor).get("time_major") else lead[0]
     outputs = cells if isinstance(layer, QuantizedLstm) else outputs
     special = {
@@ -86,7 +92,8 @@ def _wanted_shapes(layer: Gated, tensors: dict[str, TensorInfo]) -> Iterator[tup
 
 def _wrong_ranks(layer: Gated) -> Findings:
     yield from require.rank_is(layer.input, "input", 3 if isinstance(layer, UnidirectionalSequenceLstm) else 2)
-    yield from require.rank_is(layer.recurrent_to_output_weights, "recurrent_to_output_weights", 2)
+    if layer.recurrent_to_output_weights.rank < 2:
+        yield from require.rank_is(layer.recurrent_to_output_weights, "recurrent_to_output_weights", 2)
 
 
 @loads(*_KINDS)
@@ -97,6 +104,8 @@ def sizes(layer: Gated, target: Target) -> Findings:
         return
     for name, tensor, wanted in _wanted_shapes(layer, _read(layer)):
         if isinstance(layer, UnidirectionalSequenceLstm) and name.endswith("_out"):
+            continue
+        if isinstance(layer, Lstm | UnidirectionalSequenceLstm) and name in _ONLY_MEASURED:
             continue
         transposed = layer.slots[name].role == "member" and tensor.shape == wanted[::-1]
         if not transposed:
@@ -166,6 +175,6 @@ def consistent(layer: Gated, target: Target) -> Findings:
     for name, tensor, wanted in _wanted_shapes(layer, read):
         if layer.slots[name].role != "result":
             yield UNEXPECTED_SHAPE(name, wanted=wanted, shape=tensor.shape)
-    cells, outputs = layer.recurrent_to_output_weights.shape
+    cells, outputs = _cells_and_outputs(layer)
     if cells != outputs and not vars(layer.descriptor).get("projection_enabled"):
         yield NO_PROJECTION(cells=cells, outputs=outputs)

@@ -14,7 +14,7 @@ UNEQUAL_RANKS = failure(
     "unequal-ranks",
     "To load, both inputs of {kind} must have as many dimensions: Optimize() evens them out only for arithmetic.",
     "They are {first} and {second}.",
-    advice="Reshape the {subject}, adding leading dimensions of 1.",
+    advice="Reshape {subject} to {wanted}.",
 )
 SCALAR_OPERAND = failure(
     "scalar-operand",
@@ -150,8 +150,9 @@ def equal_ranks(layer: Binary, target: Target) -> Found:
     first, second = layer.input0, layer.input1
     if (first.rank or 1) == (second.rank or 1):
         return ()
-    shorter = "input0" if first.rank < second.rank else "input1"
-    return (UNEQUAL_RANKS(shorter, kind=layer.kind, first=first.shape, second=second.shape),)
+    name, shorter = ("input0", first) if first.rank < second.rank else ("input1", second)
+    wanted = (1,) * abs(first.rank - second.rank) + shorter.shape
+    return (UNEQUAL_RANKS(name, kind=layer.kind, first=first.shape, second=second.shape, wanted=wanted),)
 
 
 @loads(layers.Reshape)

@@ -83,7 +83,8 @@ def _gemm_output(conv: Convolution) -> Found:
             layer.input, layer.output
         )
     if conv.layout is not NHWC:  # The filters are miscounted, which only a single one survives.
-        return () if conv.filter[3] == 1 else (IMAGE_LAYOUT(layout=conv.layout),)
+        agree = math.prod(conv.filter[:3]) == math.prod(conv.kernel) * conv.channels
+        return () if conv.filter[3] == 1 and agree else (IMAGE_LAYOUT(layout=conv.layout),)
     if is_empty(layer.output) and layer.input.dtype in FLOATS:
         return ()
     if conv.is_pointwise:

@@ -2,8 +2,8 @@
 
 from ...layers import Activation, Normalization, Pad, Permute, Pooling3d, Quantize, Transpose
 from ...layers.enums import ActivationFunction, NormalizationAlgorithmMethod, PaddingMode
-from ...tensors import F32, QSYMM8, QSYMM16, S64
-from ..compute_library.matching import ACTIVATIONS
+from ...tensors import BOOL, F32, QSYMM8, QSYMM16, S64
+from ..compute_library.matching import ACTIVATIONS, NUMBERS
 from ..compute_library.movement import order_of
 from ..compute_library.pooling import L2
 from ..rules import FAILS_AT_LOAD, Findings, Rule
@@ -56,9 +56,9 @@ MIRROR_OUTERMOST = Rule(
 )
 MIRROR_TYPE = Rule(
     "neon.pad.mirror-data-type",
-    must="To load, {mode} padding of the third axis from the end needs {allowed}.",
+    must="To load, {mode} padding of the {nth} axis from the end needs {allowed}.",
     got="The input is {dtype}.",
-    source="CpuConcatenateDepthKernel.cpp",
+    source="CpuConcatenateDepthKernel.cpp, CpuConcatenateBatchKernel.cpp",
     effect=FAILS_AT_LOAD,
     subject="input",
 )
@@ -103,8 +103,9 @@ def pad(layer: Pad, target: Target) -> Findings:
     source, mode = layer.input, layer.descriptor.padding_mode
     if mode is not PaddingMode.Constant:
         extended = {inner for inner, pads in enumerate(reversed(layer.descriptor.pad_list)) if any(pads)}
-        if 2 in extended and source.dtype not in ACTIVATIONS:
-            yield MIRROR_TYPE(mode=mode, allowed=ACTIVATIONS, dtype=source.dtype)
+        for inner, nth, allowed in ((2, "third", ACTIVATIONS), (3, "fourth", NUMBERS | {BOOL})):
+            if inner in extended and source.dtype not in allowed:
+                yield MIRROR_TYPE(mode=mode, nth=nth, allowed=allowed, dtype=source.dtype)
         if 4 in extended:
             yield MIRROR_OUTERMOST(mode=mode, shape=source.shape)
 

@@ -70,6 +70,13 @@ EMPTY_WINDOW = _rule(
     advice="Keep the padding smaller than the window.",
     subject="descriptor.padding_method",
 )
+PER_AXIS_CAST = _rule(
+    "per-axis-cast",
+    "CpuRef casts a QSymmS8 tensor only if it has one scale; it aborts on the first run with more.",
+    "The {subject} has {count} scales.",
+    source="RefCastWorkload.cpp",
+    advice="Quantise it per tensor: Cast ignores the scales.",
+)
 LSTM_ACTIVATION = _rule(
     "lstm-activation",
     "The activation must be 0 (none), 1 (ReLU), 3 (ReLU6), 4 (tanh) or 6 (sigmoid).",
@@ -91,6 +98,13 @@ def decoded(layer: Layer, target: Target) -> Findings:
                 yield ZERO_SCALE(name)
         elif name == "input" and tensor.dtype in (S64, BF16):
             yield UNREADABLE(name, dtype=tensor.dtype)
+
+
+@loads(layers.Cast)
+def cast(layer: layers.Cast, target: Target) -> Findings:
+    for name, tensor in layer.tensors.items():
+        if tensor.dtype is QSYMM8 and len(tensor.scales) > 1:
+            yield PER_AXIS_CAST(name, count=len(tensor.scales))
 
 
 @loads(layers.ChannelShuffle, layers.LogSoftmax, layers.Mean, layers.Reduce, layers.Softmax)
