@@ -1,35 +1,35 @@
 """Compares layerscope's verdicts with the real Arm NN's answers."""
 
 import copy
+import functools
 import gzip
 import importlib
 import json
+import math
 import pkgutil
 from pathlib import Path
 
 import layerscope as ls
+from layerscope_engine.backends import RULES
 
 from . import draw, edges, oracle
 from .record import TARGETS, can_ask, with_verdicts
 
-ANSWERS = Path(__file__).with_name("answers")
-LOADING_COLUMNS = ("CpuRef", "CpuAcc/armv8.0")
+RECORDING = Path(__file__).with_name("answers") / "layers.jsonl.gz"
+LOADING_COLUMNS = ("CpuRef", "CpuAcc/armv8.0", "CpuAcc/armv8.2")
 MOST_VALUES = 20_000
 
 
-def read(path):
-    with (gzip.open if path.suffix == ".gz" else open)(path, "rt") as lines:
-        return [json.loads(line) for line in lines if line.strip()]
+def backend_rules():
+    """The ids of the built-in backends' rules."""
+    return {rule for rule in RULES if rule.startswith(("reference.", "neon.", "opencl.", "acl.", "core."))}
 
 
+@functools.cache
 def recorded():
-    """The committed single-layer cases, each with the real verdicts under `armnn`."""
-    return [
-        case
-        for path in sorted(ANSWERS.glob("*.jsonl.gz"))
-        for case in read(path)
-        if "armnn" in case and "layer" in case
-    ]
+    """The committed single-layer cases, with the real verdicts under `armnn` and the runs' outcomes under `loads`."""
+    with gzip.open(RECORDING, "rt") as lines:
+        return [json.loads(line) for line in lines]
 
 
 def drawn(seed, count, layers=None):
@@ -46,8 +46,13 @@ def verdicts(case):
     return {column: ls.support(layer, backend, target) for column, (backend, target) in TARGETS.items()}
 
 
-def difference(case, column, verdict):
-    """How the verdict departs from the recorded answer, or None."""
+def differences(case):
+    """How our verdicts depart from the case's answers, by column."""
+    ours = verdicts(case)
+    return {column: note for column in case["armnn"] if (note := _difference(case, column, ours[column]))}
+
+
+def _difference(case, column, verdict):
     truth = case["armnn"][column]
     converted = truth.get("supported") and "does not support F16" in truth["reason"]
     if "supported" not in truth:
@@ -69,24 +74,36 @@ def with_answers(cases):
     cases = [case for case in with_verdicts(cases) if not any("bad_question" in a for a in case["armnn"].values())]
     for column in LOADING_COLUMNS:
         backend, cpu = TARGETS[column]
-        accepted = [case for case in cases if case["armnn"][column].get("supported") and _can_run(case)]
         if can_ask(cpu):
+            accepted = [case for case in cases if case["armnn"][column].get("supported") and _can_run(case, column)]
             for case, answer in zip(accepted, oracle.ask("run", backend, map(_with_data, accepted), cpu), strict=True):
-                if "bad_question" not in answer:
+                if "bad_question" not in answer and not ("crashes" in answer and _may_meet_nan(case)):
                     case.setdefault("loads", {})[column] = "outputs" in answer
     return cases
 
 
-def _can_run(case):
-    """Contradictory tensors read out of bounds, LSTMs abort on some data, and indices need care: none says much."""
+def _may_meet_nan(case):
+    """Quantising a NaN aborts. That depends on the data, which no verdict sees."""
+    return "Lstm" in case["layer"] or case["descriptor"].get("reduce_operation") == "Prod"
+
+
+def _can_run(case, column):
+    """Tensors that contradict each other are read out of bounds, so such a run says little and spoils the next."""
     layer = ls.Layer.from_dict(case)
-    if "Lstm" in layer.kind or layer.kind in ("Gather", "GatherNd", "ReverseV2", "Fill"):
+    tensors = layer.tensors.values()
+    if not all(tensor.is_static for tensor in tensors) or sum(tensor.size for tensor in tensors) > MOST_VALUES:
         return False
-    plain = not case.get("spoiled") and not case.get("edge")
-    return plain and sum(tensor.size for tensor in layer.tensors.values()) <= MOST_VALUES
+    verdict = ls.support(layer, *TARGETS[column])
+    return not (verdict.runs and any(warning.id.startswith("core.") for warning in verdict.warnings))
 
 
 def _with_data(case):
     filled = copy.deepcopy(case)
+    tensors = filled["tensors"]
+    if case["layer"] == "Fill":
+        tensors["input"]["data"] = tensors["output"]["shape"]
+    elif case["layer"] in ("Gather", "GatherNd", "ReverseV2"):
+        count = math.prod(tensors["input1"]["shape"])
+        tensors["input1"]["data"] = list(range(count)) if case["layer"] == "ReverseV2" else [0] * count
     draw.fill_data(draw.Draw(case["id"]), filled)
     return filled

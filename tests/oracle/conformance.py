@@ -5,7 +5,7 @@ import secrets
 import sys
 from collections import Counter
 
-from .agreement import difference, drawn, verdicts, with_answers
+from .agreement import differences, drawn, with_answers
 
 TARGET_RATES = {"sound": 0.998, "spoiled": 0.98, "edge": 0.98}
 
@@ -21,12 +21,10 @@ def main():
     tried, missed, notes = Counter(), Counter(), []
     for case in with_answers(list(drawn(args.seed, args.count, args.layers))):
         kind = "edge" if case.get("edge") else "spoiled" if case.get("spoiled") else "sound"
-        ours = verdicts(case)
-        for column in case["armnn"]:
-            tried[kind, column] += 1
-            if note := difference(case, column, ours[column]):
-                missed[kind, column] += 1
-                notes.append(note)
+        found = differences(case)
+        tried.update((kind, column) for column in case["armnn"])
+        missed.update((kind, column) for column in found)
+        notes += found.values()
     print(*notes[: args.show], f"seed {args.seed}", sep="\n")
     rates = {group: 1 - missed[group] / count for group, count in sorted(tried.items())}
     for (kind, column), rate in rates.items():

@@ -1,7 +1,6 @@
 """Convolutions, matrix products and LSTMs that draw/ misses: real networks' sizes, and rarer mistakes."""
 
 import math
-from collections.abc import Iterator
 
 from tests.oracle import draw
 
@@ -105,10 +104,10 @@ def change_tensor(d, case):
         del case["tensors"][name]
 
 
-def cases(seed, count, layers=LAYERS) -> Iterator[dict]:
-    for number in range(count):
+def cases(seed, count):
+    for number in range(count * len(LAYERS)):
         d = draw.Draw(f"{seed}/products/{number}")
-        layer = d.choices(list(layers), [LAYERS[name] for name in layers])[0]
+        layer = d.choices(list(LAYERS), LAYERS.values())[0]
         if layer in REAL and d.maybe(0.6):
             tensors, descriptor = REAL[layer](Realistic(d.random()), layer)
         else:

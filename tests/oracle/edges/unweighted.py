@@ -1,7 +1,6 @@
 """Layers without weights, with the mistakes and odd values that reach Compute Library's rarer branches."""
 
 import json
-from collections.abc import Iterator
 
 from tests.oracle import draw
 
@@ -111,8 +110,8 @@ MUTATIONS = (
 )  # fmt: skip
 
 
-def cases(seed, count) -> Iterator[dict]:
-    for number in range(count):
+def cases(seed, count):
+    for number in range(count * len(LAYERS) // 4):
         d = draw.Draw(f"{seed}/unweighted/{number}")
         while True:
             layer = d.choice(LAYERS)
