@@ -73,14 +73,18 @@ class Lab:
         route.abort()
 
     def command(self, name, **arguments):
-        self.page.evaluate("async ([name, args]) => { await jupyterapp.commands.execute(name, args); }", [name, arguments])
+        self.page.evaluate(
+            "async ([name, args]) => { await jupyterapp.commands.execute(name, args); }", [name, arguments]
+        )
 
     def show(self, expression=None):
         """Runs the notebook as it is, or with its code replaced so that it shows `view = expression`."""
         if expression:
             code = f"import layerscope as ls\nif 'view' in dir(): view.close()\nview = {expression}\nview"
             cells = f"{_NOTEBOOK}.content.widgets"
-            self.page.evaluate(f"code => {cells}.find(c => c.model.type === 'code').model.sharedModel.setSource(code)", code)
+            self.page.evaluate(
+                f"code => {cells}.find(c => c.model.type === 'code').model.sharedModel.setSource(code)", code
+            )
         self.command("notebook:run-all-cells")
         expect(self.view.get_by_label("Target").first).to_be_visible()
         return self.view

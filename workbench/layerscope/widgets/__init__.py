@@ -2,8 +2,9 @@
 
 from .app import Workbench, workbench
 from .builder.view import LayerBuilder
+from .device import DeviceView
 from .matrix import SupportMatrix
 from .model.view import ModelView
 from .profiler import ProfileView
 
-__all__ = ["LayerBuilder", "ModelView", "ProfileView", "SupportMatrix", "Workbench", "workbench"]
+__all__ = ["DeviceView", "LayerBuilder", "ModelView", "ProfileView", "SupportMatrix", "Workbench", "workbench"]

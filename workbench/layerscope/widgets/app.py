@@ -8,6 +8,7 @@ from layerscope_engine.backends import DEFAULT_TARGET, Target
 from layerscope_engine.layers import Layer
 
 from .builder.view import LayerBuilder
+from .device import DeviceView
 from .matrix import SupportMatrix
 from .model.view import ModelView
 from .opener import ViewOfModel
@@ -27,15 +28,19 @@ class Workbench(ViewOfModel):
         self.matrix = SupportMatrix(self.model, target=target, open_layer=self.open_layer)
         self.model_view = ModelView(self._opener, target=target, open_layer=self.open_layer)
         self.profile_view = ProfileView(self._opener, target=target)
+        self.device_view = DeviceView(self._opener, target=target)
         self._views = {
             _BUILDER: self.builder,
             "Support matrix": self.matrix,
             _MODEL: self.model_view,
             "Profile": self.profile_view,
+            "Device": self.device_view,
         }
         for view in self._views.values():
             traitlets.link((self, "target"), (view, "target"))
         traitlets.dlink((self.profile_view, "profile"), (self.model_view, "profile"))
+        traitlets.dlink((self.profile_view, "profile"), (self.device_view, "host"))
+        traitlets.dlink((self.model_view, "plan"), (self.device_view, "plan"))
         self._tabs, content = pages("Views", self._views)
         self._tabs.value = _BUILDER if is_layer or subject is None else _MODEL
         self._arrange("layerscope", self._tabs, content)

@@ -14,6 +14,9 @@ from layerscope_engine.errors import LayerscopeError
 
 from . import markup
 
+BLANK = ""
+"""The value of a dropdown's empty choice. With None, ipywidgets would show no choice at all."""
+
 _SHARED: dict[type, Any] = {}
 
 
@@ -29,7 +32,7 @@ def _shared(kind: type) -> Any:
 
 
 def make(kind: Any, classes: str = "", /, **traits: Any) -> Any:
-    """A widget that CSS classes style. By default each would open a Layout and a Style of its own, and never close them."""
+    """A widget styled by CSS classes. Left alone, each would open a Layout and a Style and never close them."""
     if hasattr(kind, "style"):
         traits["style"] = _shared(kind.style.klass)
     return kind(layout=_shared(ipywidgets.Layout), _dom_classes=classes.split(), **traits)
@@ -64,17 +67,17 @@ def menu(label: str, prompt: str, chosen: Callable[[Any], object], classes: str 
     """A dropdown that acts on a choice and then shows its prompt again. Fill it with `offer`."""
 
     def act() -> None:
-        if (value := widget.value) is not None:
-            widget.index = 0
+        if widget.index:
+            value, widget.index = widget.value, 0
             chosen(value)
 
-    widget = control(ipywidgets.Dropdown, label, act, classes, options=[(prompt, None)])
+    widget = control(ipywidgets.Dropdown, label, act, classes, options=[(prompt, BLANK)])
     return widget
 
 
-def offer(dropdown: Any, options: list[tuple[str, Any]]) -> None:
+def offer(dropdown: Any, options: list[tuple[str, Any]], prompt: str = "") -> None:
     """Sets the choices that follow a menu's prompt."""
-    dropdown.options = [dropdown.options[0], *options]
+    dropdown.options = [(prompt, BLANK) if prompt else dropdown.options[0], *options]
 
 
 def entry(label: str, entered: Callable[[], object] | None = None, classes: str = "", **traits: Any) -> Any:

@@ -3,13 +3,14 @@
 from typing import TYPE_CHECKING
 
 from layerscope_engine.backends import DEFAULT_TARGET, Backend, Target, Verdict, backend_names, backend_of
+from layerscope_engine.frontends import load
 
 from ..style import STATUS_LOOKS
-from ..tables import Grid, frame_of, layer_grid, type_grid
+from ..tables import frame_of, layer_grid, type_grid
 from . import markup
 from .base import Quiet, View, box, html, make, show
 from .panes import Card, Cards, Column, Table, tabs
-from .verdicts import OpenLayer, layer_cells, layer_columns, row_cards
+from .verdicts import OpenLayer, layer_cells, layer_columns, own_names, row_cards
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,7 +39,7 @@ class SupportMatrix(View):
         self._about = html("ls-caption")
         self._arrange(
             "Support matrix",
-            box("ls-toolbar", self._rows, self._backend, self._about),
+            box("ls-row", self._rows, self._backend, self._about),
             self._table,
             self._details,
             html(value=markup.legend(STATUS_LOOKS.values())),
@@ -90,14 +91,15 @@ class SupportMatrix(View):
         dtypes = [Column(name, "status", 7 * len(name) + 8, grow=1, compact=True) for name in grid.columns]
         rows = ([row.label, *(cell.status.value for cell in row.cells)] for row in grid.rows)
         self._table.show([Column("Layer type", width=150, grow=3), *dtypes], rows)
-        self._about.value = markup.muted("A cell judges one typical layer. Other shapes and settings may differ.")
+        self._about.value = markup.muted("A cell judges a typical layer. Other shapes and settings may differ.")
 
     def _show_layers(self) -> None:
         self._grid = grid = layer_grid(self._layers, target=self.target)
         columns = layer_columns(grid, compact=False)
         self._labels = len(columns) - len(grid.columns)
-        self._table.show(columns, layer_cells(grid))
-        self._about.value = markup.muted(f"{grid.title}, as Arm NN's front end reads it.")
+        is_model = any(row.node for row in grid.rows)
+        self._table.show(columns, layer_cells(grid, own_names(load(self._layers)) if is_model else {}))
+        self._about.value = markup.muted(f"{grid.title}, as Arm NN's front end reads it.") if is_model else ""
 
     def _show_details(self) -> None:
         if self._quiet:

@@ -12,16 +12,19 @@ from layerscope_engine.errors import LayerscopeError
 from layerscope_engine.frontends import load
 from layerscope_engine.frontends.loading import SUFFIXES
 from layerscope_engine.frontends.open_inputs import MissingShapes
+from layerscope_engine.frontends.tflite import TfLiteSource
 from layerscope_engine.layers import Model
 from layerscope_engine.tensors import Shape, shape_text
 
-from ..samples import sample_names, sample_path
+from ..fixing import save_tflite
+from ..samples import data_folder, sample_names, sample_path
 from . import markup
 from .base import Quiet, View, box, button, entry, html, menu, offer, reporting, show
 from .shapes import ShapeFields
-from .transfer import upload
+from .transfer import download, upload, written
 
 _MOST_ENTRIES = 500
+_PATH_HINT = "The path of a .tflite, .onnx or .json file"
 
 
 class Opener(traitlets.HasTraits):
@@ -34,18 +37,21 @@ class Opener(traitlets.HasTraits):
         self._quiet = Quiet()
         self._waiting: object = None
         self._notice, self._changes = html(), html("ls-caption")
-        self._path = entry("File", self._path_entered, "ls-path", placeholder="The path of a .tflite, .onnx or .json")
+        self._path = entry("File", self._path_entered, "ls-path", placeholder=_PATH_HINT)
         self._files = menu("Browse", "Choose a file…", self._try)
-        samples = menu("Sample", "Take a sample…", lambda name: self._try(sample_path(name)))
+        samples = menu("Sample", "Take one…", lambda name: self.open(sample_path(name)))
         offer(samples, [(name, name) for name in sample_names()])
         self._reload = button("Reload", self._path_entered, "ls-hidden", tooltip="Read the file again")
         self._shapes = ShapeFields(self._resize)
-        self._changed = box("ls-changed ls-hidden", self._changes, button("Undo", self.undo))
+        self._save = download("Download .tflite", self._changed_file, self._notice)
+        self._changed = box("ls-changed ls-hidden", self._changes, button("Undo", self.undo), self._save)
+        self._wanted = html()
         uploader = upload("Upload", SUFFIXES, self._take_upload, self._notice)
         self.widget = box(
             "ls-opener",
             box("ls-toolbar", self._path, self._reload, self._files, samples, uploader),
             self._notice,
+            self._wanted,
             self._shapes.widget,
             self._changed,
         )
@@ -61,9 +67,7 @@ class Opener(traitlets.HasTraits):
             declared = {name: "×".join(map(str, shape or ["any shape"])) for name, shape in missing.inputs.items()}
             self._shapes.show(declared, as_hints=True)
             name = Path(source).name if isinstance(source, str | os.PathLike) else "The model"
-            self._changes.value = markup.tag("b", f"{name} has open dimensions. Give each input's shape to open it.")
-            show(self._changed, True)
-            show(self._changed.children[1], False)
+            self._wanted.value = markup.tag("b", f"{name} has open dimensions. Give each input's shape to open it.")
         else:
             self.history = []
             self._take(model)
@@ -80,11 +84,11 @@ class Opener(traitlets.HasTraits):
             self._take(self.history.pop()[0])
 
     def _take(self, model: Model) -> None:
-        self._waiting, self._notice.value = None, ""
+        self._waiting, self._notice.value, self._wanted.value = None, "", ""
         self._shapes.show({name: shape_text(model.tensors[name].shape) for name in model.inputs})
         self._changes.value = markup.tag("ol", *(markup.tag("li", change) for _, change in self.history))
         show(self._changed, self.history)
-        show(self._changed.children[1], True)
+        show(self._save, isinstance(model.source, TfLiteSource))
         self.model = model
 
     def _resize(self, shapes: dict[str, Shape]) -> None:
@@ -95,14 +99,22 @@ class Opener(traitlets.HasTraits):
             sizes = ", ".join(f"{name} to {shape_text(shape)}" for name, shape in shapes.items())
             self.change(load(self.model, shapes), f"Resize {sizes}.")
 
-    def _show_path(self, source: object) -> None:
+    def _changed_file(self) -> tuple[str, bytes]:
+        name = Path(self.model.name if self.model else "model").stem
+        return written(f"{name}.fixed.tflite", lambda file: save_tflite(self.model, file))
+
+    def _show_path(self, source: object, origin: str = "") -> None:
+        """The path of a sample or an upload would mean nothing to the user."""
+        path = os.fspath(source) if isinstance(source, str | os.PathLike) else ""
+        origin = "a sample" if Path(path).parent == data_folder("models") else origin
         with self._quiet:
-            self._path.value = os.fspath(source) if isinstance(source, str | os.PathLike) else ""
+            self._path.value = "" if origin else path
+            self._path.placeholder = f"{Path(path).name} ({origin})" if origin else _PATH_HINT
         show(self._reload, self._path.value)
 
     def _take_upload(self, file: Path) -> None:
         self.open(file)
-        self._show_path(None)
+        self._show_path(file, "uploaded")
 
     def _path_entered(self) -> None:
         if not self._quiet and (typed := self._path.value.strip().strip("'\"")):
@@ -124,9 +136,7 @@ class Opener(traitlets.HasTraits):
             folders = [(f"{path.name}/", path) for path in visible if path.is_dir()]
         except OSError as error:
             raise LayerscopeError(f"{folder} cannot be listed: {error.strerror}.") from None
-        self._files.options = [
-            (f"In {folder.name}/…", None), ("../", folder.parent), *(files + folders)[:_MOST_ENTRIES]
-        ]  # fmt: skip
+        offer(self._files, [("../", folder.parent), *(files + folders)[:_MOST_ENTRIES]], f"In {folder.name}/…")
 
 
 class ViewOfModel(View):

@@ -1,17 +1,18 @@
 """Verdicts, layers and times as the cards and columns that several views show."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from markupsafe import Markup
 
 from layerscope_engine.backends import Finding, Verdict
-from layerscope_engine.layers import Layer, StandIn
+from layerscope_engine.layers import Layer, Model, StandIn
+from layerscope_engine.planner.fixes import Fix
 from layerscope_engine.runtime.records import BackendRecord
 
 from ..style import STATUS_LOOKS
 from ..tables import Grid, Row
 from ..tables.timings import number_text, total_seconds
-from .markup import card_head, chip, facts, findings, muted, tag
+from .markup import card_head, chip, facts, findings, muted, notes, tag
 from .panes import Card, Column
 
 OpenLayer = Callable[[Layer], object]
@@ -23,6 +24,7 @@ LAYER_COLUMNS = (
     Column("Name", "name", 70, grow=1.4),
 )
 _MOST_TENSORS = 8
+_FIX_COLOUR = "var(--ls-accent)"
 
 
 def called(layer: Layer, operator_type: str) -> str:
@@ -37,23 +39,29 @@ def layer_columns(grid: Grid, *, compact: bool) -> list[Column]:
     return [*LAYER_COLUMNS, *verdicts]
 
 
-def layer_cells(grid: Grid) -> list[list[object]]:
+def own_names(model: Model) -> dict[int | None, str]:
+    """The name that the user knows each operator by. Arm NN's parser gives its layers others."""
+    return {node.operator: node.name for node in reversed(model.nodes) if node.operator is not None and node.name}
+
+
+def layer_cells(grid: Grid, names: Mapping[int | None, str]) -> list[list[object]]:
     cells: list[list[object]] = []
     for row in grid.rows:
         operator, operator_type = (row.node.operator, row.node.operator_type) if row.node else (None, "")
         statuses = (cell.status.value for cell in row.cells)
-        cells.append([operator, called(row.cells[0].layer, operator_type), row.label, *statuses])
+        cells.append([operator, called(row.cells[0].layer, operator_type), names.get(operator, row.label), *statuses])
     return cells
-
-
-def status_line(verdict: Verdict) -> Markup:
-    return card_head(verdict.backend, chip(STATUS_LOOKS[verdict.status]))
 
 
 def verdict_card(verdict: Verdict, reasons: Iterable[Finding]) -> Card:
     look = STATUS_LOOKS[verdict.status]
     why = findings(reasons) + findings(verdict.warnings, "Warning: ")
-    return Card(status_line(verdict) + (why or tag("p", muted(look.meaning))), look.colour)
+    return Card(card_head(verdict.backend, chip(look)) + (why or notes([look.meaning])), look.colour)
+
+
+def fix_card(fix: Fix, about: str, actions: Mapping[str, Callable[[], object]]) -> Card:
+    details = facts([("Values", fix.error), ("At export", fix.at_export)])
+    return Card(card_head(fix.description) + notes([about]) + details, _FIX_COLOUR, actions)
 
 
 def layer_card(layer: Layer, about: str, open_layer: OpenLayer | None) -> Card:
@@ -68,7 +76,7 @@ def layer_card(layer: Layer, about: str, open_layer: OpenLayer | None) -> Card:
 
 
 def placed(name: str, operator: int | None, operator_type: str) -> str:
-    """Where a layer comes from in its model."""
+    """Where a layer comes from in its model, and what Arm NN's messages call it."""
     return " · ".join(filter(None, [operator is not None and f"operator {operator}", operator_type, name]))
 
 

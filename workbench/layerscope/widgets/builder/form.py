@@ -12,7 +12,7 @@ from layerscope_engine.layers.descriptor import Field
 from layerscope_engine.tensors import MAX_ARMNN_RANK, DataType, TensorInfo
 
 from .. import markup
-from ..base import Quiet, box, button, close_tree, control, flag, html, make, menu, offer, set_class, show
+from ..base import BLANK, Quiet, box, button, close_tree, control, flag, html, make, menu, offer, set_class, show
 from .draft import Draft, Entry, field_text, scale_text, typed_shape
 
 _COLUMNS = ("Tensor", "Shape", "Data type", "Scale", "Offset", "Per axis", "Const", "")
@@ -29,7 +29,7 @@ class TensorRow:
             "dtype": make(ipywidgets.Dropdown, "ls-cell", options=_DTYPES),
             "scale": make(ipywidgets.Text, "ls-cell"),
             "offset": make(ipywidgets.Text, "ls-cell", placeholder="0"),
-            "axis": make(ipywidgets.Dropdown, "ls-cell", options=[("no", None)]),
+            "axis": make(ipywidgets.Dropdown, "ls-cell", options=[("no", BLANK)]),
             "constant": make(ipywidgets.Checkbox, "ls-cell", indent=False),
         }
         for part, widget in self.inputs.items():
@@ -45,6 +45,8 @@ class TensorRow:
     def _edited(self, part: str, value: Any) -> None:
         if self.form.quiet:
             return
+        if value == BLANK and part in ("dtype", "axis"):
+            value = None
         entry = replace(self.entry, **{part: value})
         if part == "dtype":
             entry = self.entry.with_dtype(value, Entry.of(typical((), value)) if value else Entry())
@@ -60,15 +62,15 @@ class TensorRow:
         self.label.value = markup.breakable(name)
         axes = range(max(MAX_ARMNN_RANK, (entry.axis or 0) + 1))[: MAX_ARMNN_RANK + 1]
         options = {
-            "dtype": [("auto", None), *_DTYPES] if declared.role == "result" else _DTYPES,
-            "axis": [("no", None), *((str(axis), axis) for axis in sorted({*axes, entry.axis or 0}))],
+            "dtype": [("auto", BLANK), *_DTYPES] if declared.role == "result" else _DTYPES,
+            "axis": [("no", BLANK), *((str(axis), axis) for axis in sorted({*axes, entry.axis or 0}))],
         }
         for part, widget in inputs.items():
             with widget.hold_sync():
                 widget.description = f"{name} {part}"
                 if part in options:
                     widget.options = options[part]
-                    widget.index = [value for _, value in options[part]].index(getattr(entry, part))
+                    widget.value = BLANK if getattr(entry, part) is None else getattr(entry, part)
                 else:
                     widget.value = getattr(entry, part)
         scaled = entry.is_quantised or Draft.is_integer_bias(slot, entry)
@@ -84,7 +86,7 @@ class TensorRow:
         self.inputs["shape"].placeholder = typed_shape(tensor) if tensor and is_result else ""
         self.inputs["scale"].placeholder = scale_text(tensor) if tensor and not self.entry.scale.strip() else "1"
         if is_result and self.entry.dtype is None:
-            self.inputs["dtype"].options = [(f"auto: {tensor.dtype}" if tensor else "auto", None), *_DTYPES]
+            self.inputs["dtype"].options = [(f"auto: {tensor.dtype}" if tensor else "auto", BLANK), *_DTYPES]
             self.inputs["dtype"].index = 0
 
     def claim(self, errors: dict[str, str]) -> None:

@@ -1,5 +1,6 @@
-"""The layer builder: a form, the verdicts on its layer, and their times."""
+"""The layer builder: a form, the verdicts on its layer, their fixes and their times."""
 
+import functools
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,26 +10,29 @@ from layerscope_engine.backends import DEFAULT_TARGET, Target, Verdict, backends
 from layerscope_engine.errors import LayerscopeError, brief
 from layerscope_engine.layers import LAYER_TYPES, Convolution2d, Layer, layer_type
 from layerscope_engine.layers.saving import layer_to_json, load_layer
-from layerscope_engine.runtime.records import ProfileRecord, ProfileRequest
+from layerscope_engine.planner.fixes import LayerFix
+from layerscope_engine.runtime.records import BackendRecord, ProfileRecord, ProfileRequest
 from layerscope_engine.tensors import DataType
 
+from ...fixing import fixes
 from ...profiling import Profile
-from ...style import STATUS_LOOKS
 from ...tables import support_matrix
 from .. import markup
-from ..base import View, box, control, html, make, menu, offer, set_class
-from ..panes import Card, Cards
+from ..base import View, box, button, control, html, make, menu, offer, set_class, show
+from ..panes import Card, Cards, pages
 from ..runner import Runner
 from ..transfer import Code, download, upload
-from ..verdicts import status_line, time_line, verdict_card
+from ..verdicts import fix_card, time_line, verdict_card
 from ..worker import Task, portable, profiling
 from .form import LayerForm
 from .presets import presets
+from .sweep import SweepPanel
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _BUDGET_SECONDS = 1.0
+_PYTHON, _SWEEP = "Python", "Sweep"
 
 
 class LayerBuilder(View):
@@ -40,38 +44,42 @@ class LayerBuilder(View):
     def __init__(self, layer: Layer | str = Convolution2d.kind, *, target: Target | str = DEFAULT_TARGET) -> None:
         first = _layer_of(layer)
         super().__init__("ls-builder", target)
-        self._form, self._runner = LayerForm(self._edited), Runner("Run and time", self._task, self._timed)
-        self._closing += [self._runner.close, self._form.close_spare]
         self.verdicts: dict[str, Verdict] = {}
         """On `layer`, by backend."""
         self.profile: Profile | None = None
         """The times of `layer`, once it has been run."""
-        self._timed_case: tuple[Layer, str] | None = None
+        self._case: tuple[Layer, str] | None = None
+        self._fixes: dict[str, list[LayerFix]] = {}
+        self._before_fix: list[Layer] = []
+        self._form, self._runner = LayerForm(self._edited), Runner("Run and time", self._task, self._timed)
+        self._sweep = SweepPanel(lambda: (self.layer, self.target))
+        self._closing += [self._runner.close, self._sweep.close, self._form.close_spare]
 
         self._kind = control(ipywidgets.Dropdown, "Layer type", self._kind_chosen, options=sorted(LAYER_TYPES))
         dtypes = menu("Data type", "Set all to…", self._retype)
         offer(dtypes, [(dtype.value, dtype) for dtype in DataType])
-        known = menu("Preset", "From a known network…", self._take_preset)
+        known = menu("Preset", "From a network…", lambda name: setattr(self, "layer", presets()[name]))
         offer(known, [(name, name) for name in presets()])
-        self._notice, self._about, self._caption = html(), html(), html("ls-caption")
+        self._notice, self._about, self._caption = html(), html(), html()
         files = box(
             "ls-buttons",
             upload("Load JSON", [".json"], self._load_file, self._notice),
             download("Save JSON", lambda: (f"{self.layer.kind}.json", layer_to_json(self.layer)), self._notice),
         )
-        self._tiles, self._reasons = make(Cards, "ls-tiles"), make(Cards, "ls-reasons")
-        self._code = make(Code, label="Copy as Python")
+        self._cards, self._code = make(Cards, "ls-verdicts"), make(Code, label="Copy as Python")
+        self._undo = button("Undo the fix", self.undo, "ls-hidden")
+        self._page, below = pages("More", {_PYTHON: self._code, _SWEEP: self._sweep.widget}, self._show_page)
         self._arrange(
             "Layer builder",
             box("ls-toolbar", self._kind, dtypes, known, files),
             self._notice,
-            self._tiles,
-            box("ls-row", self._runner.widget, self._caption),
             box(
                 "ls-columns",
                 box("ls-stack", self._about, self._form.widget),
-                box("ls-stack", self._reasons, self._code),
+                box("ls-stack", box("ls-row", self._runner.widget, self._undo), self._cards, self._caption),
             ),
+            self._page,
+            below,
         )
         self.layer = first
 
@@ -82,32 +90,43 @@ class LayerBuilder(View):
 
     @layer.setter
     def layer(self, given: Layer | str) -> None:
-        layer = _layer_of(given)
-        with self._form.quiet:
-            self._kind.value = layer.kind
-        self._notice.value = ""
-        self._about.value = markup.heading(layer.kind, (type(layer).__doc__ or "").partition("\n")[0].replace("`", ""))
-        self._form.load(layer)
+        self._open(_layer_of(given), [])
 
     @property
     def table(self) -> "pd.DataFrame":
         """The layer's row of the support matrix."""
         return support_matrix(self.layer, target=self.target)
 
+    @property
+    def sweep(self) -> "pd.DataFrame | None":
+        """The table of the last sweep."""
+        return self._sweep.table
+
     def run(self) -> Profile | None:
         """Presses "Run and time", and waits for the result."""
         self._runner.run()
         return self.profile
 
+    def undo(self) -> None:
+        """Goes back to the layer as it was before the last fix."""
+        if self._before_fix:
+            self._open(self._before_fix[-1], self._before_fix[:-1])
+
     def refresh(self) -> None:
         self._form.changed()
+
+    def _open(self, layer: Layer, before_fix: list[Layer]) -> None:
+        self._before_fix = before_fix
+        show(self._undo, before_fix)
+        with self._form.quiet:
+            self._kind.value = layer.kind
+        self._notice.value = ""
+        self._about.value = markup.heading(layer.kind, (type(layer).__doc__ or "").partition("\n")[0].replace("`", ""))
+        self._form.load(layer)
 
     def _kind_chosen(self) -> None:
         if not self._form.quiet:
             self.layer = self._kind.value
-
-    def _take_preset(self, name: str) -> None:
-        self.layer = presets()[name]
 
     def _load_file(self, file: Path) -> None:
         self.layer = load_layer(file)
@@ -119,41 +138,59 @@ class LayerBuilder(View):
     def _edited(self, layer: Layer | None) -> None:
         """While an entry is wrong, the last verdicts stay, dimmed."""
         if layer:
-            if (layer, self.target) != self._timed_case:
+            if (layer, self.target) != self._case:
                 self._runner.abandon()
-                self.profile = None
+                self._case, self.profile, self._fixes = (layer, self.target), None, {}
             self.verdicts = {backend.name: support(layer, backend, self.target) for backend in backends_of(None)}
-            self._show_tiles()
-            self._reasons.show(self._reason_cards())
-            self._code.text = layer.to_python()
+            self._show_cards()
+            self._show_page()
         set_class(self, "ls-stale", layer is None)
 
-    def _reason_cards(self) -> list[Card]:
-        return [verdict_card(v, v.reasons) for v in self.verdicts.values() if v.reasons or v.warnings]
+    def _show_page(self) -> None:
+        if self._page.value == _PYTHON:
+            self._code.text = self.layer.to_python()
+        else:
+            self._sweep.follow()
 
-    def _show_tiles(self) -> None:
+    def _show_cards(self) -> None:
         results = {result.backend: result for result in self.profile.record.backends} if self.profile else {}
-        tiles = []
+        cards = []
         for name, verdict in self.verdicts.items():
-            look, result = STATUS_LOOKS[verdict.status], results.get(name)
-            said = [*map(str, verdict.reasons), *(f"Warning: {warning}" for warning in verdict.warnings), look.meaning]
-            if result and verdict.runs:
-                said.insert(0, " ".join(["No time.", *result.notes]))
-            gist = (result and time_line(result)) or markup.tag("p.ls-gist", said[0], title=said[0])
-            tiles.append(Card(status_line(verdict) + gist, look.colour))
-        self._tiles.show(tiles)
-        self._caption.value = markup.muted(self.profile.caption) if self.profile else ""
+            cards.append(self._verdict_card(verdict, results.get(name)))
+            cards += map(self._fix_card, self._fixes.get(name, ()))
+        self._cards.show(cards)
+        self._caption.value = markup.notes([self.profile.caption] if self.profile else [])
+
+    def _verdict_card(self, verdict: Verdict, result: BackendRecord | None) -> Card:
+        card, name = verdict_card(verdict, verdict.reasons), verdict.backend
+        body, actions = card.body, {}
+        if result and verdict.runs:
+            body += time_line(result) or markup.notes([" ".join(["No time.", *result.notes])])
+        if self._fixes.get(name) == []:
+            body += markup.notes(["No fix is known."])
+        elif name not in self._fixes and (not verdict.runs or verdict.warnings):
+            actions[f"Find fixes for {name}"] = functools.partial(self._find_fixes, name)
+        return Card(body, card.colour, actions)
+
+    def _find_fixes(self, backend: str) -> None:
+        self._fixes[backend] = fixes(self.layer, backend, target=self.target)
+        self._show_cards()
+
+    def _fix_card(self, fix: LayerFix) -> Card:
+        """The form holds one layer, so of a chain the user opens one of each type."""
+        by_kind = {layer.kind: layer for layer in reversed(fix.layers)}
+        labels = {"Apply" if len(fix.layers) == 1 else f"Open its {kind}": layer for kind, layer in by_kind.items()}
+        history = [*self._before_fix, self.layer]
+        return fix_card(fix, "", {label: functools.partial(self._open, to, history) for label, to in labels.items()})
 
     def _task(self) -> Task:
         if self._form.draft.errors:
             raise LayerscopeError("Mend the marked entry first.")
-        self._timed_case = self.layer, self.target
-        request = ProfileRequest(self.layer, portable(None), self.target, budget=_BUDGET_SECONDS, peaks=False)
-        return profiling(request)
+        return profiling(ProfileRequest(self.layer, portable(None), self.target, budget=_BUDGET_SECONDS))
 
     def _timed(self, record: ProfileRecord) -> None:
         self.profile = Profile(record)
-        self._show_tiles()
+        self._show_cards()
 
 
 def _layer_of(given: object) -> Layer:

@@ -1,15 +1,15 @@
 """A model's layers as a graph and a table, which share one selection."""
 
 from layerscope_engine.layers import Layer
-from layerscope_engine.planner import PlanRecord
 
+from ...planning import Plan
 from ...profiling import Profile
 from ...tables import Grid
 from ...tables.timings import total_seconds
 from .. import markup
 from ..base import Quiet, box, html, make
 from ..panes import Card, Cards, Column, Graph, Table, tabs
-from ..verdicts import OpenLayer, called
+from ..verdicts import OpenLayer, own_names
 from .networks import AsRead, Network, Optimised, by_time, locate
 
 PLAN = "Plan"
@@ -41,9 +41,9 @@ class Explorer:
         index = self.graph.selected
         return self._network.items[index].layer if self._network and index is not None else None
 
-    def show(self, grid: Grid, plan: PlanRecord, profile: Profile | None, *, is_new: bool) -> None:
+    def show(self, grid: Grid, plan: Plan, profile: Profile | None, *, is_new: bool) -> None:
         """A new model starts with no selection, coloured by the verdicts of the backend that is preferred."""
-        self._read, self._planned = AsRead(grid), Optimised(plan)
+        self._read, self._planned, self._names = AsRead(grid), Optimised(plan), own_names(plan.model)
         timed = [result for result in profile.record.backends if total_seconds(result)] if profile else []
         self._times = {f"Time on {r.backend}": (r.backend, self._read.milliseconds(r)) for r in timed}
         with self._quiet:
@@ -61,7 +61,7 @@ class Explorer:
             return
         before, index, choice = self._network, self.graph.selected, self.colouring.value
         self._network = network = self._planned if choice == PLAN else self._read
-        columns, rows = network.table()
+        columns, rows = network.table(self._names)
         if choice == PLAN:
             painting, about = self._planned.by_backend(), "The network that Optimize() leaves."
         elif choice in self._times:
@@ -74,7 +74,7 @@ class Explorer:
         self._about.value = markup.muted(about)
         with self._quiet, self.graph.hold_sync():
             if network is not before:
-                self.graph.draw([(called(i.layer, i.operator_type), i.name) for i in network.items], network.edges)
+                self.graph.draw([item.label(self._names) for item in network.items], network.edges)
             self.graph.colour(painting.nodes, painting.legend)
             self.table.show(columns, rows)
         kept = before.items[index] if before and index is not None else None

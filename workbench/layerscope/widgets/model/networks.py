@@ -1,7 +1,7 @@
 """A model's layers as a graph's nodes and a table's rows: as the front end reads them, or as they are optimised."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -19,6 +19,8 @@ from ..verdicts import LAYER_COLUMNS, OpenLayer, called, layer_card, layer_cells
 
 _HOT, _UNPLACED = "#D55E00", "none"
 
+Names = Mapping[int | None, str]
+
 
 class Item(NamedTuple):
     layer: Layer
@@ -26,13 +28,16 @@ class Item(NamedTuple):
     operator: int | None
     operator_type: str
 
+    def label(self, names: Names) -> tuple[str, str]:
+        return called(self.layer, self.operator_type), names.get(self.operator, self.name)
+
 
 class Network(Protocol):
     items: list[Item]
     edges: dict[tuple[int, int], bool]
     """Whether each is a copy between backends."""
 
-    def table(self) -> tuple[list[Column], list[list[object]]]: ...
+    def table(self, names: Names) -> tuple[list[Column], list[list[object]]]: ...
 
     def cards(self, index: int, open_layer: OpenLayer | None) -> list[Card]: ...
 
@@ -62,8 +67,8 @@ class AsRead:
         pairs = ((makers.get(value, index), index) for index, node in enumerate(nodes) for value in node.inputs)
         self.edges = {(source, reader): False for source, reader in pairs if source < reader}
 
-    def table(self) -> tuple[list[Column], list[list[object]]]:
-        return layer_columns(self.grid, compact=True), layer_cells(self.grid)
+    def table(self, names: Names) -> tuple[list[Column], list[list[object]]]:
+        return layer_columns(self.grid, compact=True), layer_cells(self.grid, names)
 
     def cards(self, index: int, open_layer: OpenLayer | None) -> list[Card]:
         return row_cards(self.grid.rows[index], range(len(self.grid.columns)), open_layer)
@@ -122,12 +127,12 @@ class Optimised:
             maker = self.plan.layers[connection.layer]
             yield maker.inputs[0].layer if maker.kind == "MemCopy" else connection.layer
 
-    def table(self) -> tuple[list[Column], list[list[object]]]:
+    def table(self, names: Names) -> tuple[list[Column], list[list[object]]]:
         total = max(sum(layer.macs for layer in self._layers), 1)
         columns = [*LAYER_COLUMNS, Column("Runs on", width=84), Column("MACs", "share", 76, digits=1)]
         return columns, [
-            [p.operator, called(p.layer, p.operator_type), p.name, p.backend or _UNPLACED, p.macs / total]
-            for p in self._layers
+            [item.operator, *item.label(names), layer.backend or _UNPLACED, layer.macs / total]
+            for item, layer in zip(self.items, self._layers, strict=True)
         ]
 
     def cards(self, index: int, open_layer: OpenLayer | None) -> list[Card]:

@@ -1,6 +1,6 @@
-"""A plan's verdict, its problems, its costs and a comparison, as the model view shows them."""
+"""A plan's verdict and a comparison of two, as the model view shows them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from markupsafe import Markup
 
@@ -13,7 +13,6 @@ from ...planning import PlanComparison
 from ...style import STATUS_LOOKS, Look, backend_colour
 from .. import markup
 from ..markup import tag
-from ..panes import Card
 
 
 def _look(plan: PlanRecord) -> Look:
@@ -35,14 +34,6 @@ def verdict(plan: PlanRecord) -> Markup:
     shares = tag("div.ls-share-bar", *bar) + tag("div.ls-share-key", *key)
     body = tag("div", tag("b.ls-headline", plan.headline), shares if plan.loads else "", markup.notes(plan.notes))
     return tag("div.ls-verdict", tag("b.ls-mark", look.symbol), body, style=f"--tone: {look.colour}", role="status")
-
-
-def problem_card(problem: Problem, reveal: Callable[[Problem], object]) -> Card:
-    look = SEVERITY_LOOKS[problem.severity]
-    head = markup.card_head(f"{look.symbol} {problem.title}", tag("span.ls-tag", f"{problem.gate} gate"))
-    is_placed = any(place.operator is not None or place.name for place in problem.places)
-    actions = {"Show in graph": lambda: reveal(problem)} if is_placed else {}
-    return Card(head + markup.reasons(problem.reasons), look.colour, actions)
 
 
 def _titles(name: str, problems: Iterable[Problem]) -> Markup:

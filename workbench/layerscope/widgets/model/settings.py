@@ -14,7 +14,7 @@ from ..panes import BackendPicker, tabs
 _FLAGS = {
     "reduce_fp32_to_fp16": ("Reduce to Float16", "Optimize() turns Float32 layers into Float16."),
     "infer_shapes": ("Infer shapes", "The parser works out the shapes that the file leaves open."),
-    "allow_expanded_dims": ("Allow expanded dims", "The parser accepts shapes that differ only in dimensions of 1."),
+    "allow_expanded_dims": ("Expanded dims", "The parser accepts shapes that differ only in dimensions of 1."),
 }
 
 

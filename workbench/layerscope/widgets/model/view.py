@@ -16,13 +16,14 @@ from ...profiling import Profile
 from ...sharing import html_report, to_csv
 from ...tables import frame_of, layer_grid
 from .. import markup
-from ..base import box, button, html, make, reporting, show
+from ..base import box, button, html, reporting, show
 from ..opener import ViewOfModel
-from ..panes import Card, Cards, pages
+from ..panes import pages
 from ..transfer import download
 from ..verdicts import OpenLayer
 from . import reports
 from .explorer import Explorer
+from .problems import ProblemsPanel
 from .settings import PlanSettings
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ _LAYERS, _PROBLEMS, _COMPARE = "Layers", "Problems and fixes", "Compare"
 _NO_MODEL = markup.empty("No model is open", "Choose a file, upload one or take a sample to see whether it will run.")
 _NO_BASELINE = markup.empty(
     "Nothing to compare yet",
-    "Keep this plan, then change the backends, the route, the target or the model. A fix or a new size keeps it for you.",
+    "Keep this plan, then change the backends, the route, the target or the model. A fix keeps it for you.",
 )
 
 
@@ -54,15 +55,16 @@ class ModelView(ViewOfModel):
         self._baseline: Plan | None = None
         self._settings, self._explorer = PlanSettings(self.refresh), Explorer(open_layer)
         self._notice, self._verdict, self._comparison = html(), html(), html()
-        self._problems = make(Cards)
+        self._problems = ProblemsPanel(self._reveal, self._opener.change)
         keep = button("Keep this plan to compare with", self.keep)
         self._page, content = pages(
             "About the model",
             {
                 _LAYERS: self._explorer.widget,
-                _PROBLEMS: box("ls-stack", self._problems),
+                _PROBLEMS: self._problems.widget,
                 _COMPARE: box("ls-stack", box("ls-row", keep), self._comparison),
             },
+            self._show_problems,
         )
         shares = box(
             "ls-buttons",
@@ -114,8 +116,9 @@ class ModelView(ViewOfModel):
                 self._baseline = before
             self._verdict.value = reports.verdict(made)
             self._show_layers(is_new=before is None or not (is_changed or before.name == made.name))
-            self._show_problems(made)
+            self._page.badges = {_PROBLEMS: len(made.problems)}
             self._show_comparison()
+            self._show_problems()
 
     def _planned(self, model: Model) -> Plan:
         self._settings.suit(model)
@@ -130,10 +133,9 @@ class ModelView(ViewOfModel):
         if self.plan and self.plan.model is self.model:
             self._explorer.show(self._grid, self.plan, self.profile, is_new=is_new)
 
-    def _show_problems(self, made: Plan) -> None:
-        self._page.badges = {_PROBLEMS: len(made.problems)}
-        cards = [reports.problem_card(problem, self._reveal) for problem in made.problems]
-        self._problems.show(cards or [Card(markup.notes(["Nothing is refused, falls back or gives wrong values."]))])
+    def _show_problems(self) -> None:
+        if self.plan and self._page.value == _PROBLEMS:
+            self._problems.show(self.plan)
 
     def _show_comparison(self) -> None:
         both = self.comparison

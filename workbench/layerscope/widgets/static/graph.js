@@ -99,7 +99,7 @@ function render({ model, el }) {
     drawn.clear();
     const { legend: entries } = model.get("paint");
     const order = [...nodes.keys()].sort((a, b) => (paintOf(a).strength ?? 0) - (paintOf(b).strength ?? 0));
-    const thickness = Math.max(height, extent.y / 160); // One refused layer in a thousand still shows.
+    const thickness = Math.max(1.7 * height, extent.y / 160); // One refused layer in a thousand still shows.
     marks.setAttribute("viewBox", `0 0 1 ${extent.y}`);
     marks.replaceChildren(
       ...order.map((node) =>
