@@ -8,8 +8,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Protocol, TypeVar
 
+from ..backends import Finding
 from ..errors import LayerscopeError, ShapeError
-from ..layers import Activation, Layer, ModelBuilder, Reshape
+from ..layers import Activation, Layer, Model, ModelBuilder, Reshape
 from ..tensors import Shape, TensorInfo, shape_text
 
 Handler = Callable[[Any], str | Sequence[str]]
@@ -25,6 +26,14 @@ ACTIVATIONS: dict[str, dict[str, Any]] = {
     "ELU": {"function": "Elu", "a": 1},
     "HARD_SWISH": {"function": "HardSwish"},
 }
+
+
+class Refused(LayerscopeError):
+    """Ends the reading of an operator, for a reason that has a rule of its own."""
+
+    def __init__(self, finding: Finding) -> None:
+        super().__init__(finding.id)
+        self.finding = finding
 
 
 class Handlers(dict[str, Handler]):
@@ -60,8 +69,14 @@ class OperatorLowering(ABC):
     options: Mapping[str, Any]
     label: str
     """The name of the current operator's layers."""
+    values: dict[int, str]
+    """The value that stands for each of the source's tensors, by its index."""
 
     # What each format decides.
+
+    @abstractmethod
+    def tensor_name(self, index: int) -> str:
+        """What the source calls one of its tensors."""
 
     @abstractmethod
     def has(self, position: int) -> bool:
@@ -163,3 +178,33 @@ class OperatorLowering(ABC):
                 self.builder.constants.pop(self.builder.tensors.popitem()[0], None)
             raise
         return made
+
+    # What the walk over the operators ends each of them, and itself, with.
+
+    def name_outputs(self, made: Sequence[str], first: int) -> None:
+        """Gives the outputs of the nodes from `first` on the names of the source's tensors."""
+        nodes, tensors = self.builder.nodes, self.builder.tensors
+        fresh = {value for node in nodes[first:] for value in node.outputs}
+        pairs = list(zip(self.operator.outputs, made, strict=True))
+        wanted = {value: self.tensor_name(index) for index, value in pairs if value in fresh}
+        if any(value != name for value, name in wanted.items()):
+            infos = {value: tensors.pop(value) for value in fresh}
+            names = {value: self.builder.value(name, infos[value]) for value, name in wanted.items()}
+            for at, node in enumerate(nodes[first:], first):
+                for value in node.outputs:
+                    if value not in names:
+                        names[value] = self.builder.value(f"{self.label}:{node.layer.kind}", infos[value])
+                inputs, outputs = (tuple([names.get(v, v) for v in side]) for side in (node.inputs, node.outputs))
+                nodes[at] = replace(node, inputs=inputs, outputs=outputs)
+            pairs = [(index, names.get(value, value)) for index, value in pairs]
+        self.values.update(pairs)
+
+    def finished(self, outputs: Sequence[int], name: str) -> Model:
+        """The model with these of the source's tensors as its outputs, less the values that nothing touches."""
+        model = self.builder.finish([self.values[index] for index in outputs], name)
+        used = {*model.inputs, *model.outputs, *(v for node in model.nodes for v in node.inputs + node.outputs)}
+        return replace(
+            model,
+            tensors={value: info for value, info in model.tensors.items() if value in used},
+            constants={value: weights for value, weights in model.constants.items() if value in used},
+        )

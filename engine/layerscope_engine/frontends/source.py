@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from ..backends import Finding
+from ..backends import DEFAULT_TARGET, TARGETS, Backend, Finding, Target, target_of
 from ..errors import LayerscopeError, words
 from ..layers import Constant, Input, Model, Node, Output
 from ..tensors import Shape
@@ -13,6 +13,8 @@ ROUTES = {
     "parser": "Arm NN's parser",
     "delegate": "Arm NN's LiteRT delegate (derived from its source only)",
     "driver": "Arm's NNAPI driver (derived from its source only)",
+    "hal-1.2": "Arm's NNAPI driver for HAL 1.2 (derived from its source only)",
+    "hal-1.3": "Arm's NNAPI driver for HAL 1.3 (derived from its source only)",
     "backends": "the backends alone (no front end reads this model)",
 }
 """The ways into Arm NN, each as a headline names it."""
@@ -43,6 +45,9 @@ class RouteOptions:
     route: str = "parser"
     infer_shapes: bool = False
     allow_expanded_dims: bool = False
+    backends: tuple[Backend, ...] = ()
+    """For a front end that asks the backends as it converts. With none, it takes them all to say yes."""
+    target: Target = TARGETS[DEFAULT_TARGET]
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +85,13 @@ def source_of(model: Model) -> Source:
 
 
 def network_of(
-    model: Model, route: str | None = None, *, infer_shapes: bool = False, allow_expanded_dims: bool = False
+    model: Model,
+    route: str | None = None,
+    *,
+    infer_shapes: bool = False,
+    allow_expanded_dims: bool = False,
+    backends: tuple[Backend, ...] = (),
+    target: Target | str = DEFAULT_TARGET,
 ) -> Network:
     """What Arm NN makes of the model on a route. A model with a single route takes that one for "parser"."""
     source = source_of(model)
@@ -91,7 +102,7 @@ def network_of(
                 f"A {source.format} model has no {chosen} route. Choose from {', '.join(source.routes)}."
             )
         chosen = source.routes[0]
-    return source.network(model, RouteOptions(chosen, infer_shapes, allow_expanded_dims))
+    return source.network(model, RouteOptions(chosen, infer_shapes, allow_expanded_dims, backends, target_of(target)))
 
 
 def with_terminals(model: Model) -> Model:

@@ -15,7 +15,7 @@ from .problems import ProblemLog, Severity
 from .record import PlanRecord
 
 DEFAULT_BACKENDS = ("CpuAcc", "CpuRef")
-HOSTS = {"delegate": "LiteRT", "driver": "Android"}
+HOSTS = {"delegate": "LiteRT", "driver": "Android", "hal-1.2": "Android", "hal-1.3": "Android"}
 """The runtime that runs what Arm NN refuses, on the routes that have one."""
 
 
@@ -32,7 +32,9 @@ def plan(
     """What Arm NN makes of a model. It goes on past each failure, so that all problems show at once."""
     judges, target = backends_of(backends), target_of(target)
     names = tuple(judge.name for judge in judges)
-    network = network_of(model, route, infer_shapes=infer_shapes, allow_expanded_dims=allow_expanded_dims)
+    network = network_of(
+        model, route, infer_shapes=infer_shapes, allow_expanded_dims=allow_expanded_dims, backends=judges, target=target
+    )
     halves = reduce_fp32_to_fp16 and judges[0].capabilities_on(target).get("HasFp16", False)
     ignored = f"Reducing Float32 to Float16 has no effect: {names[0]} has no Float16 support on {target.name}."
     graph = _optimised(network, judges, target, RouteOptions(network.route, infer_shapes, allow_expanded_dims), halves)

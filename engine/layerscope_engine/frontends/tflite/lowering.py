@@ -5,7 +5,6 @@ Each reading subclasses `Lowering` to say how it types tensors, reads parameters
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import replace
 
 from ...errors import LayerscopeError
 from ...layers import Model, ModelBuilder, Operation
@@ -126,35 +125,11 @@ class Lowering(OperatorLowering):
             self.label = self.layer_name()
             self._declare(self.operator.inputs)
             first = len(self.builder.nodes)
-            self._name_outputs(self.lowered(), first)
+            self.name_outputs(self.lowered(), first)
         self._declare(self.graph.outputs)
-        model = self.builder.finish([self.values[index] for index in self.graph.outputs], name)
-        used = {*model.inputs, *model.outputs, *(v for node in model.nodes for v in node.inputs + node.outputs)}
-        return replace(
-            model,
-            tensors={value: info for value, info in model.tensors.items() if value in used},
-            constants={value: weights for value, weights in model.constants.items() if value in used},
-        )
+        return self.finished(self.graph.outputs, name)
 
     def _declare(self, indices: Sequence[int]) -> None:
         for index in indices:
             if index != ABSENT and index not in self.values:
                 self.values[index] = self.constant(index)
-
-    def _name_outputs(self, made: Sequence[str], first: int) -> None:
-        """Gives the outputs of the nodes from `first` on the names of the file's tensors."""
-        nodes, tensors = self.builder.nodes, self.builder.tensors
-        fresh = {value for node in nodes[first:] for value in node.outputs}
-        pairs = list(zip(self.operator.outputs, made, strict=True))
-        wanted = {value: self.tensor_name(index) for index, value in pairs if value in fresh}
-        if any(value != name for value, name in wanted.items()):
-            infos = {value: tensors.pop(value) for value in fresh}
-            names = {value: self.builder.value(name, infos[value]) for value, name in wanted.items()}
-            for at, node in enumerate(nodes[first:], first):
-                for value in node.outputs:
-                    if value not in names:
-                        names[value] = self.builder.value(f"{self.label}:{node.layer.kind}", infos[value])
-                inputs, outputs = (tuple([names.get(v, v) for v in side]) for side in (node.inputs, node.outputs))
-                nodes[at] = replace(node, inputs=inputs, outputs=outputs)
-            pairs = [(index, names.get(value, value)) for index, value in pairs]
-        self.values.update(pairs)

@@ -9,7 +9,7 @@ from ...backends.rules import WARNS, Rule
 from ...errors import LayerscopeError
 from ...layers import Constant, Node
 from ...tensors import TensorInfo
-from ..lowering import Handler
+from ..lowering import Handler, Refused
 from ..source import Network, Objection, with_terminals
 from . import rules
 from .lowering import Lowering, armnn_info
@@ -29,14 +29,6 @@ _PARAMETERS = {
     "TRANSPOSE_CONV": ("output shape",),
     "FILL": ("shape",),
 }
-
-
-class Refused(LayerscopeError):
-    """Ends the reading of an operator, for a reason that has a rule of its own."""
-
-    def __init__(self, finding: Finding) -> None:
-        super().__init__(finding.id)
-        self.finding = finding
 
 
 class Route(Lowering):
