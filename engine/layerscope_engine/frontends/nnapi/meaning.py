@@ -1,0 +1,112 @@
+"""Android's reading of a model: what it computes. Like Android, it works out each shape from the inputs."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ... import layers
+from ...errors import LayerscopeError, ShapeError
+from ...layers import NCHW, Model
+from ...layers.shapes import axis_index, join_image, split_image
+from ...tensors import Shape, shape_text
+from ..lowering import Handlers, Refused
+from ..operators import as_rows, multiply_rows, squeezed
+from . import operations, recurrent, weighted
+from .lowering import Lowering, shared
+from .records import STORAGE, Graph
+from .signatures import SIGNATURES
+
+own = Handlers()
+"""Handlers where the driver takes less than NNAPI allows, or goes another way about it."""
+
+
+class Meaning(Lowering):
+    def __init__(self, graph: Graph) -> None:
+        super().__init__(graph)
+        self.failures: dict[int, LayerscopeError] = {}
+        """Why an operation became a StandIn, by its index."""
+
+    def lowered(self) -> Sequence[str]:
+        try:
+            return self.handled(Meaning._handle)
+        except LayerscopeError as error:
+            self.failures[self.index] = LayerscopeError(str(error.finding)) if isinstance(error, Refused) else error
+            return self.stand_in()
+
+    def _handle(self) -> str | Sequence[str]:
+        operation = self.operator
+        touched = [self.graph.operands[index] for index in operation.inputs + operation.outputs]
+        if operation.kind not in SIGNATURES or any(operand.is_foreign for operand in touched):
+            raise LayerscopeError("The shapes of its outputs cannot be worked out.")
+        if not all(self.builder.tensors[self.values[i]].is_static for i in operation.inputs if i in self.values):
+            raise LayerscopeError("The shape of one of its inputs is not known.")
+        self.read_parameters()
+        self.read_options()
+        return (own.get(operation.type) or shared[operation.type])(self)
+
+    def operand_shape(self, index: int) -> Shape:
+        """The shape that was worked out for an operand."""
+        return self.builder.tensors[self.values[index]].shape
+
+    def model(self) -> Model:
+        model, operands = super().model(), self.graph.operands
+        foreign = {value: STORAGE[operands[i].type] for i, value in self.values.items() if operands[i].is_foreign}
+        return replace(model, foreign_types=foreign)
+
+
+@own("GROUPED_CONV_2D")
+def grouped_convolution(op: Meaning) -> str:
+    weighted.group_count(op)
+    return weighted.convolution(op)
+
+
+@own("TRANSPOSE_CONV_2D")
+def transposed_convolution(op: Meaning) -> str:
+    if not op.takes("padding"):
+        return weighted.transposed_convolution(op, None, stated=False)
+    output, (filters, *kernel, _) = weighted.transposed_output(op), op.shape(1, 4)
+    batch, sides, channels = split_image(output, op.layout)
+    reaches = (1, 1) if weighted.is_same(op) else kernel
+    steps = [
+        (n - reach) // stride + 1 for n, reach, stride in zip(sides, reaches, weighted.strides_of(op), strict=True)
+    ]
+    if channels != filters or op.shape(0) != join_image(batch, steps, op.shape(1)[3], op.layout):
+        raise ShapeError(
+            f"An output of {shape_text(output)} does not follow from an input of {shape_text(op.shape(0))}."
+        )
+    return weighted.transposed_convolution(op, output, stated=True)
+
+
+@own("FULLY_CONNECTED")
+def fully_connected(op: Meaning) -> str:
+    weighted.settle_bias(op)
+    given, (units, features) = op.info(0), op.shape(1, 2)
+    rows = as_rows(given.shape, given.size, features)
+    return multiply_rows(op, (rows[0], units), flatten=given.shape != rows)
+
+
+@own("L2_NORMALIZATION", "LOCAL_RESPONSE_NORMALIZATION")
+def normalisation(op: Meaning) -> str:
+    shape = op.shape(0)
+    axis = axis_index(op.options["axis"], len(shape))
+    if (len(shape), axis) == (4, 3):
+        return operations.normalised(op, op.value(0))
+    image = op.reshape(op.value(0), (math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :]), 1))
+    return op.reshape(operations.normalised(op, image, NCHW), shape)
+
+
+@own("CONCATENATION")
+def concatenation(op: Meaning) -> str:
+    values, axis = operations.joined(op)
+    return op.add(layers.Concat, values, concat_axis=axis)
+
+
+@own("SQUEEZE")
+def squeeze(op: Meaning) -> str:
+    return operations.reshaped_to(op, squeezed(op.shape(0), op.ints(1) if op.has(1) else ()) or (1,))
+
+
+@own(*recurrent.LSTMS)
+def lstm(op: Meaning) -> Sequence[str]:
+    results = {name: info.replace(shape=None) for name, info in recurrent.declared_results(op).items()}
+    return recurrent.add_lstm(op, recurrent.given_tensors(op), results)

@@ -1,0 +1,77 @@
+"""An NNAPI model's records as a Model, which keeps them for the driver."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ...errors import LayerscopeError, Vocabulary
+from ...layers import Model
+from ...tensors import Shape, shape_text
+from ..source import Network, RouteOptions, Source
+from .document import MAX_ELEMENTS, from_document
+from .driver import convert
+from .meaning import Meaning
+from .policies import POLICIES, policy_of
+from .records import Graph
+from .validation import place
+
+_RELAXED = (
+    "The model allows Float16 computation, which the driver uses only if it is started with --fp16-enabled. "
+    "To plan that, reduce Float32 to Float16."
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NnapiSource(Source):
+    graph: Graph
+
+    format = "NNAPI"
+    routes = tuple(policy.route for policy in POLICIES)
+
+    def network(self, model: Model, options: RouteOptions) -> Network:
+        network, _ = convert(self.graph, policy_of(options.route), options.backends, options.target)
+        return replace(network, notes=(_RELAXED,) * self.graph.relaxed)
+
+    def reshaped(self, model: Model, shapes: Mapping[str, Shape]) -> Model:
+        return lower(resized(self.graph, shapes))
+
+
+def resized(graph: Graph, shapes: Mapping[str, Shape]) -> Graph:
+    """The model as if it had been built with these input shapes. What it left unknown further on stays unknown."""
+    names = Vocabulary("input", {graph.operand_name(i): i for i in graph.inputs if not graph.operands[i].omitted})
+    operands = list(graph.operands)
+    for name, shape in shapes.items():
+        old = operands[names[name]]
+        rank = len(old.dimensions or shape) if old.is_tensor else 0
+        if len(shape) != rank or min(shape, default=int(not old.is_tensor)) < 1:
+            raise LayerscopeError(f"Expected {rank} sizes of at least 1, not {shape_text(shape)}.", f"shapes[{name!r}]")
+        operands[names[name]] = replace(old, dimensions=shape)
+    meaning = Meaning(replace(graph, operands=tuple(operands)))
+    for name, info in meaning.model().tensors.items():
+        if info.size > MAX_ELEMENTS:
+            raise LayerscopeError(f"{name} would be {shape_text(info.shape)}, which is too large.", "shapes")
+    for index in graph.writers:
+        old, shape = operands[index], meaning.operand_shape(index)
+        if len(old.dimensions) == len(shape):
+            sizes = tuple([max(new, 0) if size else 0 for size, new in zip(old.dimensions, shape, strict=True)])
+            operands[index] = replace(old, dimensions=sizes)
+    for number, failure in meaning.failures.items():
+        operation = graph.operations[number]
+        for position, index in enumerate(operation.inputs):
+            old, new = graph.operands[index].dimensions, operands[index].dimensions
+            if any(size not in (0, other) for size, other in zip(old, new, strict=False)):
+                raise LayerscopeError(
+                    f"{shape_text(new)} cannot take the place of {shape_text(old)}. {failure}",
+                    place(number, operation, "input", position),
+                )
+    return replace(graph, operands=tuple(operands))
+
+
+def lower(graph: Graph) -> Model:
+    """What a valid model means."""
+    return replace(Meaning(graph).model(), source=NnapiSource(graph))
+
+
+def read(document: Mapping[str, Any], shapes: Mapping[str, Shape] | None = None) -> Model:
+    graph = from_document(document)
+    return lower(resized(graph, shapes) if shapes else graph)

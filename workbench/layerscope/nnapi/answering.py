@@ -1,0 +1,33 @@
+"""What Arm's driver answers for each operation of a model."""
+
+from layerscope_engine.backends import DEFAULT_TARGET, Target, backends_of, target_of
+from layerscope_engine.frontends.nnapi import SUPPORT_LIBRARY, Answer, convert, policy_of
+from layerscope_engine.planner import DEFAULT_BACKENDS
+
+from ..tables.grids import Backends
+from .saving import nnapi_model
+
+
+def answers(
+    model: object,
+    backends: Backends = DEFAULT_BACKENDS,
+    *,
+    hal: str = SUPPORT_LIBRARY,
+    target: Target | str = DEFAULT_TARGET,
+) -> list[Answer]:
+    """For each operation: its layers, their backends, or else the reason. See `supported_operations`."""
+    return list(convert(nnapi_model(model)[1], policy_of(hal), backends_of(backends), target_of(target))[1])
+
+
+def supported_operations(
+    model: object,
+    backends: Backends = DEFAULT_BACKENDS,
+    *,
+    hal: str = SUPPORT_LIBRARY,
+    target: Target | str = DEFAULT_TARGET,
+) -> list[bool]:
+    """A bool for each operation, as getSupportedOperations() gives for a driver with these backends.
+
+    `model` is an NNAPI model, its dictionary or .json path, or a Builder. `hal` is "1.2", "1.3" or "support-library".
+    """
+    return [answer.supported for answer in answers(model, backends, hal=hal, target=target)]

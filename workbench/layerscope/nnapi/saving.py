@@ -1,0 +1,29 @@
+"""NNAPI models from whatever holds one, and back to JSON."""
+
+import json
+from typing import Any
+
+from layerscope_engine.errors import LayerscopeError
+from layerscope_engine.files import PathLike, write_result
+from layerscope_engine.frontends import load, source_of
+from layerscope_engine.frontends.nnapi import Builder, Graph, NnapiSource, to_document
+from layerscope_engine.layers import Model
+
+
+def nnapi_model(given: object) -> tuple[Model, Graph]:
+    """From a model, a dictionary, a .json path or a builder."""
+    model = given.finish() if isinstance(given, Builder) else load(given)
+    source = source_of(model)
+    if not isinstance(source, NnapiSource):
+        raise LayerscopeError(f"{model.name} is not an NNAPI model. For other models, use ls.plan.")
+    return model, source.graph
+
+
+def to_dict(model: object) -> dict[str, Any]:
+    """An NNAPI model as plain JSON values, with a format version. `ls.load` reads it."""
+    return to_document(nnapi_model(model)[1])
+
+
+def save(model: object, path: PathLike) -> None:
+    """Writes an NNAPI model to a .json file, which `ls.load` and the command line read."""
+    write_result(path, json.dumps(to_dict(model)) + "\n")
