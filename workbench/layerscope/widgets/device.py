@@ -26,6 +26,7 @@ from .timings import Timings
 from .transfer import Code, download, upload
 
 _WARNINGS, _TIMES, _JOINED = "Warnings", "Times", "Against the plan"
+_DEVICE, _SAMPLE = "a device", "fallback.tflite"
 _NEEDS = markup.empty("Nothing to set side by side", "This needs a log with a profile in it, and the model that ran.")
 
 
@@ -66,9 +67,8 @@ class DeviceView(ViewOfModel):
             },
         )
         self._results = box("ls-stack", self._page, content)
-        sources = box(
-            "ls-buttons", button("Try a sample", self._take_sample), upload("Upload log", [], self.read, self._notice)
-        )
+        self._sample = button("Try a sample", self._take_sample)
+        sources = box("ls-buttons", self._sample, upload("Upload log", [], self.read, self._notice))
         self._arrange(
             "Device",
             self._opener.widget,
@@ -84,9 +84,9 @@ class DeviceView(ViewOfModel):
         if log is not None:
             self.read(log)
 
-    def read(self, path: PathLike) -> None:
-        """Opens a log's file."""
-        self._take(read_log(path), Path(path).name)
+    def read(self, path: PathLike, device: str = _DEVICE) -> None:
+        """Opens a log's file. `device` names the machine in tables and plots."""
+        self._take(read_log(path), Path(path).name, device)
         with self._quiet:
             self._pasted.value, self._pasted.placeholder = "", f"Showing {Path(path).name}. Paste another log here."
 
@@ -98,6 +98,7 @@ class DeviceView(ViewOfModel):
         self._page.badges = {_WARNINGS: len(self.explanation.groups) if self.explanation else 0}
         self._join()
         show(self._results, self.explanation)
+        show(self._sample, not self.model or self.model.name == _SAMPLE)  # It would take the open model's place.
 
     def _own_plan(self) -> Plan | None:
         return self.plan if self.plan and self.plan.model is self.model else None
@@ -113,16 +114,16 @@ class DeviceView(ViewOfModel):
     def _take_pasted(self) -> None:
         if not self._quiet:
             self._pasted.placeholder = "Paste it here"
-            self._take(self._pasted.value, "The pasted log")
+            self._take(self._pasted.value, "The pasted log", _DEVICE)
 
     def _take_sample(self) -> None:
-        self.model = sample_path("fallback")
-        self.read(sample_path("fallback.log"))
+        self.model = sample_path(_SAMPLE)
+        self.read(sample_path("fallback.log"), "an emulated Arm CPU")
 
-    def _take(self, log: str, name: str) -> None:
+    def _take(self, log: str, name: str, device: str) -> None:
         self._log, self.profile = log, None
         try:
-            self.profile = Profile(device_record(log, name, "a device"))
+            self.profile = Profile(device_record(log, name, device))
             self._no_times.value = markup.notes(self.profile.notes)
         except LayerscopeError as error:
             self._no_times.value = markup.empty("No times", str(error))

@@ -76,11 +76,9 @@ def rule(finding: Finding) -> Markup:
     return tag("span.ls-rule", finding.id, title=f"The rule's id. Arm's check is in {finding.source}.")
 
 
-def findings(found: Iterable[Finding], lead: str = "") -> Markup:
+def findings(found: Iterable[Finding]) -> Markup:
     """Each with what must hold, what was given, what would help and its rule."""
-    items = [
-        tag("li", lead and tag("b", lead), f.must, " ", tag("b", f.got), " ", f.advice, " ", rule(f)) for f in found
-    ]
+    items = [tag("li", f.must, " ", tag("b", f.got), " ", f.advice, " ", rule(f)) for f in found]
     if len(items) > _MOST_FINDINGS + 1:
         items[_MOST_FINDINGS:] = [tag("li", muted(f"and {len(items) - _MOST_FINDINGS:,} more"))]
     return tag("ul.ls-findings", *items) if items else Markup()
@@ -92,7 +90,7 @@ def reasons(given: Iterable[Reason]) -> Markup:
 
 
 def facts(pairs: Iterable[tuple[str, object]]) -> Markup:
-    return tag("dl.ls-facts", *(tag("dt", name) + tag("dd", value) for name, value in pairs))
+    return tag("div.ls-facts", *(tag("span", name) + tag("span", value) for name, value in pairs))
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Markup:

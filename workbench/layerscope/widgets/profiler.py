@@ -111,5 +111,5 @@ def _tile(grid: Grid, backend: str, result: BackendRecord | None) -> Card:
     counts = Counter(row.cells[column].status for row in grid.rows)
     chips = (markup.chip(look, f"{counts[s]:,} {look.label}") for s, look in STATUS_LOOKS.items() if counts[s])
     time = markup.notes(["Not run yet."]) if result is None else time_line(result) or markup.tag("p", "No time.")
-    body = markup.card_head(backend, *chips) + time + markup.notes(result.notes if result else ())
-    return Card(body, backend_colour(backend))
+    body = markup.card_head(backend) + markup.tag("div.ls-chips", *chips) + time
+    return Card(body + markup.notes(result.notes if result else ()), backend_colour(backend))

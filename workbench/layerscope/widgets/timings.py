@@ -18,7 +18,7 @@ from . import markup
 from .base import box, html, make, show
 from .panes import Card, Cards, Column, Table, tabs
 from .transfer import download, written
-from .verdicts import LAYER_COLUMNS
+from .verdicts import LAYER_COLUMNS, origin
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -99,14 +99,14 @@ def _steps(profile: Profile) -> list[Step]:
     return list(steps.values())
 
 
-def _worst_statuses(grid: Grid, backend: str) -> dict[object, Status]:
-    """By operator, or by name where the model has no operators."""
+def _statuses(grid: Grid, backend: str, layers: list[LayerRecord]) -> list[object]:
+    """The verdict on the layer of the same type that the front end makes of the operator, or else its worst."""
     column, order = grid.columns.index(backend), list(Status)
     worst: dict[object, Status] = {}
     for row in sorted(grid.rows, key=lambda row: order.index(row.cells[column].status)):
-        if row.node:
-            worst[row.node.name if row.node.operator is None else row.node.operator] = row.cells[column].status
-    return worst
+        if node := row.node:
+            worst[origin(node)] = worst[origin(node), node.layer.kind] = row.cells[column].status
+    return [worst.get((origin(layer), layer.layer)) or worst.get(origin(layer)) for layer in layers]
 
 
 def _table(profile: Profile, steps: list[Step], grid: Grid | None) -> tuple[list[Column], list[list[object]]]:
@@ -119,9 +119,8 @@ def _table(profile: Profile, steps: list[Step], grid: Grid | None) -> tuple[list
     ]
     for result in profile.record.backends:
         if grid and result.backend in grid.columns:
-            worst = _worst_statuses(grid, result.backend)
             columns.append(Column(result.backend, "status", max(62, 8 * len(result.backend) + 14), compact=True))
-            cells.append([worst.get(layer.name if layer.operator is None else layer.operator) for layer in layers])
+            cells.append(_statuses(grid, result.backend, layers))
         if total_seconds(result):
             for column, values in _time_columns(result, [step.get(result.backend) for step in steps], named=not grid):
                 columns.append(column)

@@ -1,14 +1,17 @@
 """Verdicts, layers and times as the cards and columns that several views show."""
 
 from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
 
 from markupsafe import Markup
 
 from layerscope_engine.backends import Finding, Verdict
-from layerscope_engine.layers import Layer, Model, StandIn
+from layerscope_engine.layers import Layer, Model, Node, StandIn
+from layerscope_engine.planner import Severity
 from layerscope_engine.planner.fixes import Fix
-from layerscope_engine.runtime.records import BackendRecord
+from layerscope_engine.runtime.records import BackendRecord, LayerRecord
 
+from ..plan_reports import SEVERITY_LOOKS
 from ..style import STATUS_LOOKS
 from ..tables import Grid, Row
 from ..tables.timings import number_text, total_seconds
@@ -17,14 +20,29 @@ from .panes import Card, Column
 
 OpenLayer = Callable[[Layer], object]
 """Opens a layer in the builder."""
+Names = Mapping[int | None, str]
+"""By operator."""
 
 LAYER_COLUMNS = (
     Column("#", "number", 42, hint="The operator's index in the model's file"),
-    Column("Layer", width=128, grow=1),
-    Column("Name", "name", 70, grow=1.4),
+    Column("Layer", width=128, grow=1.2),
+    Column("Name", "name", 70, grow=1),
 )
 _MOST_TENSORS = 8
+_WARNING = SEVERITY_LOOKS[Severity.WARNS]._replace(label="warning", meaning="It may not compute what it should.")
 _FIX_COLOUR = "var(--ls-accent)"
+
+
+class Item(NamedTuple):
+    """A layer with its place in a model."""
+
+    layer: Layer
+    name: str
+    operator: int | None
+    operator_type: str
+
+    def label(self, names: Names) -> tuple[str, str]:
+        return called(self.layer, self.operator_type), names.get(self.operator, self.name)
 
 
 def called(layer: Layer, operator_type: str) -> str:
@@ -39,12 +57,17 @@ def layer_columns(grid: Grid, *, compact: bool) -> list[Column]:
     return [*LAYER_COLUMNS, *verdicts]
 
 
+def origin(layer: Node | LayerRecord | Item) -> int | str:
+    """What ties a layer to its time: its operator or, where the model has none, its name."""
+    return layer.name if layer.operator is None else layer.operator
+
+
 def own_names(model: Model) -> dict[int | None, str]:
     """The name that the user knows each operator by. Arm NN's parser gives its layers others."""
     return {node.operator: node.name for node in reversed(model.nodes) if node.operator is not None and node.name}
 
 
-def layer_cells(grid: Grid, names: Mapping[int | None, str]) -> list[list[object]]:
+def layer_cells(grid: Grid, names: Names) -> list[list[object]]:
     cells: list[list[object]] = []
     for row in grid.rows:
         operator, operator_type = (row.node.operator, row.node.operator_type) if row.node else (None, "")
@@ -55,12 +78,15 @@ def layer_cells(grid: Grid, names: Mapping[int | None, str]) -> list[list[object
 
 def verdict_card(verdict: Verdict, reasons: Iterable[Finding]) -> Card:
     look = STATUS_LOOKS[verdict.status]
-    why = findings(reasons) + findings(verdict.warnings, "Warning: ")
-    return Card(card_head(verdict.backend, chip(look)) + (why or notes([look.meaning])), look.colour)
+    warnings = verdict.warnings
+    looks = [look, _WARNING] if warnings else [look]
+    why = findings(reasons) + findings(warnings)
+    colour = looks[-1].colour if verdict.runs else look.colour
+    return Card(card_head(verdict.backend, *map(chip, looks)) + (why or notes([look.meaning])), colour)
 
 
 def fix_card(fix: Fix, about: str, actions: Mapping[str, Callable[[], object]]) -> Card:
-    details = facts([("Values", fix.error), ("At export", fix.at_export)])
+    details = tag("p", fix.error) + tag("p", muted("At export: "), fix.at_export)
     return Card(card_head(fix.description) + notes([about]) + details, _FIX_COLOUR, actions)
 
 
@@ -85,6 +111,9 @@ def row_cards(row: Row, columns: Iterable[int], open_layer: OpenLayer | None) ->
     shown, node = list(columns), row.node
     about = placed(node.name, node.operator, node.operator_type) if node else ""
     cards = [layer_card(row.cells[shown[0]].layer, about, open_layer)]
+    if row.objections and not isinstance(row.cells[0].layer, StandIn):  # A StandIn's verdicts give these as reasons.
+        said = findings(objection.finding for objection in row.objections)
+        cards.append(Card(card_head("The front end") + said, _WARNING.colour))
     return cards + [verdict_card(row.cells[column], row.reasons(column)) for column in shown]
 
 

@@ -15,7 +15,7 @@ from .. import markup
 from ..base import BLANK, Quiet, box, button, close_tree, control, flag, html, make, menu, offer, set_class, show
 from .draft import Draft, Entry, field_text, scale_text, typed_shape
 
-_COLUMNS = ("Tensor", "Shape", "Data type", "Scale", "Offset", "Per axis", "Const", "")
+_COLUMNS = ("Tensor", "Shape", "Data type", "Const", "")
 _DTYPES = [(dtype.value, dtype) for dtype in DataType]
 _LISTS = ("counts", "offsets", "pairs", "rows")
 
@@ -27,16 +27,18 @@ class TensorRow:
         self.inputs = {
             "shape": make(ipywidgets.Text, "ls-cell"),
             "dtype": make(ipywidgets.Dropdown, "ls-cell", options=_DTYPES),
-            "scale": make(ipywidgets.Text, "ls-cell"),
-            "offset": make(ipywidgets.Text, "ls-cell", placeholder="0"),
-            "axis": make(ipywidgets.Dropdown, "ls-cell", options=[("no", BLANK)]),
             "constant": make(ipywidgets.Checkbox, "ls-cell", indent=False),
+            "scale": make(ipywidgets.Text, "ls-cell ls-scale"),
+            "offset": make(ipywidgets.Text, "ls-cell ls-offset", placeholder="0"),
+            "axis": make(ipywidgets.Dropdown, "ls-cell ls-axis", options=[("no", BLANK)]),
         }
         for part, widget in self.inputs.items():
             widget.observe(lambda change, part=part: self._edited(part, change.new), "value")
         self.remove = button("✕", lambda: form.remove(self.slot, self.index), "ls-remove")
         self.error = html("ls-row-error")
-        self.widget = box("ls-tensor", self.label, *self.inputs.values(), self.remove, self.error)
+        shape, dtype, constant, *scaling = self.inputs.values()
+        self._scaling = box("ls-scaling", *scaling)
+        self.widget = box("ls-tensor", self.label, shape, dtype, constant, self.remove, self._scaling, self.error)
 
     @property
     def entry(self) -> Entry:
@@ -73,9 +75,8 @@ class TensorRow:
                     widget.value = BLANK if getattr(entry, part) is None else getattr(entry, part)
                 else:
                     widget.value = getattr(entry, part)
-        scaled = entry.is_quantised or Draft.is_integer_bias(slot, entry)
-        set_class(self.widget, "ls-unscaled", not scaled)
-        set_class(self.widget, "ls-per-axis", entry.axis is not None)
+        show(self._scaling, entry.is_quantised or Draft.is_integer_bias(slot, entry))
+        set_class(inputs["offset"], "ls-invisible", entry.axis is not None)
         set_class(self.widget, "ls-result", declared.role == "result")
         set_class(self.remove, "ls-invisible", not (declared.optional or declared.many))
         self.remove.tooltip = f"Remove {name}"
@@ -157,8 +158,8 @@ class LayerForm:
         self._about_fields = html()
         self._add = menu("Add a tensor", "Add a tensor…", self.add, "ls-cell ls-add")
         head = html("ls-tensor-head", markup.join(markup.tag("span", column) for column in _COLUMNS))
-        self._table = box("ls-tensor-table", head, self._tensors)
-        self.widget = box("ls-form", self._table, self._add, self._error, self._about_fields, self._descriptor)
+        table = box("ls-tensor-table", head, self._tensors)
+        self.widget = box("ls-form", table, self._add, self._error, self._about_fields, self._descriptor)
 
     def load(self, layer: Layer) -> None:
         self.draft, self.layer = Draft.of(layer), layer
@@ -217,7 +218,6 @@ class LayerForm:
                     field.follow(layer)
         unplaced = (f"{at}: {message}" if at else message for at, message in errors.items())
         self._error.value = markup.field_error(" ".join(unplaced))
-        set_class(self._table, "ls-no-scales", all("ls-unscaled" in row.widget._dom_classes for row in self.rows))
 
     def close_spare(self) -> None:
         """Closes the kept rows, including those that are not on show."""

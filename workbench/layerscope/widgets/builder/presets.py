@@ -1,11 +1,12 @@
-"""Layers with the sizes that they have in well-known networks."""
+"""Layers to start from: a typical one of each type, and some with the sizes that they have in well-known networks."""
 
 import functools
 from typing import Any
 
 from layerscope_engine import layers
+from layerscope_engine.backends import BUILT_IN, support
 from layerscope_engine.layers import Layer
-from layerscope_engine.tensors import QS8, QSYMM8, S32, Shape, TensorInfo
+from layerscope_engine.tensors import QS8, QSYMM8, S32, DataType, Shape, TensorInfo
 
 _SCALE, _WEIGHT_SCALE = 0.02, 0.005
 
@@ -47,6 +48,13 @@ def _binary(kind: type[Layer], first: Shape, second: Shape, **fields: Any) -> La
 
 def _joined(*shapes: Shape) -> Layer:
     return layers.Concat(inputs=tuple(map(_tensor, shapes)), descriptor=layers.ConcatDescriptor(concat_axis=3))
+
+
+@functools.cache
+def typical_layer(kind: type[Layer]) -> Layer:
+    """The first of the type's samples that the most backends run: a QLstm, say, takes no Float32."""
+    samples = (sample for dtype in DataType for sample in kind.samples(dtype))
+    return max(samples, key=lambda layer: sum(support(layer, backend).runs for backend in BUILT_IN))
 
 
 @functools.cache

@@ -25,7 +25,7 @@ from ..transfer import Code, download, upload
 from ..verdicts import fix_card, time_line, verdict_card
 from ..worker import Task, portable, profiling
 from .form import LayerForm
-from .presets import presets
+from .presets import presets, typical_layer
 from .sweep import SweepPanel
 
 if TYPE_CHECKING:
@@ -178,7 +178,7 @@ class LayerBuilder(View):
 
     def _fix_card(self, fix: LayerFix) -> Card:
         """The form holds one layer, so of a chain the user opens one of each type."""
-        by_kind = {layer.kind: layer for layer in reversed(fix.layers)}
+        by_kind = {layer.kind: layer for layer in fix.layers}
         labels = {"Apply" if len(fix.layers) == 1 else f"Open its {kind}": layer for kind, layer in by_kind.items()}
         history = [*self._before_fix, self.layer]
         return fix_card(fix, "", {label: functools.partial(self._open, to, history) for label, to in labels.items()})
@@ -196,4 +196,4 @@ class LayerBuilder(View):
 def _layer_of(given: object) -> Layer:
     if not isinstance(given, Layer | str | type):
         raise LayerscopeError(f"Expected a layer or the name of a layer type, not {brief(given)}.")
-    return given if isinstance(given, Layer) else layer_type(given).sample()
+    return given if isinstance(given, Layer) else typical_layer(layer_type(given))

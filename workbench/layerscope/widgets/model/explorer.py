@@ -23,7 +23,7 @@ class Explorer:
     def __init__(self, open_layer: OpenLayer | None) -> None:
         self._open_layer, self._quiet = open_layer, Quiet()
         self._network: Network | None = None
-        self._times: dict[str, tuple[str, list[float | None]]] = {}
+        self._times: dict[str, list[float | None]] = {}
         self.colouring = tabs("Colour by", [PLAN], self._redraw)
         self.graph, self.table = make(Graph), make(Table, label="The model's layers")
         self.details, self._about = make(Cards, "ls-details"), html("ls-caption")
@@ -45,7 +45,8 @@ class Explorer:
         """A new model starts with no selection, coloured by the verdicts of the backend that is preferred."""
         self._read, self._planned, self._names = AsRead(grid), Optimised(plan), own_names(plan.model)
         timed = [result for result in profile.record.backends if total_seconds(result)] if profile else []
-        self._times = {f"Time on {r.backend}": (r.backend, self._read.milliseconds(r)) for r in timed}
+        self._times = {f"Time on {r.backend}": self._read.milliseconds(r) for r in timed}
+        self._whose_times = profile.caption if profile else ""
         with self._quiet:
             self.colouring.offer([PLAN, *grid.columns, *self._times])
             if is_new:
@@ -65,8 +66,8 @@ class Explorer:
         if choice == PLAN:
             painting, about = self._planned.by_backend(), "The network that Optimize() leaves."
         elif choice in self._times:
-            backend, times = self._times[choice]
-            painting, about = by_time(times, backend), "Not an Arm device's times."
+            times = self._times[choice]
+            painting, about = by_time(times), self._whose_times
             columns.append(Column("ms", "number", 58, digits=3))
             rows = [[*row, time] for row, time in zip(rows, times, strict=True)]
         else:

@@ -1,11 +1,11 @@
 """A model's layers as a graph's nodes and a table's rows: as the front end reads them, or as they are optimised."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
-from layerscope_engine.layers import Layer
+from layerscope_engine.frontends import Gate
 from layerscope_engine.planner import PLUMBING, PlannedLayer, PlanRecord
 from layerscope_engine.planner.wording import counted, size_text
 from layerscope_engine.runtime.records import BackendRecord
@@ -15,21 +15,20 @@ from ...tables import Grid
 from ...tables.timings import number_text
 from .. import markup
 from ..panes import Card, Column, Paint
-from ..verdicts import LAYER_COLUMNS, OpenLayer, called, layer_card, layer_cells, layer_columns, placed, row_cards
+from ..verdicts import (
+    LAYER_COLUMNS,
+    Item,
+    Names,
+    OpenLayer,
+    layer_card,
+    layer_cells,
+    layer_columns,
+    origin,
+    placed,
+    row_cards,
+)
 
 _HOT, _UNPLACED = "#D55E00", "none"
-
-Names = Mapping[int | None, str]
-
-
-class Item(NamedTuple):
-    layer: Layer
-    name: str
-    operator: int | None
-    operator_type: str
-
-    def label(self, names: Names) -> tuple[str, str]:
-        return called(self.layer, self.operator_type), names.get(self.operator, self.name)
 
 
 class Network(Protocol):
@@ -87,20 +86,20 @@ class AsRead:
         """An operator's time goes to the layer that does most of its work."""
         groups: dict[object, list[int]] = defaultdict(list)
         for index, item in enumerate(self.items):
-            groups[item.name if item.operator is None else item.operator].append(index)
+            groups[origin(item)].append(index)
         times: list[float | None] = [None] * len(self.items)
         for layer in result.layers:
-            group = groups.get(layer.name if layer.operator is None else layer.operator)
+            group = groups.get(origin(layer))
             if group and layer.timing.seconds is not None:
                 at = max(group, key=lambda n: (self.items[n].layer.kind == layer.layer, self.items[n].layer.macs))
                 times[at] = (times[at] or 0) + 1e3 * layer.timing.seconds
         return times
 
 
-def by_time(times: Sequence[float | None], backend: str) -> Painting:
+def by_time(times: Sequence[float | None]) -> Painting:
     most = max(filter(None, times), default=1)
     nodes = [Paint(_HOT, time / most, note=f"{number_text(time)} ms") if time else Paint(NEUTRAL, 0) for time in times]
-    slowest = f"{number_text(most)} ms on this host's {backend} engine"
+    slowest = f"slowest: {number_text(most)} ms"
     return Painting(nodes, [Paint(NEUTRAL, 0, note="fused or untimed"), Paint(_HOT, 1, note=slowest)])
 
 
@@ -144,9 +143,13 @@ class Optimised:
             if position in (copy.source, copy.reader)
         ]
         head = markup.card_head(f"Runs on {layer.backend}" if layer.backend else "No backend takes it")
+        reasons = [*layer.refusals]
+        for problem in self.plan.problems:
+            if problem.gate is not Gate.BACKEND and {*layer.operators} & {*problem.operators}:
+                reasons += problem.reasons
         return [
             layer_card(layer.layer, placed(layer.name, layer.operator, layer.operator_type), open_layer),
-            Card(head + markup.reasons(layer.refusals) + markup.notes(said), self._paint(layer.backend).colour),
+            Card(head + markup.reasons(reasons) + markup.notes(said), self._paint(layer.backend).colour),
         ]
 
     def _paint(self, backend: str | None, note: str = "") -> Paint:

@@ -103,6 +103,8 @@ class ModelView(ViewOfModel):
 
     def refresh(self) -> None:
         before, made = self.plan, None
+        if before and before.model is not self.model:
+            self.profile = None
         with reporting(self._notice):
             made = self._planned(self.model) if self.model else None
         self.plan = made

@@ -29,4 +29,4 @@ function render({ model, el }) {
   el.append(h("div", { class: "ls-label" }, label), list);
 }
 
-export default { render };
+export default widget(render);

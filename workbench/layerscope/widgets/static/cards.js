@@ -13,4 +13,4 @@ function render({ model, el }) {
   el.append(list);
 }
 
-export default { render };
+export default widget(render);

@@ -11,4 +11,4 @@ function render({ model, el }) {
   el.append(h("div", { class: "ls-code" }, copy, code));
 }
 
-export default { render };
+export default widget(render);

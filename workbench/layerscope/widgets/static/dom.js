@@ -23,6 +23,16 @@ function watch(model, trait, listener) {
   listener();
 }
 
+// anywidget drops ipywidgets' own listener for a change of classes, which is how Python hides a widget.
+function widget(render) {
+  return {
+    render({ model, el }) {
+      watch(model, "_dom_classes", () => el.classList.toggle("ls-hidden", model.get("_dom_classes").includes("ls-hidden")));
+      return render({ model, el });
+    },
+  };
+}
+
 function save(model, trait, value) {
   model.set(trait, value);
   model.save_changes();

@@ -9,4 +9,4 @@ function render({ model, el }) {
   });
 }
 
-export default { render };
+export default widget(render);

@@ -43,13 +43,14 @@ function render({ model, el }) {
     const [x, y, title, name] = nodes[node];
     const { symbol = "", note = "" } = paintOf(node);
     const left = 9 - width / 2;
+    const squeezed = title.length > 20 ? { textLength: -2 * left, lengthAdjust: "spacingAndGlyphs" } : {};
     return s(
       "g",
       { ...painted(paintOf(node)), "data-node": node, transform: `translate(${x} ${y})` },
       s("title", {}, [title, name, note].filter(Boolean).join("\n")),
       s("rect", { x: -width / 2, y: -height / 2, width, height, rx: 5 }),
-      s("text", { x: left, y: -2, class: title.length > 17 ? "ls-kind ls-long" : "ls-kind" }, shortened(title, 26)),
-      s("text", { x: left, y: 11, class: "ls-note" }, note || shortened(name, 21)),
+      s("text", { x: left, y: -2, class: title.length > 17 ? "ls-kind ls-long" : "ls-kind", ...squeezed }, shortened(title, 28)),
+      s("text", { x: left, y: 11, class: "ls-note" }, note || shortened(name, 19)),
       s("text", { x: -left + 2, y: 12, class: "ls-symbol" }, symbol),
     );
   }
@@ -220,4 +221,4 @@ function render({ model, el }) {
   return () => resized.disconnect();
 }
 
-export default { render };
+export default widget(render);

@@ -163,4 +163,4 @@ function render({ model, el }) {
   return () => resized.disconnect();
 }
 
-export default { render };
+export default widget(render);

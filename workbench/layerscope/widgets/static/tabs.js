@@ -25,4 +25,4 @@ function render({ model, el }) {
   el.append(list);
 }
 
-export default { render };
+export default widget(render);

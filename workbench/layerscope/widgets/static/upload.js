@@ -29,4 +29,4 @@ function render({ model, el }) {
   el.append(choose, input);
 }
 
-export default { render };
+export default widget(render);
