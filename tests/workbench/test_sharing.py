@@ -88,8 +88,9 @@ def test_the_report_command_writes_a_page_here(profile, tmp_path, monkeypatch, c
     monkeypatch.chdir(tmp_path)
     profile.save("times.json")
     sample = str(ls.sample_path("fallback"))
-    assert main(["report", sample, "--profile", "times.json"]) == 0
+    assert main(["report", sample, "--profile", "times.json", "--device", str(ls.sample_path("fallback.log"))]) == 0
     text = Page((tmp_path / "fallback.html").read_text(encoding="utf-8")).text
-    assert ls.plan(sample).headline in text and "Times on this host" in text
+    assert ls.plan(sample).headline in text and ls.fixes(sample)[0].description in text
+    assert "Times on this host" in text and "Times on a device" in text
     assert main(["report", sample, "--profile", "times.json", "-o", "times.json"]) == 2
     assert "already the input" in capsys.readouterr().err

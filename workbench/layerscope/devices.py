@@ -76,7 +76,7 @@ def execute_network_command(
     return f"{shlex.join(command)} > {shlex.quote(os.fspath(log))} 2>&1"
 
 
-def profile_in(path: PathLike, device: str) -> Profile:
+def profile_in(path: PathLike, device: str = "a device") -> Profile:
     """As `read_armnn_profile`, for callers that show the profile's notes and so need no warning."""
     if not isinstance(path, str | os.PathLike):
         raise LayerscopeError(f"Expected the path of a profile or a log, not {brief(path)}.")

@@ -5,13 +5,16 @@ import contextlib
 import io
 from collections.abc import Iterator, Sequence
 from importlib.resources import files
+from typing import Any
 
 import jinja2
 
 from layerscope_engine import __version__
+from layerscope_engine.backends import backend_names
 from layerscope_engine.errors import LayerscopeError
 from layerscope_engine.layers import Layer
 
+from ..fixing import Fixes, fixes
 from ..planning import Plan, plan
 from ..profiling import Profile
 from ..style import STATUS_LOOKS
@@ -35,12 +38,20 @@ def page(subject: object, profiles: Sequence[Profile]) -> str:
         title=made.name if made else layer.kind if layer else profiles[0].record.name,
         plan=made,
         layer=layer,
+        fixes=[*_fixes(made or layer)],
         grid=grid,
         most_rows=MAX_MATRIX_ROWS,
         looks=STATUS_LOOKS,
         profiles=[(profile, [*_images(profile)]) for profile in profiles],
         version=__version__,
     )
+
+
+def _fixes(subject: Plan | Layer | None) -> Iterator[Fixes[Any]]:
+    if isinstance(subject, Layer):
+        yield from filter(None, (fixes(subject, backend) for backend in backend_names()))
+    elif subject and subject.problems:
+        yield fixes(subject)
 
 
 def _images(profile: Profile) -> Iterator[tuple[str, str]]:

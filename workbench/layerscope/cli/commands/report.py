@@ -5,6 +5,7 @@ from pathlib import Path
 
 from layerscope_engine.planner import DEFAULT_BACKENDS
 
+from ...devices import profile_in
 from ...plan_reports import printable
 from ...planning import plan
 from ...profiling import load_profile, profile
@@ -22,15 +23,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_plan_options(parser)
     add("--times", action="store_true", help="also profile the model on this host")
     add("--profile", action="append", default=[], metavar="FILE", help="include a profile that layerscope saved")
+    add("--device", action="append", default=[], metavar="LOG", help="include a profile that Arm NN printed")
 
 
 def run(arguments: argparse.Namespace) -> int:
     options = plan_options(arguments)
     made = plan(arguments.file, **options | {"backends": options["backends"] or DEFAULT_BACKENDS})
     output = arguments.output or f"{Path(arguments.file).stem}.html"
-    for source in (arguments.file, *arguments.profile):
+    for source in (arguments.file, *arguments.profile, *arguments.device):
         check_outputs(source, output)
-    profiles = [*map(load_profile, arguments.profile)]
+    profiles = [*map(load_profile, arguments.profile), *map(profile_in, arguments.device)]
     if arguments.times:
         profiles.append(profile(made.model, made.backends, target=made.target))
     html_report(made, output, profiles=profiles)
