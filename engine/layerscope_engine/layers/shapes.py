@@ -66,6 +66,11 @@ def window_span(side: int, reach: int, stride: int, pads: tuple[int, int]) -> in
     return padded - reach
 
 
+def cropped(pads: tuple[int, int]) -> int:
+    """What a transposed convolution's padding takes off a side. It is summed in 32 bits, so a huge one adds to it."""
+    return (sum(pads) + 2**31) % 2**32 - 2**31
+
+
 def same_padding(side: int, kernel: int, stride: int, dilation: int = 1) -> tuple[int, int]:
     """The padding that TensorFlow calls SAME. An odd total puts the extra at the end."""
     total = max(0, (-(-side // stride) - 1) * stride + (kernel - 1) * dilation + 1 - side)

@@ -10,7 +10,7 @@ from .common import FEATURES, Binary, Window2d, Window3d, typical
 from .descriptor import Counts, Descriptor
 from .enums import NCHW, NDHWC, NHWC, DataLayout
 from .layer import Layer, member, operand, result
-from .shapes import broadcast, channels_last, join_image, one_for_each_axis, ranked, split_image, window_span
+from .shapes import broadcast, channels_last, cropped, join_image, one_for_each_axis, ranked, split_image, window_span
 
 _PAD_ONE: dict[str, Any] = {"pad_left": 1, "pad_right": 1, "pad_top": 1, "pad_bottom": 1}
 
@@ -175,7 +175,7 @@ class TransposeConvolution2d(Weighted):
         filters, kernel, _ = split_image(ranked(self.weights, "weights", 4), d.data_layout)
         if 0 in d.strides:
             raise ShapeError("Every stride must be at least 1.", "descriptor.stride_x")
-        grown = [(n - 1) * s + k - sum(p) for n, s, k, p in zip(sides, d.strides, kernel, d.pads, strict=True)]
+        grown = [(n - 1) * s + k - cropped(p) for n, s, k, p in zip(sides, d.strides, kernel, d.pads, strict=True)]
         if min(grown) < 1:
             raise ShapeError("The padding crops away the whole output.", "descriptor.pad_left")
         return (join_image(batch, grown, filters, d.data_layout),)

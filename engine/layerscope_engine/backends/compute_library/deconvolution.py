@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from ...layers.shapes import cropped
 from ...tensors import Shape
 from ..rules import CRASHES, Finding, Found, Rule
 from . import weighted
@@ -34,9 +35,8 @@ class Deconvolution(Convolution):
     @property
     def grown(self) -> Pair:
         """The sides of the output."""
-        (top, bottom), (left, right) = self.pads
         height, width = ((n - 1) * s + k for n, s, k in zip(self.sides, self.strides, self.kernel, strict=True))
-        return height - top - bottom, width - left - right
+        return height - cropped(self.pads[0]), width - cropped(self.pads[1])
 
     def biases_given(self) -> Found:
         return (MISSING_BIASES(),) if self.layer.descriptor.bias_enabled and self.biases is None else ()
