@@ -33,7 +33,7 @@ def broadcast(op: Driver) -> str | Sequence[str]:
     made = _as_shared(op)
     node = op.builder.nodes[at]
     asked = node.layer.replace(**dict(zip(node.layer.source_names, given, strict=True)))
-    op.questions[node] = Question(asked, ", with its inputs' ranks not yet levelled")
+    op.questions[node] = Question(asked, "with its inputs' ranks not yet levelled")
     return made
 
 
@@ -256,7 +256,7 @@ def sequence_lstm(op: Driver) -> Sequence[str]:
     tensors, first = node.layer.tensors, op.shape(0, 3)[0]
     states = {name: tensors[name] for name in ("output_state_out", "cell_state_out")}
     asked = node.layer.replace(**{name: t.replace(shape=(first, *t.shape[1:])) for name, t in states.items()})
-    op.questions[node] = Question(asked, ", with the input's first dimension taken for the batch")
+    op.questions[node] = Question(asked, "with the input's first dimension taken for the batch")
     if len(made) > 1:
         op.found.append(rules.STATES_LEFT_UNMADE())
     return made
@@ -265,17 +265,11 @@ def sequence_lstm(op: Driver) -> Sequence[str]:
 @own("QUANTIZED_LSTM")
 def quantised_lstm(op: Driver) -> Sequence[str]:
     o, held, results = op.options, _held_tensors(op), recurrent.declared_results(op)
-    declared = results["output"]
-    if "projection_weights" not in held:
-        hidden = {"scale": o["hidden_state_scale"], "offset": o["hidden_state_zero_point"]}
-        results |= {name: results[name].replace(**hidden) for name in ("output_state_out", "output")}
     op.found += [rules.CLIP_NOT_READ(name, value=o[name]) for name in ("cell_clip", "proj_clip") if o[name]]
     op.options = {**o, "cell_clip": 0, "proj_clip": 0}
     made = recurrent.add_lstm(op, held, results)
-    if declared.is_static and all(info.is_static for info in results.values()):
+    if all(info.is_static for info in results.values()):
         node = op.newest(layers.QLstm)
-        asked = node.layer.replace(cell_state_out=results["output"])
-        op.questions[node] = Question(
-            asked, ", with the output in the place of the new cell state (a fault of its own)"
-        )
+        asked = node.layer.replace(cell_state_out=node.layer.results[-1])
+        op.questions[node] = Question(asked, "with the output in the place of the new cell state (a fault of its own)")
     return made

@@ -30,7 +30,7 @@ class Question(NamedTuple):
 
     layer: Layer
     how: str = ""
-    """How that differs from the layer that it adds, worded to follow "asks about"."""
+    """How that differs from the layer that it adds, worded to follow "the driver asks about it"."""
     decides: bool = True
     """False where it does not ask at all, and the backends are first heard when the model is prepared."""
 
@@ -199,7 +199,8 @@ class Driver(Lowering):
                 taker, refusals = self._ask(question.layer)
                 why = " ".join(f"{backend}: {finding}" for backend, finding in refusals)
                 if refusals and question.decides:
-                    reason = rules.NO_BACKEND(layer=question.layer.kind, how=question.how, why=why)
+                    how = question.how and f", and the driver asks about it {question.how}"
+                    reason = rules.NO_BACKEND(layer=question.layer.kind, how=how, why=why)
                     answer = replace(answer, reason=reason, refusals=refusals)
                     if question.layer == node.layer:
                         return answer  # The layers stay, and the planner finds the same.

@@ -109,4 +109,9 @@ def squeeze(op: Meaning) -> str:
 @own(*recurrent.LSTMS)
 def lstm(op: Meaning) -> Sequence[str]:
     results = {name: info.replace(shape=None) for name, info in recurrent.declared_results(op).items()}
-    return recurrent.add_lstm(op, recurrent.given_tensors(op), results)
+    made = recurrent.add_lstm(op, recurrent.given_tensors(op), results)
+    for position, value in enumerate(made):  # Later operations read the stored values by the declared quantisation.
+        info = op.builder.tensors[value]
+        if (declared := op.result(position, info.shape)) != info:
+            made[position] = op.add(layers.Reshape, value, shape=info.shape, output=declared, target_shape=info.shape)
+    return made

@@ -68,6 +68,9 @@ def add_lstm(op: Lowering, given: Mapping[str, int], results: Mapping[str, Tenso
     _check_groups(op, given)
     kind = LSTMS[op.operator.kind]
     sources = {name if name in kind.slots else _QUANTISED_STATES[name]: op.value(at) for name, at in given.items()}
+    if kind is layers.QLstm and "projection_weights" not in given:  # Its outputs are then the hidden state as stored.
+        hidden = {"scale": op.options["hidden_state_scale"], "offset": op.options["hidden_state_zero_point"]}
+        results = {**results, **{name: results[name].replace(**hidden) for name in ("output_state_out", "output")}}
     made = op.add_all(kind, sources, **results, **_fields(op))
     by_name = dict(zip((slot.name for slot in kind.result_slots), made, strict=True))
     return [by_name[name] for name in results]

@@ -118,9 +118,7 @@ LSTM_GROUP = _refuses(
     "The tensors of an LSTM's {group} must be given together, as constants.",
     "It lacks {missing}.",
 )
-NO_BACKEND = _refuses(
-    "no-backend", "A backend must take each {layer} that the driver asks about{how}.", "{why}", source=_UTILITIES
-)
+NO_BACKEND = _refuses("no-backend", "A backend must take its {layer} layer{how}.", "{why}", source=_UTILITIES)
 
 NOT_ASKED = _fails(
     "not-asked",
