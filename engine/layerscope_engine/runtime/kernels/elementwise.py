@@ -94,7 +94,8 @@ def convert(layer: layers.Layer, x: Tensor) -> Tensor:
 @kernel(layers.Cast)
 def cast(layer: layers.Cast, x: Tensor) -> Tensor:
     """Scales and offsets are ignored. A quantised type rounds and saturates."""
-    return shaped(quantise(x, layer.output.with_dtype(layer.output.dtype)), layer.output)
+    wide = x.float() if x.dtype is torch.float16 else x
+    return shaped(quantise(wide, layer.output.with_dtype(layer.output.dtype)), layer.output)
 
 
 @kernel(layers.ElementwiseBinary, layers.Comparison, layers.LogicalBinary)
