@@ -1,6 +1,6 @@
 """Fixes for a layer or a model: find them, apply them to a copy, and save that copy."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from html import escape
 from pathlib import Path
 from typing import Any, TypeVar
@@ -65,12 +65,9 @@ class Fixes(list[F]):
         return f'<div class="tex2jax_ignore mathjax_ignore" style="overflow-wrap:anywhere">{body}</div>'
 
 
-def _planned(
-    subject: object, backends: Backends | None, target: Target | str | None, options: Mapping[str, Any]
-) -> Plan:
+def plan_of(subject: object, **settings: Any) -> Plan:
     """A plan keeps its own settings, but for those that are given."""
-    given = {"backends": backends, "target": target, **options}
-    given = {name: value for name, value in given.items() if value is not None}
+    given = {name: value for name, value in settings.items() if value is not None}
     if not isinstance(subject, Plan):
         return plan(subject, **given)
     return plan(subject.model, **subject.settings | given) if given else subject
@@ -110,7 +107,7 @@ def fixes(
     if isinstance(subject, Layer) and not options:
         first = backends_of(DEFAULT_BACKENDS if backends is None else backends)[0]
         return _of_layer(subject, first, target or DEFAULT_TARGET)
-    return _of_plan(_planned(subject, backends, target, options))
+    return _of_plan(plan_of(subject, backends=backends, target=target, **options))
 
 
 def _model_of(subject: object) -> Model:
@@ -134,7 +131,7 @@ def repair(
 
     With `unbounded`, also those that change values by an amount that depends on the data. The rest is as for `fixes`.
     """
-    made, applied = _planned(subject, backends, target, options), list[ModelFix]()
+    made, applied = plan_of(subject, backends=backends, target=target, **options), list[ModelFix]()
     for _ in range(MAX_ROUNDS):
         found = [fix for fix in _of_plan(made) if fix.applies and (unbounded or fix.error.is_bounded)]
         if not found:

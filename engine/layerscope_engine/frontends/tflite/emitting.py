@@ -30,7 +30,7 @@ E = TypeVar("E", bound=Emitter)
 _EMITTERS: dict[type[Layer], Emitter] = {}
 _TYPES = {dtype: name for name, dtype in DATA_TYPES.items()} | {QSYMM8: "INT8"}
 _PLAIN: dict[type[Layer], str] = {
-    layers.Cast: "CAST", layers.ConvertFp16ToFp32: "CAST", layers.ConvertFp32ToFp16: "CAST", layers.Floor: "FLOOR",
+    layers.Cast: "CAST", layers.ConvertFp16ToFp32: "CAST", layers.ConvertFp32ToFp16: "CAST",
     layers.Dequantize: "DEQUANTIZE", layers.Quantize: "QUANTIZE", layers.Prelu: "PRELU", layers.GatherNd: "GATHER_ND",
     layers.ReverseV2: "REVERSE_V2", layers.Rank: "RANK",
 }  # fmt: skip
@@ -132,6 +132,12 @@ def _activation(g: GraphBuilder, layer: layers.Activation, x: Inputs) -> Call:
         if fields["function"] == d.function and (len(fields) == 1 or layers.ActivationDescriptor(**fields) == d):
             return kind, x, {}
     raise NoOperator(f"{d.function} with a = {d.a:g} and b = {d.b:g}")
+
+
+@_emits(layers.Floor)
+def _floor(g: GraphBuilder, layer: layers.Floor, x: Inputs) -> Call:
+    """Arm NN's parser lacks FLOOR, but reads this as a division and a Floor."""
+    return "FLOOR_DIV", [*x, g.constant(np.ones(1, layer.input.dtype.storage))], {}
 
 
 @_emits(layers.Shape)

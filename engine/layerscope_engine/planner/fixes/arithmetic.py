@@ -4,13 +4,13 @@ import math
 
 from ... import layers
 from ...layers import StandIn
+from ...layers.common import Binary
 from ...layers.elementwise import OLDER_BINARY
-from ...tensors import TensorInfo
 from .deviation import Deviation, provided, rounding
 from .windows import repeated
 from .wiring import Change, Step, Wiring, rewrite
 
-_SMALLEST_EPSILON = 1e-30
+_TINY = 1e-30
 _HIGHEST_POWER = 8
 _GELU_BY_TANH = 5e-4
 """The largest difference between GELU and its usual approximation."""
@@ -37,8 +37,8 @@ def squared_difference(w: Wiring, layer: layers.ElementwiseBinary) -> Step | Non
 
 @rewrite(layers.ElementwiseBinary)
 def whole_power(w: Wiring, layer: layers.ElementwiseBinary) -> Step | None:
-    exponent = w.options.get("exponent")
-    if exponent not in range(1, _HIGHEST_POWER + 1):
+    exponent, *others = w.options.get("input1", [0])
+    if others or exponent not in range(1, _HIGHEST_POWER + 1):
         return None
     product = x = w.real("input0")
     for _ in range(int(exponent) - 1):
@@ -52,6 +52,15 @@ def broadcast_by_tiling(w: Wiring, layer: layers.ElementwiseBinary | layers.Comp
         return None
     made = w.again({name: repeated(w, name, layer.output.shape) for name in w.inputs}, layer.results)
     return w.done(made, Change("Repeat what is broadcast", "Tile the smaller operand to the result's shape."))
+
+
+@rewrite(layers.ElementwiseBinary, layers.Comparison, layers.LogicalBinary)
+def equal_ranks(w: Wiring, layer: Binary) -> Step | None:
+    if layer.input0.rank == layer.input1.rank:
+        return None
+    shapes = {name: (1,) * (layer.output.rank - w.tensors[name].rank) + w.tensors[name].shape for name in w.inputs}
+    made = w.again({name: w.reshape(name, shape) for name, shape in shapes.items()}, layer.results)
+    return w.done(made, Change("Give the operands as many dimensions", "Put dimensions of 1 before the shorter shape."))
 
 
 @rewrite(layers.ElementwiseUnary)
@@ -74,6 +83,15 @@ def activation_as_arithmetic(w: Wiring, layer: layers.Activation) -> Step | None
     return None
 
 
+@rewrite(layers.Pooling2d)
+def root_mean_square(w: Wiring, layer: layers.Pooling2d) -> Step | None:
+    if layer.descriptor.pool_type != "L2":
+        return None
+    x = w.real("input")
+    mean = w.add(layers.Pooling2d, w.binary("Mul", x, x), descriptor=layer.descriptor.replace(pool_type="Average"))
+    return _written_as(w, w.unary("Sqrt", mean), "the root of the average of x × x")
+
+
 @rewrite(layers.Normalization)
 def odd_window(w: Wiring, layer: layers.Normalization) -> Step | None:
     """A window reaches half its size to each side, rounded down."""
@@ -88,17 +106,12 @@ def some_epsilon(w: Wiring, layer: layers.InstanceNormalization) -> Step | None:
     if layer.descriptor.eps:
         return None
     deviation = rounding(layer.output) | provided("A channel that does not vary no longer divides by 0.")
-    change = Change(f"Set epsilon to {_SMALLEST_EPSILON:g}", "Give it an epsilon above 0.", deviation)
-    return w.done(w.again({}, layer.results, eps=_SMALLEST_EPSILON), change)
+    change = Change(f"Set epsilon to {_TINY:g}", "Give it an epsilon above 0.", deviation)
+    return w.done(w.again({}, layer.results, eps=_TINY), change)
 
 
 def _tanh(w: Wiring, x: str) -> str:
     return w.add(layers.Activation, x, function="TanH", a=1, b=1)
-
-
-def _as_number(w: Wiring, truth: str, like: str) -> str:
-    """1 where a Boolean is true, else 0."""
-    return w.add(layers.Cast, truth, output=TensorInfo(w.tensors[truth].shape, w.tensors[like].dtype))
 
 
 @rewrite("gelu")
@@ -118,9 +131,9 @@ def cosine(w: Wiring, layer: StandIn) -> Step:
 
 @rewrite("sign")
 def sign(w: Wiring, layer: StandIn) -> Step:
-    x = w.real(w.inputs[0])
-    signs = [w.add(layers.Comparison, x, w.numbers(0, x), operation=side) for side in ("Greater", "Less")]
-    return _written_as(w, w.binary("Sub", *(_as_number(w, truth, x) for truth in signs)), "(x > 0) - (x < 0)")
+    steep = w.binary("Mul", w.real(w.inputs[0]), 1 / _TINY)
+    caveat = provided(f"This holds unless a value lies within {_TINY:g} of 0 without being 0.")
+    return _written_as(w, w.binary("Maximum", w.binary("Minimum", steep, 1), -1), "a steep ramp from -1 to 1", caveat)
 
 
 @rewrite("floor_mod", "floor_div")
@@ -133,16 +146,10 @@ def floored_division(w: Wiring, layer: StandIn) -> Step:
     return _written_as(w, w.binary("Sub", x, w.binary("Mul", quotient, y)), "x - floor(x / y) × y", caveat)
 
 
-@rewrite("select", "select_v2", "where")
-def selection(w: Wiring, layer: StandIn) -> Step:
-    (truth, _, _), (chosen, other) = w.inputs, map(w.real, w.inputs[1:])
-    if w.operation == "select":  # A vector of conditions chooses along the first axis.
-        shape = w.tensors[truth].shape
-        truth = w.reshape(truth, shape + (1,) * (layer.outputs[0].rank - len(shape)))
-    share = _as_number(w, truth, chosen)
-    rest = w.binary("Sub", w.numbers(1, share), share)
-    mixed = w.binary("Add", w.binary("Mul", chosen, share), w.binary("Mul", other, rest))
-    return _written_as(w, mixed, "c × x + (1 - c) × y", provided("Neither choice may be infinite or NaN."))
+@rewrite("zeros_like")
+def zeros(w: Wiring, layer: StandIn) -> Step:
+    made = w.binary("Mul", w.real(w.inputs[0]), 0)
+    return _written_as(w, made, "x × 0", provided("The input must be finite."))
 
 
 @rewrite("broadcast_to")

@@ -189,8 +189,19 @@ def gather_in_three_dimensions(w: Wiring, layer: layers.Gather) -> Step | None:
     shape = around(layer.input0.shape, axis_index(layer.descriptor.axis, layer.input0.rank))
     if layer.input0.rank <= 3 and layer.input1.rank == 1:
         return None
+    change = _MERGED if layer.input1.rank else Change("Gather with a vector of one index", "Gather so, and reshape.")
     values = {"input0": w.reshape("input0", shape), "input1": w.reshape("input1", (layer.input1.size,))}
-    return w.done(w.shaped_again(values, resized(shape, 1, layer.input1.size), axis=1), _MERGED)
+    return w.done(w.shaped_again(values, resized(shape, 1, layer.input1.size), axis=1), change)
+
+
+@rewrite(layers.ReverseV2)
+def reversed_by_gathering(w: Wiring, layer: layers.ReverseV2) -> Step | None:
+    if "input1" not in w.options:
+        return None
+    value = "input0"
+    for axis in {axis_index(axis, layer.input0.rank) for axis in w.options["input1"]}:
+        value = gathered(w, value, axis, range(layer.input0.shape[axis])[::-1])
+    return w.done(value, Change("Gather in reverse order", "Gather with falling indices in place of reversing."))
 
 
 def _picked(layer: layers.Slice | layers.StridedSlice) -> list[range]:

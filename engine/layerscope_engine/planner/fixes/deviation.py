@@ -60,6 +60,9 @@ def provided(caveat: str) -> Deviation:
     return Deviation(caveats=(caveat,))
 
 
+STORED_VALUES = provided("The stored values are meant: the neighbours read them with the new quantisation.")
+
+
 def rounding(*results: TensorInfo) -> Deviation:
     """What computing these tensors in another order can change: one step, or a float's last digits."""
     worst = EXACT

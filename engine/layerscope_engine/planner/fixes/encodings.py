@@ -7,7 +7,7 @@ from ... import layers
 from ...layers import Layer
 from ...layers.weighted import Weighted
 from ...tensors import F16, F32, QASYMM8, QS8, QSYMM8, QSYMM16, QU8, S32, S64, UNKNOWN, DataType, TensorInfo
-from .deviation import EXACT, Deviation, provided, rounding, unbounded
+from .deviation import EXACT, STORED_VALUES, Deviation, provided, rounding, unbounded
 from .weights import is_scaled
 from .wiring import Change, Step, Wiring, rewrite, same_encoding, with_encoding
 
@@ -72,7 +72,8 @@ def in_float32(w: Wiring, layer: Layer) -> Step | None:
     data, first = _data(layer), layer.sources[0]
     if first.dtype is F32 and all(w.is_weight(name) for name, info in data.items() if info.dtype is not F32):
         advice = "Export without dynamic-range quantisation of this layer: keep its weights in float32 or float16."
-        return _retyped(w, lambda _: _FLOAT, Change("Dequantise the weights", advice, rounding(*layer.results)))
+        deviation = rounding(*layer.results) | provided("LiteRT's hybrid kernels also round the input; this does not.")
+        return _retyped(w, lambda _: _FLOAT, Change("Dequantise the weights", advice, deviation))
     deviation = rounding(*layer.results)
     if any(info.dtype in (S32, S64) and not is_scaled(info) for info in data.values()):
         deviation |= provided("This holds for integers up to 16,777,216.")
@@ -166,8 +167,7 @@ def wanted_quantisation(w: Wiring, layer: Layer) -> Step | None:
     description = f"Give the {' and '.join(new)} scale {first.scale:.6g} and offset {first.offset}"
     advice = "Set that quantisation at export; a current LiteRT converter chooses it by itself."
     if isinstance(layer, _COPYING):
-        same = provided("The stored values are meant: what follows reads them with the new quantisation.")
-        return w.amended(layer.replace(**new), Change(description, advice, same))
+        return w.amended(layer.replace(**new), Change(description, advice, STORED_VALUES))
     if asked[0].id.endswith("fixed-quantisation") or all(
         _covers(info, old[name])
         or (name not in w.inputs and _stays_within_input(layer))
@@ -219,10 +219,9 @@ def cast_as_quantisation(w: Wiring, layer: layers.Cast) -> Step | None:
         return None
     kind = layers.Quantize if layer.output.dtype.is_quantised else layers.Dequantize
     plain = kind(input=layer.input.with_dtype(ends[0]), output=layer.output.with_dtype(ends[1]))
-    change = Change(
-        f"Use {kind.kind} with a scale of 1", "Give the integer tensors a scale of 1 and a zero point of 0."
-    )
-    return w.amended(plain, change)
+    advice = "Give the integer tensors a scale of 1 and a zero point of 0."
+    deviation = STORED_VALUES + (rounding(plain.output) if ends[0].is_float else EXACT)
+    return w.amended(plain, Change(f"Use {kind.kind} with a scale of 1", advice, deviation))
 
 
 @rewrite(layers.Cast, layers.Quantize)

@@ -9,9 +9,10 @@ from ... import layers
 from ...backends import Finding
 from ...backends.rules import Rule
 from ...errors import LayerscopeError, brief
-from ...frontends.tflite import TfLiteSource, lower
+from ...frontends.tflite import File, TfLiteSource, lower
 from ...frontends.tflite.emitting import file_of
 from ...layers import Layer, Model, Node, Operation
+from ...tensors import MAX_ARMNN_RANK
 from ..optimise import plan
 from ..problems import Severity
 from ..record import PlanRecord
@@ -68,18 +69,24 @@ def _editor(model: Model) -> Editor | NodeEditor:
     return Editor(model.source.file, model.name) if isinstance(model.source, TfLiteSource) else NodeEditor(model)
 
 
+def _alone(layer: Layer) -> File:
+    return file_of(layer, lambda info: bytes(info.nbytes))
+
+
 def _substitute(number: int, parts: Sequence[Solution], editor: Editor | NodeEditor) -> None:
     editor.substitute(number, joined(editor.piece(number), parts).chain)
 
 
-def _with_exponent(node: Node, piece: Model) -> Node:
-    """Rewrites see no values, so a power's one constant exponent is handed to them as an option."""
-    layer = node.layer
-    if not isinstance(layer, layers.ElementwiseBinary) or layer.descriptor.operation != "Power":
+def _with_parameter(node: Node, piece: Model) -> Node:
+    """Rewrites see no values, so a constant exponent or list of axes is handed to them as an option."""
+    is_power = isinstance(node.layer, layers.ElementwiseBinary) and node.layer.descriptor.operation == "Power"
+    if not (is_power or isinstance(node.layer, layers.ReverseV2)) or node.inputs[1] not in piece.constants:
         return node
-    if node.inputs[1] not in piece.constants or layer.input1.size != 1 or not layer.input1.dtype.is_float:
+    info = node.layer.sources[1]
+    if info.size > MAX_ARMNN_RANK or info.dtype.is_quantised:
         return node
-    return replace(node, operation=Operation("power", {"exponent": piece.constants[node.inputs[1]].read().item()}))
+    values = piece.constants[node.inputs[1]].read().ravel().tolist()
+    return replace(node, operation=Operation(node.layer.kind, {"input1": values}))
 
 
 def _worst(troubles: Troubles, number: int | None) -> int:
@@ -106,7 +113,7 @@ class _Finder:
             alone = replace(Model.of(layer), source=self.editor.source)
         else:
             try:
-                alone = lower(file_of(layer, lambda info: bytes(info.nbytes)))
+                alone = lower(_alone(layer))
             except LayerscopeError as error:
                 return [NOT_WRITABLE(cause=error.message)]
         problems = [problem for problem in self.plan(alone).problems if _GRAVITY.get(problem.severity, 0) >= least]
@@ -150,10 +157,10 @@ class _Finder:
             if (fix := self._restructured(edit)) and claimed.isdisjoint(fix.operators):
                 claimed.update(fix.operators)
                 yield fix
-        groups: dict[tuple[tuple[str, ...], bool], dict[int, tuple[Solution, Edit]]] = {}
+        groups: dict[tuple[tuple[str, str], bool], dict[int, tuple[Solution, Edit]]] = {}
         for number in sorted(n for n in self.troubles if n is not None and n not in claimed):
-            if found := self._solved(number):
-                key = tuple(change.description for change in found[0].changes), found[0].drop_in
+            if (found := self._solved(number)) and found[0].changes:
+                key = worded(found[0].changes), found[0].drop_in
                 groups.setdefault(key, {})[number] = found
         for (_, drop_in), group in groups.items():
             if kept := self._confirmed(group) if drop_in else group:
@@ -180,7 +187,7 @@ class _Finder:
             return None
         try:
             piece = self.editor.piece(number)
-            nodes = [_with_exponent(node, piece) for node in piece.nodes]
+            nodes = [_with_parameter(node, piece) for node in piece.nodes]
         except _DAMAGE:
             return None
         searches = self.searches[: 1 + (_worst(self.troubles, number) > 1)]
@@ -194,10 +201,12 @@ class _Finder:
         """Where no layer had to change, the fix is to write what the operator means in the usual way."""
         if self.editor.is_open(number) and any(isinstance(layer, _SIZED) for layer in solution.layers):
             solution = replace(solution, deviation=solution.deviation | provided("It holds at this batch size."))
-        if solution.changes:
+        if solution.changes or isinstance(self.editor, NodeEditor):
             return solution
-        kind, made = self._origin(number)[1], list(dict.fromkeys(layer.kind for layer in solution.layers))
-        description = f"Write {kind} in the plain form of {listed(made)}" if made else f"Fold {kind} into its weights"
+        made = list(dict.fromkeys(_alone(layer).subgraphs[0].operators[0].kind for layer in solution.layers))
+        description = f"Write it as {listed(made)}" if made else "Fold it into the weights"
+        if made == [self._origin(number)[1]]:
+            description = "Write it with options and parameters that Arm NN reads"
         return replace(solution, changes=(Change(description, self.advice.get(number) or f"{description}."),))
 
     def _confirmed(self, group: Mapping[int, tuple[Solution, Edit]]) -> Mapping[int, tuple[Solution, Edit]]:

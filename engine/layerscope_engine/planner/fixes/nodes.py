@@ -49,7 +49,7 @@ class NodeEditor:
         self.chains[number] = chain
 
     def result(self, *, by_node: bool = False) -> tuple[Model, list[int]]:
-        """With `by_node`, each node counts as the operator of its original's number, so that a plan tells them apart."""
+        """With `by_node`, operators are numbered as the original's nodes, so that a plan tells those apart."""
         model, builder = self.model, ModelBuilder()
         replaced = {name for number in self.chains for name in model.nodes[number].outputs}
         builder.tensors = {name: info for name, info in model.tensors.items() if name not in replaced}

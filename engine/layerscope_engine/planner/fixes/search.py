@@ -8,6 +8,7 @@ from ...backends import Backend, Finding, Target, support
 from ...errors import LayerscopeError
 from ...layers import Layer, Model, ModelBuilder, Node
 from .deviation import EXACT, Deviation
+from .weights import Given, root
 from .wiring import MAX_LAYERS, Change, Step, Wiring, rewrites_of, splice
 
 MAX_DEPTH = 5
@@ -113,6 +114,9 @@ class Search:
         if not core or not (found := self.best(core, depth, free=True)):
             return None
         whole = joined(step.chain, [found if node is core else Solution(alone(node), ()) for node in nodes])
+        roots = map(root, whole.chain.constants.values())
+        if any(isinstance(given, Given) and given.name not in whole.chain.inputs for given in roots):
+            return None  # Weights were made constant after a layer that converts them. The other order serves.
         return whole if step.drop_in and len(nodes) == 1 else replace(whole, drop_in=False)
 
     def _steps(self, node: Node) -> Iterator[Step]:

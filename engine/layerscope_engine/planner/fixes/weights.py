@@ -43,6 +43,11 @@ def bound(weights: Weights, given: Mapping[str, Weights]) -> Weights:
     return given.get(weights.name, weights) if isinstance(weights, Given) else weights
 
 
+def root(weights: Weights) -> Weights:
+    """What the weights are derived from in the end."""
+    return root(weights.source) if isinstance(weights, Derived) else weights
+
+
 def is_scaled(info: TensorInfo) -> bool:
     """Whether stored values differ from real ones. A wide integer with a scale is a bias."""
     return info.dtype.is_quantised or (not info.dtype.is_float and (bool(info.scales) or info.scale not in (0, 1)))

@@ -13,7 +13,7 @@ from ....layers import Model, Reshape
 from ....tensors import TensorInfo
 from ..weights import Array, recoded
 
-_UNPACKING = ("DEQUANTIZE", "DENSIFY")
+UNPACKING = ("DEQUANTIZE", "DENSIFY")
 
 
 def touched(operator: Operator) -> list[int]:
@@ -97,7 +97,7 @@ class Editor(GraphBuilder):
         """A tensor, as a constant if the file only decompresses it from one."""
         tensor = self.tensors[index]
         maker = self.graph.operators[self.makers[index]] if index in self.makers and not tensor.buffer else None
-        if not maker or maker.type not in _UNPACKING or len(maker.inputs) != 1 or maker.inputs[0] == ABSENT:
+        if not maker or maker.type not in UNPACKING or len(maker.inputs) != 1 or maker.inputs[0] == ABSENT:
             return tensor
         source = self.unpacked(maker.inputs[0])
         if not source.buffer:

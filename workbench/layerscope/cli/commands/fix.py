@@ -1,0 +1,65 @@
+"""`layerscope fix`: what to change in a layer or a model, and a .tflite with the changes made."""
+
+import argparse
+import json
+from collections.abc import Sequence
+
+from layerscope_engine.errors import LayerscopeError
+from layerscope_engine.files import wrap
+from layerscope_engine.planner.fixes import Fix
+
+from ...fixing import fixes, plan_of, repair, save_tflite
+from ...plan_reports import printable
+from ...planning import Plan, compare_plans
+from ..options import add_plan_options, plan_options
+from ..outputs import check_outputs
+
+HELP = "List the fixes for a model or a layer, and write a .tflite with them."
+
+FIXES_FORMAT_VERSION = 1
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Exit status: 0 if all is accelerated (with --output: in the new file), 1 if not, 2 for bad input."
+    add = parser.add_argument
+    add("file", help="a .tflite or .onnx model, or a .json file of an NNAPI model or a layer")
+    add("--output", "-o", metavar="FILE", help="apply the fixes, and write the result to this new .tflite")
+    add("--unbounded", action="store_true", help="also apply fixes whose effect on the values has no stated bound")
+    add_plan_options(parser)
+    add("--format", type=str.lower, choices=("text", "json"), default="text")
+
+
+def _listed(found: Sequence[Fix]) -> list[dict[str, object]]:
+    return [fix.to_dict() for fix in found]
+
+
+def _left(made: Plan) -> Sequence[Fix]:
+    """A file of one layer gets that layer's alternatives."""
+    is_layer = made.model.source is None and len(made.model.nodes) == 1
+    return fixes(made.model.layers[0], made.backends, target=made.target) if is_layer else fixes(made)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    check_outputs(arguments.file, arguments.output)
+    if arguments.unbounded and not arguments.output:
+        raise LayerscopeError("--unbounded says what to apply, so it needs --output.")
+    before = after = plan_of(arguments.file, **plan_options(arguments))
+    blocks: list[object] = [printable(before.headline)]
+    applied: Sequence[Fix] = []
+    written = None
+    if arguments.output:
+        after, applied = repair(before, unbounded=arguments.unbounded)
+        if applied or arguments.shapes:
+            written = str(save_tflite(after, arguments.output))
+            blocks += [applied, compare_plans(before, after), printable(after.headline), f"Wrote {printable(written)}."]
+        else:
+            blocks.append("No fix was applied, so no file was written.")
+    left = _left(after)
+    blocks += [left] * bool(left or not written)
+    if arguments.output and not arguments.unbounded and any(not fix.error.is_bounded for fix in left):
+        blocks.append("A fix whose effect on the values has no bound is applied only with --unbounded.")
+    if arguments.format == "json":
+        body = {"applied": _listed(applied), "written": written, "fixes": _listed(left), "plan": after.to_dict()}
+        blocks = [json.dumps(wrap("fixes", FIXES_FORMAT_VERSION, body), indent=2)]
+    print(*blocks, sep="\n\n")
+    return 0 if after.accelerated else 1
