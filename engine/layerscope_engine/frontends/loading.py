@@ -38,7 +38,7 @@ def load(source: object, shapes: Mapping[str, object] | None = None) -> Model:
         if suffix in _PICKLES:
             raise LayerscopeError(f"{file} may hold a pickle, which is never loaded. Pass the torch module to ls.load.")
         raise LayerscopeError(f"{file} is not a kind of file that layerscope reads: {', '.join(SUFFIXES)}.")
-    if "torch" in sys.modules and isinstance(source, sys.modules["torch"].nn.Module):
+    if (torch := sys.modules.get("torch")) and isinstance(source, torch.nn.Module | torch.export.ExportedProgram):
         return _read("torch", source, fixed)
     raise LayerscopeError(f"Expected a path, a dictionary or a torch module, not {brief(source)}.")
 

@@ -1,8 +1,13 @@
-"""The error for a model whose inputs have no fixed shapes yet."""
+"""The errors for a model whose inputs have no fixed shapes yet, or impossible ones."""
 
+import math
 from collections.abc import Mapping
 
 from ..errors import LayerscopeError
+from ..tensors import Shape, shape_text
+from ..tensors.values import MAX_RANK
+
+MAX_INPUT_ELEMENTS = 1 << 32
 
 Declared = tuple[int | str, ...] | None
 """A shape with a name, or "?", for each open dimension. None where even the rank is open."""
@@ -27,3 +32,13 @@ class MissingShapes(LayerscopeError):
         )
         self.inputs = dict(inputs)
         self.args = (self.inputs,)
+
+
+def checked_input(shape: Shape, field: str) -> Shape:
+    if len(shape) > MAX_RANK or math.prod(shape) > MAX_INPUT_ELEMENTS or not all(0 < size < 1 << 31 for size in shape):
+        raise LayerscopeError(
+            f"The shape {shape_text(shape[: MAX_RANK + 1])} is impossible: an input has at most {MAX_RANK} sizes of "
+            f"at least 1, and at most {MAX_INPUT_ELEMENTS:,} elements.",
+            field,
+        )
+    return shape

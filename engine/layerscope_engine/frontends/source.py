@@ -15,7 +15,7 @@ ROUTES = {
     "driver": "Arm's NNAPI driver (derived from its source only)",
     "hal-1.2": "Arm's NNAPI driver for HAL 1.2 (derived from its source only)",
     "hal-1.3": "Arm's NNAPI driver for HAL 1.3 (derived from its source only)",
-    "backends": "the backends alone (no front end reads this model)",
+    "backends": "the backends alone (no front end is judged)",
 }
 """The ways into Arm NN, each as a headline names it."""
 

@@ -3,6 +3,6 @@
 An operation on constants gives a constant. One that no short chain of layers expresses gives a StandIn.
 """
 
-from .graph import MALFORMED, MAX_ELEMENTS, MAX_FOLDED, Array, Graph, Inexpressible, Value
+from .graph import MALFORMED, MAX_FOLDED, Array, Graph, Inexpressible, Value, checked_size
 
-__all__ = ["MALFORMED", "MAX_ELEMENTS", "MAX_FOLDED", "Array", "Graph", "Inexpressible", "Value"]
+__all__ = ["MALFORMED", "MAX_FOLDED", "Array", "Graph", "Inexpressible", "Value", "checked_size"]

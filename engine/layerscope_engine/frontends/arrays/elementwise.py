@@ -125,6 +125,10 @@ def swish(x: Value, gain: float = 1) -> Value:
     return multiply(x, activation("Sigmoid", multiply(x, gain)))
 
 
+def mish(x: Value) -> Value:
+    return multiply(x, tanh(activation("SoftReLu", x)))
+
+
 def gelu(x: Value, approximate: str = "none") -> Value:
     return x.graph.kernel("tflite.gelu", [x], x.info, approximate=approximate == "tanh")
 

@@ -8,12 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ...errors import LayerscopeError, ShapeError
-from ...layers import InMemory, Layer, Model, ModelBuilder, Node, Operation
+from ...layers import InMemory, Layer, Model, ModelBuilder, Node, Operation, Reshape
 from ...layers.model import Weights
 from ...tensors import DataType, Shape, TensorInfo, shape_text
 from ..tflite.reader import MAX_ELEMENTS
-
-__all__ = ["MAX_ELEMENTS"]
 
 Array = NDArray[Any]
 Fold = Callable[..., Any]
@@ -31,7 +29,7 @@ MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError
 
 
 class Inexpressible(LayerscopeError):
-    """A valid operator in a form that has neither layers nor a kernel."""
+    """A valid operator in a form that no layers express. The message says why, unless its kind is the reason."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -102,6 +100,9 @@ class Graph(ModelBuilder):
         """For a float constant that the source stores quantised: that quantisation."""
         self.titles: dict[str, str] = {}
         """The names that values take in the finished Model."""
+        self.obstacles: dict[int | None, str] = {}
+        """Why an operator became a StandIn, where its kind is not the reason."""
+        self.notes: list[str] = []
 
     def value(self, name: str, info: TensorInfo) -> str:
         return super().value(name, checked_size(info))
@@ -143,9 +144,11 @@ class Graph(ModelBuilder):
         return [Value(self, name) for name in self.node(layer, [source.name for source in sources], names)]
 
     def opaque(
-        self, sources: Sequence[Value], results: Sequence[TensorInfo], operation: Operation | None = None
+        self, sources: Sequence[Value], results: Sequence[TensorInfo], operation: Operation | None = None, why: str = ""
     ) -> list[Value]:
         """A StandIn. Without an `operation`, the engine has no kernel for it."""
+        if why:
+            self.obstacles[self._origin[1]] = why
         names = [f"{self._origin[0]}:StandIn"] * len(results)
         return [Value(self, name) for name in self.stand_in([s.name for s in sources], results, names, operation)]
 
@@ -156,7 +159,23 @@ class Graph(ModelBuilder):
         result = result.replace(constant=False)
         return self.folded(fold, sources, result) or self.opaque(sources, [result], Operation(name, options))[0]
 
-    def model(self, outputs: Sequence[str], name: str, source: object) -> Model:
+    def named_outputs(self, outputs: Sequence[tuple[str, Value]]) -> list[str]:
+        """Gives each output its title. One that is an input or another output too needs a copy for that."""
+        names: list[str] = []
+        for title, value in outputs:
+            if self.titles.get(value.name) != title and (value.name in names or value.name in self.inputs):
+                self.begin(title)
+                info = value.info.replace(constant=False)
+                if value.is_constant:
+                    value = self.weights(title, info, self.constants[value.name])
+                elif info.is_static and value.name not in self.foreign_types:
+                    (value,) = self.placed(Reshape(value.info, output=info), [value])
+            if value.name not in self.inputs:
+                self.titles[value.name] = title
+            names.append(value.name)
+        return names
+
+    def model(self, outputs: Sequence[str], name: str) -> Model:
         """What the outputs depend on, with each value under its title."""
         nodes, final = live_nodes(self.nodes, outputs), ModelBuilder()
         used = dict.fromkeys([*self.inputs, *outputs, *(v for node in nodes for v in node.inputs + node.outputs)])
@@ -166,7 +185,7 @@ class Graph(ModelBuilder):
         final.nodes = [renamed(node, names) for node in nodes]
         final.constants = {names[value]: weights for value, weights in self.constants.items() if value in used}
         final.foreign_types = {names[value]: kind for value, kind in self.foreign_types.items() if value in used}
-        return final.finish([names[value] for value in outputs], name, source)
+        return final.finish([names[value] for value in outputs], name)
 
 
 def renamed(node: Node, names: Mapping[str, str]) -> Node:

@@ -149,6 +149,11 @@ def concat(parts: Sequence[Value], axis: int) -> Value:
     axis = axis_index(axis, filled[0].rank)
     if len(filled) == 1:
         return filled[0]
+    if (first := filled[0].info).dtype.is_quantised:  # Stored values are joined as they are.
+        filled = [
+            p if (p.info.scale, p.info.offset) == (first.scale, first.offset) else reinterpreted(p, first)
+            for p in filled
+        ]
     return parts[0].graph.layer(layers.Concat, filled, fold=partial(_joined, axis=axis), concat_axis=axis)
 
 
@@ -197,8 +202,10 @@ def pad(x: Value, pads: Pads, mode: str = "constant", value: float = 0) -> Value
     """`mode` is constant, reflect, edge or wrap. A negative amount crops."""
     if len(pads) != x.rank:
         raise ShapeError(f"It pads {len(pads)} dimensions of {shape_text(x.shape)}.")
-    x = cut(x, {axis: slice(max(-a, 0), b if b < 0 else None) for axis, (a, b) in enumerate(pads)})
-    pads = [(max(before, 0), max(after, 0)) for before, after in pads]
+    if any(min(pair) < 0 for pair in pads):
+        crops = {axis: slice(max(-a, 0), b if b < 0 else None) for axis, (a, b) in enumerate(pads)}
+        wider = [(max(before, 0), max(after, 0)) for before, after in pads]
+        return cut(pad(x, wider, mode, value), crops) if mode == "constant" else pad(cut(x, crops), wider, mode)
     if not any(map(any, pads)):
         return x
     if mode == "constant":

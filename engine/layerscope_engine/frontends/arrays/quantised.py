@@ -12,7 +12,7 @@ from ...layers.shapes import axis_index
 from ...tensors import QS8, QSYMM8, S32, DataType, TensorInfo
 from .elementwise import add, cast, clip, divide, function, multiply, subtract
 from .graph import MAX_PARAMETERS, Array, Graph, Value, live_nodes, renamed
-from .movement import along, reinterpreted
+from .movement import along, reinterpreted, reshape
 
 _MOVING = (layers.Reshape, layers.Transpose, layers.Slice, layers.StridedSlice, layers.DepthToSpace)
 _COMPUTING = (
@@ -32,21 +32,26 @@ def _encoding(x: Value, dtype: DataType, scale: Value, zero: Value | None, axis:
     if len(scales) == len(zeros) == 1:
         return TensorInfo(x.shape, dtype, scales.item(), zeros.item())
     axis = axis_index(axis, x.rank)
-    if zeros.any() or len(scales) != x.shape[axis]:
+    if zeros.any() or scale.rank > 1 or len(scales) != x.shape[axis]:
         return None
     return TensorInfo(x.shape, QSYMM8 if dtype is QS8 else dtype, scales=scales.tolist(), quantization_dim=axis)
 
 
 def _spread(parameter: Value, x: Value, axis: int) -> Value:
-    return along(parameter, axis_index(axis, x.rank) if parameter.size > 1 else 0, x.rank) if x.rank else parameter
+    if parameter.size == 1:
+        return reshape(parameter, (1,) * x.rank)
+    return along(parameter, axis_index(axis, x.rank), x.rank) if parameter.rank == 1 else parameter
 
 
-def quantise(x: Value, scale: Value, zero: Value | None, dtype: DataType, axis: int = 1) -> Value:
+def quantise(
+    x: Value, scale: Value, zero: Value | None, dtype: DataType, axis: int = 1, limits: tuple[int, int] | None = None
+) -> Value:
+    """`limits` are those of a narrower type that `dtype` holds."""
     encoding = _encoding(x, dtype, scale, zero, axis)
-    if encoding and not encoding.scales and not x.is_constant:
+    if encoding and not encoding.scales and not x.is_constant and limits in (None, dtype.limits):
         return x.graph.layer(layers.Quantize, x, output=encoding)
     steps = function("tflite.round", divide(x, _spread(scale, x, axis)))
-    return cast(clip(add(steps, _spread(zero, x, axis)) if zero else steps, *dtype.limits), dtype)
+    return cast(clip(add(steps, _spread(zero, x, axis)) if zero else steps, *(limits or dtype.limits)), dtype)
 
 
 def dequantise(x: Value, scale: Value, zero: Value | None, axis: int = 1) -> Value:
@@ -54,7 +59,9 @@ def dequantise(x: Value, scale: Value, zero: Value | None, axis: int = 1) -> Val
     if encoding and not encoding.scales and x.dtype.is_quantised and not x.is_constant:
         if x.name in graph.inputs and not any(x.name in node.inputs for node in graph.nodes):
             graph.tensors[x.name] = encoding
-        return graph.layer(layers.Dequantize, x if x.info == encoding else reinterpreted(x, encoding), output=scale.dtype)
+        return graph.layer(
+            layers.Dequantize, x if x.info == encoding else reinterpreted(x, encoding), output=scale.dtype
+        )
     steps = cast(x, scale.dtype)
     real = multiply(subtract(steps, _spread(zero, x, axis)) if zero else steps, _spread(scale, x, axis))
     if encoding and real.is_constant:
@@ -122,7 +129,11 @@ class _Fusion:
         encoding = self.graph.tensors[sources[0]] if isinstance(layer, _MOVING) else self.destination(node.outputs[0])
         if not encoding:
             return None
-        slots = {"inputs": sources} if isinstance(layer, layers.Concat) else dict(zip(layer.source_names, sources, strict=True))
+        slots = (
+            {"inputs": sources}
+            if isinstance(layer, layers.Concat)
+            else dict(zip(layer.source_names, sources, strict=True))
+        )
         output = encoding.replace(shape=layer.results[0].shape)
         return self.graph.add_all(type(layer), slots, output=output, descriptor=layer.descriptor)[0]
 

@@ -53,7 +53,9 @@ class Cell:
         return filled
 
 
-def lstm(x: Value, cell: Cell, hidden: Value | None, state: Value | None, peepholes: Sequence[Value] = ()) -> list[Value]:
+def lstm(
+    x: Value, cell: Cell, hidden: Value | None, state: Value | None, peepholes: Sequence[Value] = ()
+) -> list[Value]:
     """Every output, the last one, and the last cell state. `peepholes` are the input, output and forget gates'."""
     hidden, state = cell.started(x, [hidden, state])
     sources = {"input": cell.ordered(x), "output_state_in": hidden, "cell_state_in": state}

@@ -12,7 +12,7 @@ from ...layers import Operation
 from ...layers.shapes import axis_index
 from ...tensors import BOOL, S32, S64, Shape, TensorInfo, shape_text
 from .elementwise import add, affine, binary, cast, divide, multiply, subtract, unary
-from .graph import Array, Fold, Value
+from .graph import Array, Fold, Inexpressible, Value
 from .movement import along, axes_of, reshape, with_size
 
 _REDUCTIONS: dict[str, Fold] = {"Sum": np.sum, "Max": np.max, "Min": np.min, "Mean": np.mean, "Prod": np.prod}
@@ -81,6 +81,10 @@ def standardised(x: Value, axes: Sequence[int], epsilon: float) -> tuple[Value, 
     return divide(centred, deviation), mean, deviation
 
 
+def rms_norm(x: Value, axes: Sequence[int], gain: Value | None, epsilon: float) -> Value:
+    return affine(multiply(x, unary("Rsqrt", add(reduce("Mean", multiply(x, x), axes), epsilon))), gain, None)
+
+
 def per_channel(x: Value, gain: Value | None, shift: Value | None) -> Value:
     return affine(x, gain and along(gain, 1, x.rank), shift and along(shift, 1, x.rank))
 
@@ -116,5 +120,7 @@ def group_norm(x: Value, groups: int, gain: Value | None, shift: Value | None, e
 
 
 def local_response_norm(x: Value, size: int, alpha: float, beta: float, bias: float) -> Value:
+    if size % 2 == 0:
+        raise Inexpressible("Its window spans an even number of channels.")
     fields = {"norm_size": size, "alpha": alpha / size, "beta": beta, "k": bias}
     return reshape(x.graph.layer(layers.Normalization, _as_image(x), **fields), x.shape)

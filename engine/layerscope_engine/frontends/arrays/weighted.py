@@ -76,13 +76,17 @@ def transposed_convolution(x: Value, weights: Value, bias: Value | None, window:
 
 def linear(x: Value, weights: Value, bias: Value | None = None, *, transposed: bool = False) -> Value:
     """`x @ weights + bias`. With `transposed`, the weights are [units, features]."""
-    if not (weights.is_constant and weights.rank == 2 and x.dtype.is_float):
+    if not (weights.is_constant and weights.rank == 2 and weights.size and x.dtype.is_float):
         product = _batch_product(x, swap(weights, -1, -2) if transposed and weights.rank > 1 else weights)
         return add(product, bias) if bias else product
     features, units = weights.shape[::-1] if transposed else weights.shape
     if x.shape[-1:] != (features,):
         raise ShapeError(f"Its weights take rows of {features} values, but its input is {shape_text(x.shape)}.")
-    own = reshape(bias, (units,)) if bias and bias.is_constant and bias.size == units and bias.shape[-1:] == (units,) else None
+    own = (
+        reshape(bias, (units,))
+        if bias and bias.is_constant and bias.size == units and bias.shape[-1:] == (units,)
+        else None
+    )
     rows = reshape(x, (math.prod(x.shape[:-1]), features))
     product = x.graph.layer(layers.FullyConnected, rows, weights, own, transpose_weight_matrix=transposed)
     product = reshape(product, (*x.shape[:-1], units))
@@ -138,11 +142,15 @@ def einsum(equation: str, operands: Sequence[Value]) -> Value:
     terms, wanted = _labelled(equation, [operand.rank for operand in operands])
     x, letters = operands[0], terms[0]
     for position in range(1, len(terms)):
-        x, letters = _contracted(x, letters, operands[position], terms[position], wanted + "".join(terms[position + 1 :]))
+        x, letters = _contracted(
+            x, letters, operands[position], terms[position], wanted + "".join(terms[position + 1 :])
+        )
     x, letters = _summed_to(x, letters, wanted)
     return transpose(x, [letters.index(letter) for letter in wanted])
 
 
-def scaled_product(x: Value, y: Value, bias: Value | None, alpha: float, beta: float, transposed: bool = False) -> Value:
+def scaled_product(
+    x: Value, y: Value, bias: Value | None, alpha: float, beta: float, transposed: bool = False
+) -> Value:
     """`alpha * x @ y + beta * bias`."""
     return linear(x, multiply(y, alpha), multiply(bias, beta) if bias and beta else None, transposed=transposed)

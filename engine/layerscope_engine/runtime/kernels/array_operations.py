@@ -9,8 +9,10 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from ...errors import LayerscopeError
 from ...frontends.arrays.calls import Operand, TorchName
 from ...layers import StandIn
+from ...tensors import TensorInfo
 from .registry import operation
 from .storage import TORCH_TYPES, in_float, in_float_or_integers, shaped
 
@@ -43,9 +45,15 @@ def gather_elements(layer: StandIn, x: Tensor, indices: Tensor, *, axis: int) ->
 
 
 @operation("scatter_elements")
-def scatter_elements(layer: StandIn, x: Tensor, indices: Tensor, updates: Tensor, *, axis: int, reduction: str) -> Tensor:
+def scatter_elements(
+    layer: StandIn, x: Tensor, indices: Tensor, updates: Tensor, *, axis: int, reduction: str
+) -> Tensor:
     at = _from_start(indices, x.shape[axis])
-    return x.scatter(axis, at, updates) if reduction == "none" else x.scatter_reduce(axis, at, updates, _REDUCTIONS[reduction])
+    return (
+        x.scatter(axis, at, updates)
+        if reduction == "none"
+        else x.scatter_reduce(axis, at, updates, _REDUCTIONS[reduction])
+    )
 
 
 @operation("scatter_nd")
@@ -88,7 +96,9 @@ def rnn(layer: StandIn, x: Tensor, hidden: Tensor, *cell: Tensor, gates: Sequenc
 
 @operation("gru")
 @in_float
-def gru(layer: StandIn, x: Tensor, hidden: Tensor, *cell: Tensor, gates: Sequence[str], reset_last: bool) -> list[Tensor]:
+def gru(
+    layer: StandIn, x: Tensor, hidden: Tensor, *cell: Tensor, gates: Sequence[str], reset_last: bool
+) -> list[Tensor]:
     """With `reset_last`, the reset gate scales the recurrent product; otherwise the state that enters it."""
     weights, recurrence, bias, recurrent_bias = cell
     update, reset, new = map(gates.index, ("update", "reset", "new"))
@@ -103,6 +113,11 @@ def gru(layer: StandIn, x: Tensor, hidden: Tensor, *cell: Tensor, gates: Sequenc
     return _recurrence(step, F.linear(x, weights, bias), hidden)
 
 
+def _declared(values: Tensor, info: TensorInfo, device: torch.device | None) -> Tensor:
+    """Complex values pass between StandIns as they are."""
+    return shaped(values, info).to(device, torch.complex64 if values.is_complex() else TORCH_TYPES[info.dtype])
+
+
 @operation("aten")
 def aten(layer: StandIn, *sources: Tensor, name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Tensor]:
     """Any other operator of a torch module is computed by torch itself."""
@@ -111,4 +126,17 @@ def aten(layer: StandIn, *sources: Tensor, name: str, args: Sequence[Any], kwarg
     function = functools.reduce(getattr, name.split("."), torch.ops)
     results = zip(tree_leaves(function(*args, **kwargs)), layer.outputs, strict=True)  # type: ignore[operator]
     device = sources[0].device if sources else None
-    return [shaped(values, info).to(device, TORCH_TYPES[info.dtype]) for values, info in results]
+    return [_declared(values, info, device) for values, info in results]
+
+
+@operation("onnx")
+def onnx_reference(layer: StandIn, *sources: Tensor, model: bytes) -> list[Tensor]:
+    """Any other ONNX operator is computed in numpy, by the onnx package's reference implementation."""
+    from ...frontends.onnx.reference import evaluator
+
+    compute = evaluator(model)
+    if compute is None:
+        raise LayerscopeError("The installed onnx package has no implementation of it.")
+    results = zip(compute([source.cpu().numpy() for source in sources]), layer.outputs, strict=True)
+    device = sources[0].device if sources else None
+    return [_declared(torch.from_numpy(values.astype(info.dtype.storage)), info, device) for values, info in results]
