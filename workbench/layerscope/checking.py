@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 COLUMNS = (
     "file", "result", "loads", "backends", "target", "route", "fallback_layers", "fallback_macs", "fallback_bytes",
-    "copies", "problems", "headline", "host",
+    "copies", "problems", "warnings", "headline", "host",
 )  # fmt: skip
 
 
@@ -193,6 +193,7 @@ def _check_model(file: str, model: Model, settings: Settings) -> Checked:
         "fallback_bytes": fallback.bytes,
         "copies": len(made.copies),
         "problems": len(made.problems),
+        "warnings": len(made.warnings),
     }
     return Checked(file, result, made.headline, str(made), summary, {"plan": made.to_dict()})
 

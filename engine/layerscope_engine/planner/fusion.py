@@ -99,10 +99,16 @@ class Fuser:
         requantises = source.dtype.is_quantised and (source.scale, source.offset) != (result.scale, result.offset)
         if source.dtype is not result.dtype or requantises or not self._takes_activation(vertex, follower):
             return
-        if self._shares_backend(vertex, follower):
+        if self._passes_without_views(vertex) and self._shares_backend(vertex, follower):
             vertex.activation = follower.descriptor
             vertex.absorb(follower, f"fused-{follower.name}-into-{vertex.name}")
             self.graph.bypass(follower, vertex.outlet)
+
+    def _passes_without_views(self, vertex: Vertex) -> bool:
+        """The backend checks the fused layer on its operands as they are made, before any Reshape that was dropped."""
+        if not any(inlet.view for inlet in vertex.inlets):
+            return True
+        return not self.backend.check(vertex.reading([inlet.source.info for inlet in vertex.inlets]), self.target)
 
     def _takes_activation(self, vertex: Vertex, follower: Vertex) -> bool:
         d, dtype, on_gpu = follower.descriptor, vertex.outlet.info.dtype, self.backend.name == "GpuAcc"
@@ -181,7 +187,7 @@ def _channels_first(vertex: Vertex) -> bool:
     return vertex.kind in _LAID_OUT and d.data_layout in (NCHW, NCDHW)
 
 
-_COMPUTE_LIBRARY = (Fuser.permute_depthwise_weights, Fuser.fuse_activation, Fuser.chain_reduce)
+_COMPUTE_LIBRARY = (Fuser.fuse_activation, Fuser.permute_depthwise_weights, Fuser.chain_reduce)
 _STEPS: dict[str, tuple[Callable[[Fuser, Vertex], None], ...]] = {
     "CpuRef": (Fuser.fold_pad_into_pooling, Fuser.drop_reshape),
     "CpuAcc": (*_COMPUTE_LIBRARY, Fuser.drop_reshape_on_neon),

@@ -101,8 +101,12 @@ class Vertex:
         return bool(self.outlets) and not any(outlet.readers for outlet in self.outlets)
 
     def current(self) -> Layer:
-        layer = self.layer
-        operands, results = iter([i.info for i in self.inlets]), iter([o.info for o in self.outlets])
+        self.layer = self.reading([inlet.info for inlet in self.inlets])
+        return self.layer
+
+    def reading(self, sources: list[TensorInfo]) -> Layer:
+        """The layer with these operands."""
+        layer, operands, results = self.layer, iter(sources), iter([outlet.info for outlet in self.outlets])
         changes: dict[str, object] = {}
         for name, slot in layer.slots.items():
             if slot.role != "member" and (held := getattr(layer, name)) is not None:
@@ -110,9 +114,7 @@ class Vertex:
                 now = tuple(islice(infos, len(held))) if slot.many else next(infos)
                 if now is not held and now != held:
                     changes[name] = now
-        if changes:
-            self.layer = layer.replace(**changes)
-        return self.layer
+        return layer.replace(**changes) if changes else layer
 
     def absorb(self, other: "Vertex", name: str) -> None:
         """Records that this layer now does the work of `other` too."""
@@ -139,7 +141,8 @@ class Graph:
         self.log = log
         self._end, self._sources_end = (Vertex(StandIn.exactly({"inputs": [], "outputs": []}), [], "") for _ in "12")
         vertices = _vertices(model)
-        sources = [v for kind in (Input, Constant) for v in vertices if v.kind is kind]
+        self.inputs = [v for v in vertices if v.kind is Input]
+        sources = self.inputs + [v for v in vertices if v.kind is Constant]
         inner = sorted((v for v in vertices if v.kind not in (Input, Constant, Output)), key=lambda v: v.depth)
         for vertex in (*sources, self._sources_end, *inner, *(v for v in vertices if v.kind is Output)):
             _link(vertex, self._end.before)

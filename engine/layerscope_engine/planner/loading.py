@@ -2,31 +2,29 @@
 
 from collections.abc import Mapping, Set
 
-from ..backends import Backend, Finding, Target
+from ..backends import Backend, Target
 from ..backends.loading import books, is_plain, outputs
 from ..backends.rules import FAILS_AT_LOAD, Check, Rule
 from ..frontends import Gate, RouteOptions
-from ..layers import Splitter
+from ..layers import Input
 from ..tensors import UNKNOWN, Shape
-from .graph import Graph, Vertex
+from .graph import Graph
 from .problems import Severity, failure_severity, reasons
+from .subtensors import sub_tensors, unread_views, wrong_places
 from .values import wrong_values
 
-UNREAD_VIEW = Rule(
-    "optimize.splitter.unread-output",
-    must="To load, every output of a Splitter must be read: the backend looks at each reader to share its memory.",
-    got="Nothing reads {subject}.",
-    advice="Cut out the parts that are used with slices instead.",
-    source="SplitterLayer.cpp",
+UNREAD_INPUT = Rule(
+    "optimize.run.unread-input",
+    must="To run, every input must lead to an output: Optimize() drops any other, and a run that is given it fails.",
+    got="Nothing that is kept reads this one.",
+    advice="Remove the input at export, or do not pass it.",
+    source="LoadedNetwork.cpp",
     effect=FAILS_AT_LOAD,
+    subject="input",
 )
 
 _SHAPE_CHECKS: tuple[Check, ...] = (outputs.same_shape, outputs.inferred_shape)
 _SHAPE_RULES = {rule.id for rule in (outputs.NO_SHAPE, outputs.WRONG_SHAPE)}
-_PADDED_ON_NEON = {
-    "ArgMinMax", "Convolution2d", "DepthToSpace", "DepthwiseConvolution2d", "Dequantize", "FullyConnected", "Gather",
-    "Lstm", "Mean", "Permute", "Pooling2d", "Quantize", "QuantizedLstm", "Stack", "TransposeConvolution2d",
-}  # fmt: skip
 
 
 def _squeezed(shape: Shape) -> list[int]:
@@ -61,29 +59,24 @@ def validate_shapes(graph: Graph, target: Target, options: RouteOptions, objecte
             graph.log.add(Gate.LOAD, Severity.FAILS, vertex, reasons(None, failures))
 
 
-def _unread_views(vertex: Vertex) -> list[Finding]:
-    """A backend with sub-tensors goes through a Splitter's readers until one of them needs padded memory."""
-    if vertex.kind is not Splitter or vertex.backend not in ("CpuAcc", "GpuAcc"):
-        return []
-    whole, part = vertex.inlets[0].info.shape, vertex.outlet.info.shape if vertex.outlets else ()
-    divided = next((axis for axis, (n, m) in enumerate(zip(whole, part, strict=False)) if n != m), 0)
-    pads_matter = vertex.backend == "CpuAcc" and len(whole) >= 3 and divided >= len(whole) - 2
-    for position, outlet in enumerate(vertex.outlets):
-        if not outlet.readers:
-            return [UNREAD_VIEW(f"outputs[{position}]")]
-        if pads_matter and next(iter(outlet.readers)).owner.layer.kind in _PADDED_ON_NEON:
-            break
-    return []
+def check_inputs(graph: Graph) -> None:
+    """For the inputs that the application passes itself."""
+    kept = {vertex for vertex in graph if vertex.kind is Input}
+    for vertex in graph.inputs:
+        if vertex not in kept:
+            graph.log.add(Gate.LOAD, Severity.FAILS_TO_RUN, vertex, reasons(None, [UNREAD_INPUT()]))
 
 
 def load(graph: Graph, backends: Mapping[str, Backend], target: Target, options: RouteOptions) -> None:
+    inside = sub_tensors(graph)
     for vertex in graph:
         backend = backends.get(vertex.backend or "")
         if backend is None or vertex.hosted:
             continue
-        found = [*backend.check_load(vertex.current(), target), *_unread_views(vertex)]
+        found = [*backend.check_load(vertex.current(), target), *unread_views(vertex)]
         if found := [finding for finding in found if finding.id not in _SHAPE_RULES]:
             graph.log.add(Gate.LOAD, failure_severity(found), vertex, reasons(backend.name, found))
         elif vertex not in graph.log.failed:
-            for reason in reasons(backend.name, wrong_values(vertex, backend, target, options)):
+            warnings = [*wrong_values(vertex, backend, target, options), *wrong_places(vertex, inside)]
+            for reason in reasons(backend.name, warnings):
                 graph.log.add(Gate.VALUES, Severity.WARNS, vertex, [reason])

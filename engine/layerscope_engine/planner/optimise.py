@@ -39,6 +39,7 @@ def plan(
     ignored = f"Reducing Float32 to Float16 has no effect: {names[0]} has no Float16 support on {target.name}."
     graph = _optimised(network, judges, target, RouteOptions(network.route, infer_shapes, allow_expanded_dims), halves)
     layers, partitions = summary.frozen(graph)
+    notes = [*network.notes, *summary.uncounted(layers), *[ignored] * (reduce_fp32_to_fp16 and not halves)]
     return PlanRecord(
         name=model.name,
         backends=names,
@@ -52,7 +53,7 @@ def plan(
         shares=summary.shares(layers, names),
         partitions=partitions,
         copies=summary.copies(layers, HOSTS.get(network.route)),
-        notes=(*network.notes, ignored) if reduce_fp32_to_fp16 and not halves else network.notes,
+        notes=tuple(notes),
     )
 
 
@@ -67,7 +68,7 @@ def _optimised(
 
     graph.sweep(rewrites.level_ranks)
     if host:
-        assigner.leave_refused_to(host)
+        assigner.leave_refused_to(host, keeps_choice=network.route != "delegate")
     loading.validate_shapes(graph, target, options, objected)
     rewrites.rewrite(graph)
     if halves:
@@ -82,6 +83,8 @@ def _optimised(
     loading.load(
         graph, {backend.name: backend for backend in (*backends, *assigner.selected.values())}, target, options
     )
+    if network.route == "parser" and not graph.log.failed and not objected:
+        loading.check_inputs(graph)
     _note_fallbacks(graph)
     return graph
 

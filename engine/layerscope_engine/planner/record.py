@@ -139,6 +139,11 @@ class PlanRecord:
         return self.loads and not self._having(Severity.FAILS_TO_RUN)
 
     @property
+    def warnings(self) -> list[Problem]:
+        """The problems that give wrong values."""
+        return self._having(Severity.WARNS)
+
+    @property
     def fallback(self) -> Share:
         """All the work that is not on the first backend."""
         rest = [share for share in self.shares if share.backend != self.backends[0]]
@@ -162,7 +167,7 @@ class PlanRecord:
     @property
     def headline(self) -> str:
         """The verdict in one sentence."""
-        warned = len(self._having(Severity.WARNS)) if self.runs else 0
+        warned = len(self.warnings) if self.runs else 0
         values = f"; its values may be wrong ({counted(warned, 'warning')})" if warned else ""
         return f"Through {ROUTES[self.route]} on {self.target.name}, {self.name} {self._verdict()}{values}."
 

@@ -240,7 +240,7 @@ def _fold_pad(graph: Graph, vertex: Vertex) -> None:
     left_to_backend = averages and vertex.outlet.info.dtype.is_quantised
     if not left_to_backend and (folded := padded_descriptor(vertex, window)):
         fold_pad_into(graph, vertex, window, folded, f"folded-{vertex.name}-into-{window.name}")
-        window.backend = None  # To Arm NN it is a new layer, so a delegate's choice of backend is lost.
+        window.backend = None  # To Arm NN it is a new layer, so a driver's choice of backend is lost.
 
 
 def _as_depth_to_space(graph: Graph, vertex: Vertex) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from .graph import Graph, Vertex
 from .record import PLUMBING, Connection, Copy, Partition, PlannedLayer, Share
+from .wording import listed
 
 
 def frozen(graph: Graph) -> tuple[tuple[PlannedLayer, ...], tuple[Partition, ...]]:
@@ -51,6 +52,12 @@ def shares(layers: Sequence[PlannedLayer], backends: Sequence[str]) -> tuple[Sha
     sums = {backend: [sum(column) for column in zip(*rows, strict=True)] for backend, rows in work.items() if rows}
     all_macs, all_bytes = (max(sum(pair[n] for pair in sums.values()), 1) for n in (0, 1))
     return tuple(Share(name, len(work[name]), m / all_macs, b / all_bytes) for name, (m, b) in sums.items())
+
+
+def uncounted(layers: Sequence[PlannedLayer]) -> list[str]:
+    """A note on the operators whose work is not known, if there are any."""
+    kinds = list(dict.fromkeys(layer.operator_type or layer.name for layer in layers if layer.kind == "StandIn"))
+    return [f"The shares count no MACs for {listed(kinds, most=4)}, for want of an Arm NN layer."] if kinds else []
 
 
 def copies(layers: Sequence[PlannedLayer], host: str | None) -> tuple[Copy, ...]:

@@ -1,7 +1,7 @@
 """Counts, lists, shares and sizes as a plan words them."""
 
 from collections.abc import Sequence
-from os.path import commonprefix
+from itertools import takewhile
 
 _MOST_ALTERNATIVES = 4
 
@@ -17,13 +17,17 @@ def listed(items: Sequence[object], most: int = 8, joint: str = "and") -> str:
     return f" {joint} ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
 
 
+def _common_start(lists: Sequence[list[str]]) -> list[str]:
+    return [column[0] for column in takewhile(lambda column: len(set(column)) == 1, zip(*lists, strict=False))]
+
+
 def alternatives(sentences: Sequence[str]) -> str:
     """Sentences that differ in one word as a single one, such as "It is 3, 5 or 8."; of others, the first."""
     if len(sentences) == 1:
         return sentences[0]
     split = [sentence.removesuffix(".").split() for sentence in sentences]
-    head = list(commonprefix(split))
-    tail = list(commonprefix([words[len(head) :][::-1] for words in split]))[::-1]
+    head = _common_start(split)
+    tail = _common_start([words[len(head) :][::-1] for words in split])[::-1]
     if any(len(words) != len(head) + 1 + len(tail) for words in split):
         return f"{sentences[0]} Others are alike."
     ending = "," if all(words[len(head)].endswith(",") for words in split) else ""
