@@ -7,7 +7,7 @@ from ...errors import LayerscopeError
 from ...layers import Layer, Node
 from ...tensors import MAX_ARMNN_RANK, QS8, Shape, TensorInfo
 from ..lowering import Handler
-from . import rules
+from . import recurrent, rules
 from .drift import note_drift
 from .lowering import DATA_TYPES, shared
 from .meaning import Meaning
@@ -18,6 +18,12 @@ from .weights import values_of
 
 _NOT_TAKEN = {"RANK", "RELU_0_TO_1", "RELU_N1_TO_1", "SQUARE", "TFLite_Detection_PostProcess"}
 """Of the operators with a shared handler. RANK and RELU_N1_TO_1 are dispatched, but to code that refuses them."""
+_SCALAR_AS_VECTOR = {"STRIDED_SLICE", "TILE"}
+"""The delegate gives their scalar outputs one dimension, as it does a constant's DEQUANTIZE. Others get no shape."""
+
+
+def _sequence(op: Route) -> str:
+    return recurrent.armnn_sequence(op, recurrent.lstm_sources(op))
 
 
 class Delegate(Route):
@@ -30,6 +36,8 @@ class Delegate(Route):
         super().__init__(settled(meaning))
 
     def handler(self) -> Handler | None:
+        if self.operator.type == "UNIDIRECTIONAL_SEQUENCE_LSTM":
+            return _sequence
         return None if self.operator.kind in _NOT_TAKEN else shared.get(self.operator.kind)
 
     def layer_name(self) -> str:
@@ -52,11 +60,13 @@ class Delegate(Route):
         return list(values_of(tensor).ravel().tolist())
 
     def check_tensors(self) -> None:
-        outputs = [self.graph.tensors[index] for index in self.operator.outputs]
+        kind, outputs = self.operator.type, [self.graph.tensors[index] for index in self.operator.outputs]
+        takes_scalar = kind in _SCALAR_AS_VECTOR or (kind == "DEQUANTIZE" and self.has(0) and self.info(0).constant)
         for tensor in self.touched():
             if tensor.type not in DATA_TYPES:
                 self.note(rules.DELEGATE_TYPE, tensor.name, type=tensor.type.lower())
-            if len(tensor.shape) > MAX_ARMNN_RANK or ((not tensor.shape or not tensor.size) and tensor in outputs):
+            is_shapeless = not tensor.size or not (tensor.shape or takes_scalar)
+            if len(tensor.shape) > MAX_ARMNN_RANK or (is_shapeless and tensor in outputs):
                 self.note(rules.DELEGATE_SHAPE, tensor.name, shape=tensor.shape)
 
     def check_layers(self, nodes: Sequence[Node]) -> None:

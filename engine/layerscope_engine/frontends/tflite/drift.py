@@ -7,20 +7,25 @@ from numpy.typing import NDArray
 
 from ... import layers
 from ...layers import Node
+from ...layers.shapes import cropped
+from ...tensors import TensorInfo
 from . import rules
 from .recurrent import FIRST_NORM
 from .route import Route
 from .weights import values_of
+
+_CLAMPS = {"RELU": (0, np.inf), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1)}
 
 
 def note_drift(op: Route, nodes: Sequence[Node]) -> None:
     """Compares what the file asks of an operator with the layers that a route made of it."""
     fused = op.options.get("fused_activation_function", "NONE")
     if fused != "NONE" and not op.operator.type.endswith("LSTM"):
-        if not isinstance(nodes[-1].layer, layers.Activation):
-            op.note(rules.ACTIVATION_DROPPED, activation=fused)
-        elif fused == "TANH":
+        is_read = isinstance(nodes[-1].layer, layers.Activation)
+        if is_read and fused == "TANH":
             op.note(rules.FUSED_TANH)
+        elif not is_read and not _clamped_anyway(op.result(), fused):
+            op.note(rules.ACTIVATION_DROPPED, activation=fused)
     for tensor in op.touched():
         if tensor.quantization and len(tensor.quantization.scale) > 1 and any(tensor.quantization.zero_point):
             op.note(rules.ZERO_POINTS_DROPPED, tensor.name)
@@ -40,6 +45,16 @@ def note_drift(op: Route, nodes: Sequence[Node]) -> None:
                 op.note(rules.ROUNDS_TO_ZERO)
             case layers.UnidirectionalSequenceLstm() as layer:
                 _lstm(op, layer)
+            case layers.TransposeConvolution2d() as layer if min(map(cropped, layer.descriptor.pads)) < 0:
+                op.note(rules.NEGATIVE_PADDING, kernel=layer.weights.shape[1:3], strides=layer.descriptor.strides)
+
+
+def _clamped_anyway(output: TensorInfo, activation: str) -> bool:
+    """Whether a quantised tensor holds nothing that the activation would change, as a converter usually sees to."""
+    if not output.dtype.is_quantised or activation not in _CLAMPS:
+        return False
+    low, high = ((stored - output.offset) * output.scale for stored in output.dtype.limits)
+    return low > _CLAMPS[activation][0] - output.scale and high < _CLAMPS[activation][1] + output.scale
 
 
 def _sampled(side: int, target: int, *, bilinear: bool, corners: bool, centres: bool) -> NDArray[np.float64]:

@@ -55,7 +55,7 @@ _MATCHES_OUTPUT = _MATCHES_BOTH | {
     "RESIZE_NEAREST_NEIGHBOR", "SLICE", "SPACE_TO_BATCH_ND", "SQUARE", "TRANSPOSE",
 }  # fmt: skip
 _CONVERTIBLE = QUANTISED_8 | {S32, S64}
-_SMALLEST_ALLOCATION = 24
+SMALLEST_ALLOCATION = 24
 """What malloc really hands out, so that a short copy beyond the requested size harms nothing."""
 
 
@@ -152,7 +152,7 @@ class Parser(Route):
             meant = np.frombuffer(tensor.buffer.held, "<i8", tensor.size).tolist()
             if self.operator.type in ("PAD", "PADV2"):
                 return list(meant)
-            if tensor.nbytes > _SMALLEST_ALLOCATION:
+            if tensor.nbytes > SMALLEST_ALLOCATION:
                 raise self.refusal(rules.WIDE_PARAMETER, name, count=tensor.size)
             if values != meant:
                 self.note(rules.PARAMETER_GUESSED, name, cause="int64", used=values)

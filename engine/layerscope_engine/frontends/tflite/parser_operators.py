@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from ... import layers
 from ...errors import LayerscopeError, ShapeError
 from ...layers.recurrent import GATES
-from ...tensors import Shape, TensorInfo
+from ...tensors import Shape
 from .. import operators
 from . import arithmetic, movement, recurrent, rules
-from .parser import Parser, is_dynamic, own
+from .parser import SMALLEST_ALLOCATION, Parser, is_dynamic, own
 from .weights import values_of
 
 Made = str | Sequence[str]
@@ -181,9 +181,11 @@ def detection_post_process(op: Parser) -> Made:
     if not op.tensor(2).buffer:
         raise op.refusal(rules.NO_VALUES, "anchors", cause="They are computed when the model runs.")
     made = arithmetic.detection_post_process(op, per_class=1)
-    layer = op.builder.nodes[-1].layer
-    if isinstance(layer, layers.DetectionPostProcess) and not 0 < layer.descriptor.nms_iou_threshold <= 1:
+    options = arithmetic.custom_options(op)
+    if not 0 < options.get("nms_iou_threshold", 0) <= 1:
         raise LayerscopeError("Its nms_iou_threshold must be above 0 and at most 1.")
+    if options.get("use_regular_nms") and "detections_per_class" not in options:
+        op.note(rules.DETECTIONS_PER_CLASS)
     return made
 
 
@@ -206,26 +208,24 @@ def _lstm_members(op: Parser) -> dict[str, str]:
 
 @own("UNIDIRECTIONAL_SEQUENCE_LSTM")
 def lstm(op: Parser) -> Made:
-    """The layer has no name, and its states take their batch from the input's first dimension, even if that is time."""
+    """The layer has no name."""
     sources = _lstm_members(op)
-    sources |= {
-        name: op.value(operators.LSTM_INPUTS.index(name)) for name in ("input", "output_state_in", "cell_state_in")
-    }
     between = op.operator.intermediates
     for index in between[0 if "forget_layer_norm_weights" in sources else 4 : 5]:
         if op.describe(index).size and not op.graph.tensors[index].buffer:
             raise op.refusal(rules.NO_VALUES, "intermediate tensor of an LSTM", cause="It has a size, but no values.")
-    given, cell, output = op.info(0), op.info(recurrent.CELL), op.result()
-    if output.rank < 3 or cell.rank < 2:
-        raise ShapeError("Its output needs 3 dimensions and its cell state 2.")
-    if given.dtype.is_quantised and not op.tensor(recurrent.CELL).buffer:
-        op.note(rules.LSTM_FREED, what="the zeros that an LSTM starts from", cause="In an integer state that shows.")
-    elif given.dtype.is_float and op.info(2).dtype.is_quantised:
+    made = recurrent.armnn_sequence(op, sources, "")
+    _note_freed_memory(op)
+    return made
+
+
+def _note_freed_memory(op: Parser) -> None:
+    """What malloc writes into a large freed block mostly passes for a float's zero. The smallest is used again."""
+    given, zeros = op.info(0), "the zeros that an LSTM starts from"
+    made_up = [op.info(state).nbytes for state in (recurrent.HIDDEN, recurrent.CELL) if not op.tensor(state).buffer]
+    if given.dtype.is_float and op.info(2).dtype.is_quantised:
         op.note(rules.LSTM_FREED, what="the weights that it converts to float", cause="This LSTM's are quantised.")
-    made = op.add_all(
-        layers.UnidirectionalSequenceLstm, sources, "", output=output,
-        output_state_out=TensorInfo((given.shape[0], output.shape[2]), given.dtype, given.scale, given.offset),
-        cell_state_out=cell.replace(shape=(given.shape[0], cell.shape[1]), constant=False),
-        **recurrent.lstm_fields(op, sources),
-    )  # fmt: skip
-    return made[-1]
+    elif made_up and given.dtype.is_quantised:
+        op.note(rules.LSTM_FREED, what=zeros, cause="In an integer state that shows.")
+    elif made_up and min(made_up) <= SMALLEST_ALLOCATION:
+        op.note(rules.LSTM_FREED, what=zeros, cause=f"In a state of {min(made_up)} bytes that shows.")

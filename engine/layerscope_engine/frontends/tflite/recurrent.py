@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ... import layers
-from ...errors import LayerscopeError
+from ...errors import LayerscopeError, ShapeError
 from ...layers.recurrent import GATES
 from ...tensors import TensorInfo
 from ..operators import LSTM_INPUTS
@@ -43,6 +43,20 @@ def _states(op: Lowering, batch: int) -> dict[str, TensorInfo]:
         "output_state_out": op.info(HIDDEN).replace(shape=(batch, outputs), constant=False),
         "cell_state_out": op.info(CELL).replace(shape=(batch, units), constant=False),
     }
+
+
+def armnn_sequence(op: Lowering, members: Mapping[str, str], name: str | None = None) -> str:
+    """Arm NN's front ends give the states the input's first dimension for their batch, even if that is time."""
+    given, cell, output = op.info(0), op.info(CELL), op.result()
+    if output.rank < 3 or cell.rank < 2:
+        raise ShapeError("Its output needs 3 dimensions and its cell state 2.")
+    sources = {**members, "input": op.value(0), "output_state_in": op.value(HIDDEN), "cell_state_in": op.value(CELL)}
+    return op.add_all(
+        layers.UnidirectionalSequenceLstm, sources, name, output=output,
+        output_state_out=TensorInfo((given.shape[0], output.shape[2]), given.dtype, given.scale, given.offset),
+        cell_state_out=cell.replace(shape=(given.shape[0], cell.shape[1]), constant=False),
+        **lstm_fields(op, sources),
+    )[-1]  # fmt: skip
 
 
 @shared("UNIDIRECTIONAL_SEQUENCE_LSTM", "LSTM")

@@ -248,11 +248,23 @@ ROUNDS_TO_ZERO = _values(
     "The operands are int32.",
     "Divide in float, unless no operand is ever negative.",
 )
+NEGATIVE_PADDING = _values(
+    "negative-padding",
+    "With SAME padding, Arm NN needs the kernel of TRANSPOSE_CONV to be at least its stride, or the padding wraps.",
+    "The kernel is {kernel} and the stride {strides}.",
+    "Fill the kernel up with zeros to the size of the stride.",
+)
+DETECTIONS_PER_CLASS = _values(
+    "detections-per-class",
+    "Where the file does not say, the parser keeps 1 detection for each class, and LiteRT 100.",
+    "It uses regular NMS and has no detections_per_class.",
+    "Set detections_per_class at export.",
+)
 LSTM_FREED = _values(
     "lstm-freed-memory",
     "The parser frees {what} before Arm NN copies them, so some values are arbitrary.",
     "{cause}",
-    "Keep the LSTM wholly in float, or export it unrolled into plain operators.",
+    "Use the delegate, or export the LSTM unrolled into plain operators.",
 )
 LSTM_OPTION = _values(
     "lstm-option",
@@ -286,7 +298,7 @@ DELEGATE_SHAPE = _delegate(
 DELEGATE_DYNAMIC = _delegate(
     "dynamic",
     "The delegate needs the {subject} of {operator} to be a constant.",
-    "It is computed when the model runs, which makes the output a dynamic tensor.",
+    "It is computed. If LiteRT cannot work it out before the first run, it declines the delegate for the whole model.",
     _STATIC,
     "ClassicDelegateUtils.hpp",
 )
