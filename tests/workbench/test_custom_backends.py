@@ -109,3 +109,35 @@ def test_entry_points_register_and_a_broken_one_only_warns(tmp_path):
     )  # fmt: skip
     assert done.stdout.split() == ["CpuRef", "CpuAcc", "GpuAcc", "Dsp"]
     assert "'broken'" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("attributes", "words"),
+    [
+        ({"IsConv2dSupported": bool}, "Did you mean 'IsConvolution2dSupported'"),
+        ({"IsSoftMaxSupported": bool}, "Did you mean 'IsSoftmaxSupported'"),
+        ({"kernels": {"Flor": bool}}, "Did you mean 'Floor'"),
+        ({"capabilities": ["NonConstWeights"]}, "Dsp.capabilities: Expected a dictionary"),
+        ({"name": "Dsp, Npu"}, "comma"),
+        ({"name": None}, "needs a name"),
+    ],
+)
+def test_a_slip_in_the_class_is_named_before_it_registers(attributes, words):
+    with pytest.raises(ls.LayerscopeError, match=words):
+        ls.register_backend(type("Dsp", (armnn.ILayerSupport,), {"name": "Dsp"} | attributes))
+    assert "Dsp" not in ls.backend_names()
+
+
+def test_a_backend_written_for_20_02_is_asked_about_todays_layers():
+    class Old(armnn.ILayerSupport):
+        name = "Old"
+
+        def IsAdditionSupported(self, input0, input1, output):
+            return True
+
+        def IsPooling2dSupported(self, input, output, descriptor):
+            return descriptor.m_StrideX == 2
+
+    add, pooling = ls.ElementwiseBinary.sample(), ls.Pooling2d.sample()
+    layers = [add, add.replace(operation="Mul"), pooling, pooling.replace(m_StrideX=1)]
+    assert ls.support_matrix(layers, Old(), values="runs").Old.tolist() == [True, False, True, False]

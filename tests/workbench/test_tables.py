@@ -5,6 +5,8 @@ import pytest
 
 import layerscope as ls
 from layerscope.tables import csv_text
+from tests.oracle.agreement import recorded
+from tests.oracle.record import TARGETS
 
 HALF = ls.Softmax.sample("Float16")
 LAYERS = [HALF, ls.Softmax.sample("Boolean")]
@@ -53,3 +55,47 @@ def test_something_else_than_layers_is_named():
 def test_csv_keeps_formulas_as_text():
     text = csv_text(["name", "n"], [["=1+1", -2], [" @cmd", None], ['a,"b"', 1.5]])
     assert list(csv.reader(io.StringIO(text)))[1:] == [["'=1+1", "-2"], ["' @cmd", ""], ['a,"b"', "1.5"]]
+
+
+@pytest.mark.parametrize(
+    ("kind", "dtype", "backend"),
+    [
+        ("UnidirectionalSequenceLstm", "QAsymmS8", "CpuAcc"),
+        ("UnidirectionalSequenceLstm", "QAsymmS8", "CpuRef"),
+        ("ElementwiseUnary", "Boolean", "GpuAcc"),
+        ("Activation", "QSymmS16", "CpuAcc"),
+        ("Convolution2d", "QSymmS16", "CpuRef"),
+    ],
+)
+def test_a_cell_runs_where_only_another_form_than_the_sample_does(kind, dtype, backend):
+    assert not ls.support(ls.layer_type(kind).sample(dtype), backend).runs
+    assert ls.type_matrix(backend).loc[kind, dtype] == "native"
+
+
+@pytest.mark.parametrize("column", TARGETS)
+def test_no_cell_refuses_a_type_in_which_a_recorded_layer_runs(column):
+    backend, target = TARGETS[column]
+    runs = ls.type_matrix(backend, target=target, values="runs")
+    for case in recorded():
+        layer = ls.Layer.from_dict(case)
+        if layer.sources and ls.support(layer, backend, target).runs:
+            dtype = (layer.output if layer.kind == "Fill" else layer.sources[0]).dtype
+            assert runs.loc[layer.kind, dtype], layer
+
+
+def test_the_difference_reads_a_generator_once():
+    assert len(ls.target_difference(iter(LAYERS), iter(["CpuAcc"]))) == 1
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda: ls.target_difference(targets="armv8.0"), "two targets"),
+        (lambda: ls.support_matrix(HALF, 3), "Unknown backend 3"),
+        (lambda: ls.support_matrix(HALF, values="reason"), "Did you mean 'reasons'"),
+        (lambda: ls.styled(HALF), "Expected a DataFrame"),
+    ],
+)
+def test_wrong_arguments_are_named(call, words):
+    with pytest.raises(ls.LayerscopeError, match=words):
+        call()

@@ -2,10 +2,11 @@
 
 import functools
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
 from ..errors import LayerscopeError, Vocabulary, brief
+from ..layers import layer_type
 from .backend import Backend
 
 ENTRY_POINT_GROUP = "layerscope.backends"
@@ -23,6 +24,13 @@ def register_backend(backend: B) -> B:
     name = getattr(made, "name", None)
     if not isinstance(name, str) or not name.strip():
         raise LayerscopeError(f"{type(made).__name__} needs a name: set the class attribute `name`.")
+    if "," in name:
+        raise LayerscopeError(f"The name {name!r} cannot hold a comma, which separates backends in a list.")
+    for table in ("capabilities", "kernels"):
+        if not isinstance(given := getattr(made, table), Mapping):
+            raise LayerscopeError(f"Expected a dictionary, not {brief(given)}.", f"{name}.{table}")
+    for kind in made.kernels:
+        layer_type(kind)
     taken = Vocabulary("backend", _BACKENDS).get(name)
     if taken and taken.name in BUILT_IN:
         raise LayerscopeError(f"The name {name!r} belongs to a built-in backend: choose another.")
@@ -70,7 +78,7 @@ def backends_of(backends: Iterable[Backend | str] | Backend | str | None) -> tup
     """Backends in the order given, from a list or from text such as "CpuAcc, CpuRef". None gives all."""
     if isinstance(backends, str):
         backends = [name for name in backends.split(",") if name.strip()]
-    named = backend_names() if backends is None else [backends] if isinstance(backends, Backend) else backends
+    named = backend_names() if backends is None else backends if isinstance(backends, Iterable) else [backends]
     found = tuple(dict.fromkeys(map(backend_of, named)))
     if not found:
         raise LayerscopeError("Name at least one backend.")

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import operator
 from collections.abc import Callable, Mapping
 from dataclasses import FrozenInstanceError, dataclass
 from enum import StrEnum
@@ -86,7 +87,7 @@ class Frozen:
 
 @dataclass_transform(kw_only_default=True)
 class Descriptor(Frozen):
-    """Fields have Arm NN's names in snake_case, and its defaults."""
+    """Fields have Arm NN's names in snake_case, and its defaults. The C++ spelling, `m_StrideX`, works too."""
 
     fields: ClassVar[dict[str, Field]] = {}
     field_names: ClassVar[Vocabulary[Field]]
@@ -98,6 +99,8 @@ class Descriptor(Frozen):
         cls.fields = inherited | own
         cls.field_names = Vocabulary(f"{cls.__name__} field", cls.fields, {f"m_{n}": f for n, f in cls.fields.items()})
         cls._defaults = {name: field.default for name, field in cls.fields.items()}
+        for name in own:
+            setattr(cls, "m_" + name.title().replace("_", ""), property(operator.attrgetter(name)))
 
     def __init__(self, /, **values: Any) -> None:
         self._fill(self._defaults, values)

@@ -45,10 +45,12 @@ class DataType(StrEnum):
 
     @staticmethod
     def parse(name: object) -> "DataType":
-        """The type of that name, in any letter case. numpy's names work where they mean one type."""
+        """The type of that name, in any letter case. numpy's and torch's types work where they mean one type."""
         if isinstance(name, DataType):
             return name
-        if isinstance(name, str) and name.strip().casefold() == "int8":
+        if not isinstance(name, str):
+            name = getattr(name, "__name__", None) or str(name).removeprefix("torch.")
+        if name.strip().casefold() == "int8":
             raise LayerscopeError(
                 "'int8' is ambiguous: say QAsymmS8 (with an offset, as activations have) or QSymmS8 (as weights have)."
             )

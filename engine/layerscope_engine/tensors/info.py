@@ -57,10 +57,10 @@ class TensorInfo:
         dtype: DataType | str = F32,
         scale: float | None = None,
         offset: int = 0,
+        constant: bool = False,
         *,
         scales: object = (),
         quantization_dim: int | None = None,
-        constant: bool = False,
     ) -> None:
         put = object.__setattr__
         at = "shape"

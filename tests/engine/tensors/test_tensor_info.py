@@ -14,6 +14,11 @@ def test_shapes_as_people_type_them(typed):
 
 def test_numpy_values_are_taken():
     assert TensorInfo(np.array([2, 3]), "int32", np.float32(0.5), np.int64(1)) == TensorInfo((2, 3), "Signed32", 0.5, 1)
+    assert TensorInfo([2], np.float16) == TensorInfo([2], np.dtype("f2")) == TensorInfo([2], "Float16")
+
+
+def test_arguments_come_in_the_order_of_the_cpp_constructor():
+    assert TensorInfo([2], "QAsymmU8", 0.5, 3, True) == TensorInfo([2], "QAsymmU8", scale=0.5, offset=3, constant=True)
 
 
 def test_scalars_and_unknown_dimensions():

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from layerscope_engine.backends import DEFAULT_TARGET, Backend, Target, target_of
+from layerscope_engine.errors import LayerscopeError
 
 from .handle import registered
 
@@ -41,6 +42,8 @@ def HasMatchingCapability(
     option: tuple[str, object], backend_or_capabilities: Capabilities, *, target: Target | str = DEFAULT_TARGET
 ) -> bool:
     """Whether the capability is listed with this value, in this type."""
+    if isinstance(option, str):
+        raise LayerscopeError(f"Expected a name and a value, such as BackendOption({option!r}, True).", "option")
     name, value = option
     found = GetCapability(name, backend_or_capabilities, target=target)
     return found is not None and type(found.value) is type(value) and found.value == value

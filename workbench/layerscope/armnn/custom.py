@@ -2,11 +2,20 @@
 
 import inspect
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from layerscope_engine.backends import Backend, Effect, Finding, Rule, Target
-from layerscope_engine.errors import brief
-from layerscope_engine.layers import Convolution2d, DepthwiseConvolution2d, FullyConnected, Gather, Layer
+from layerscope_engine.errors import LayerscopeError, brief, words
+from layerscope_engine.layers import (
+    Convolution2d,
+    DepthwiseConvolution2d,
+    ElementwiseBinary,
+    FullyConnected,
+    Gather,
+    Layer,
+)
+from layerscope_engine.layers.elementwise import OLDER_BINARY
 
 from .questions import CURRENT, NARROWER, QUESTIONS, Question
 from .result import SupportResult
@@ -29,6 +38,13 @@ NON_CONSTANT = Rule(
     source="BackendHelper.cpp",
 )
 
+_METHODS = words("method", ["IsLayerSupported", *(question.name for question in QUESTIONS)])
+_OLDER = [
+    replace(CURRENT[kind], kind=ElementwiseBinary, fixed={"operation": operation})
+    for kind, operation in OLDER_BINARY.items()
+]
+"""A backend written for 20.02 has IsAdditionSupported, and today's parsers make ElementwiseBinary."""
+
 
 class ILayerSupport(Backend):
     """Subclass this, set `name`, override the IsXSupported methods of the layers that you take, and register it.
@@ -37,9 +53,15 @@ class ILayerSupport(Backend):
     `capabilities`, `cache_files` and `kernels` are optional class attributes.
     """
 
+    def __init_subclass__(cls) -> None:
+        """A misspelt method would never be called, and its layers would be refused in silence."""
+        for name in vars(cls):
+            if name.startswith("Is") and name.endswith("Supported") and name != (meant := _METHODS[name]):
+                raise LayerscopeError(f"Unknown method {name!r}. Did you mean {meant!r}?")
+
     def IsLayerSupported(self, layer: Layer) -> SupportResult | bool:
         """Calls the method for the layer's type. Override this instead to judge whole `Layer` objects."""
-        narrower = (q for q in NARROWER if q.covers(layer) and self._overrides(q.name))
+        narrower = (q for q in (*NARROWER, *_OLDER) if q.covers(layer) and self._overrides(q.name))
         question = next(narrower, CURRENT[type(layer)])
         method, arguments = getattr(self, question.name), question.arguments(layer)
         if isinstance(layer, Gather) and len(inspect.signature(method).parameters) == len(arguments) - 1:

@@ -1,11 +1,11 @@
 """The support matrices as plain DataFrames, and their styled view."""
 
 import html
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from layerscope_engine.backends import DEFAULT_TARGET, Backend, Status, Target, backends_of, target_of
-from layerscope_engine.errors import Vocabulary
+from layerscope_engine.errors import LayerscopeError, Vocabulary, brief
 
 from ..style import STATUS_LOOKS, Look
 from .grids import Backends, Grid, Row, layer_grid, type_grid
@@ -76,9 +76,12 @@ def target_difference(
     """The verdicts that differ between two targets: for these layers, or for every layer type and data type."""
     import pandas as pd
 
+    if isinstance(targets, str) or len(targets) != 2:
+        raise LayerscopeError(f"Expected two targets, not {brief(targets)}.", "targets")
     first, second = map(target_of, targets)
+    backends, layers = backends_of(backends), list(layers) if isinstance(layers, Iterator) else layers
     if layers is None:
-        pairs = [(type_grid(backend, first), type_grid(backend, second)) for backend in backends_of(backends)]
+        pairs = [(type_grid(backend, first), type_grid(backend, second)) for backend in backends]
     else:
         pairs = [(layer_grid(layers, backends, first), layer_grid(layers, backends, second))]
     rows = [
@@ -101,7 +104,11 @@ def target_difference(
 
 def styled(matrix: "pd.DataFrame") -> "Styler":
     """The matrix with a symbol and a colour for each status or boolean, captioned with its target."""
+    from pandas import DataFrame
     from pandas.api.types import is_bool
+
+    if not isinstance(matrix, DataFrame):
+        raise LayerscopeError(f"Expected a DataFrame, such as support_matrix gives, not {brief(matrix)}.")
 
     def look(value: object) -> Look | None:
         if is_bool(value):
