@@ -6,6 +6,8 @@ from pathlib import Path
 
 import layerscope as ls
 from layerscope.style import STATUS_LOOKS
+from layerscope.tables import type_grid
+from layerscope_engine.backends import BUILT_IN
 
 from .agreement import recorded, verdicts
 from .record import TARGETS
@@ -19,11 +21,17 @@ EFFECTS = {
     "fails_at_load": "fails at load",
     "warns": "warning",
 }
+ON_ANY_TENSOR = {
+    "core.tensor.dynamic-shape", "core.tensor.rank-above-five", "core.load.dynamic-shape", "core.load.zero-scale",
+    "core.load.per-axis-unsigned", "core.warning.empty-tensor", "core.warning.offset-out-of-range",
+    "core.warning.scale-not-positive", "core.warning.scales-count", "core.warning.symmetric-offset",
+    "core.warning.tensor-too-large", "neon.float16.per-axis-scales",
+}  # fmt: skip
 INTRODUCTION = f"""# Layer reference
 
-Each page gives a family's layer types: their tensors, their descriptor's fields, the verdict on a typical layer
-(`Type.sample(dtype)`) in each data type, and each backend's rules. A rule is listed under a layer type where a case
-that the real Arm NN answered fires it, and is worded with that case's values.
+Each page gives a family's layer types: their tensors, their descriptor's fields, their row of the type matrix, and
+their rules. A rule is listed under a layer type where a case that the real Arm NN answered fires it. The numbers and
+shapes in its example are that case's.
 
 {", ".join(map(str, STATUS_LOOKS.values()))}.
 """
@@ -46,7 +54,22 @@ def fired():
     return found
 
 
-def section(kind, rules):
+def rule_table(rules):
+    """Arm NN's core checks a layer whatever the backend."""
+    rows = sorted(
+        [
+            "any" if f.id.startswith("core.") else ", ".join(name for name in BUILT_IN if name in backends),
+            f"`{f.id}`",
+            EFFECTS[f.effect],
+            f"{f.must} {f.got}",
+            f.source,
+        ]
+        for f, backends in rules
+    )
+    return table(["Backend", "Rule", "If broken", "Example", "Source"], rows)
+
+
+def section(kind, rules, grids):
     def slot_text(slot):
         notes = ["list"] * slot.many + ["optional"] * slot.optional + ["held by the layer"] * (slot.role == "member")
         return f"`{slot.name}`" + (f" ({', '.join(notes)})" if notes else "")
@@ -58,18 +81,11 @@ def section(kind, rules):
         (kind.descriptor_type.__name__, (f"`{f.name}={f.default!r}`" for f in kind.descriptor_type.fields.values())),
     ]
     parts.append("\n".join(f"- {label}: {text}" for label, items in facts if (text := ", ".join(items))))
-    samples = [kind.sample(dtype) for dtype in ls.DataType]
     marks = [
-        [column, *(STATUS_LOOKS[ls.support(s, *on).status].symbol for s in samples)] for column, on in TARGETS.items()
+        [column, *(STATUS_LOOKS[cell.status].symbol for cell in grid[kind.kind])] for column, grid in grids.items()
     ]
     parts.append(table(["", *ls.DataType], marks))
-    rows = sorted(
-        [", ".join(b for b in ls.backend_names() if b in backends), f"`{f.id}`", f.must, EFFECTS[f.effect], f.source]
-        for f, backends in rules.values()
-    )
-    if rows:
-        parts.append(table(["Backend", "Rule", "What must hold", "Otherwise", "Source"], rows))
-    return "\n\n".join(parts)
+    return "\n\n".join([*parts, rule_table(rules)] if rules else parts)
 
 
 def pages():
@@ -80,9 +96,22 @@ def pages():
         [f"[{family}]({family}.md)", ", ".join(f"[{name}]({family}.md#{name.lower()})" for name in names)]
         for family, names in sorted(families.items())
     ]
-    texts = {"README.md": [INTRODUCTION.strip(), table(["Family", "Layer types"], index)]}
+    grids = {column: {row.label: row.cells for row in type_grid(*on).rows} for column, on in TARGETS.items()}
+    common = {key: rule for name in sorted(rules) for key, rule in rules[name].items() if key[0] in ON_ANY_TENSOR}
+    texts = {
+        "README.md": [
+            INTRODUCTION.strip(),
+            table(["Family", "Layer types"], index),
+            "## Rules on any tensor",
+            "The pages leave these out.",
+            rule_table(common.values()),
+        ]
+    }
     for family, names in families.items():
-        texts[f"{family}.md"] = [f"# Layers: {family}", *(section(ls.LAYER_TYPES[name], rules[name]) for name in names)]
+        texts[f"{family}.md"] = [f"# Layers: {family}"]
+        for name in names:
+            own = [rule for key, rule in rules[name].items() if key[0] not in ON_ANY_TENSOR]
+            texts[f"{family}.md"].append(section(ls.LAYER_TYPES[name], own, grids))
     return {name: "\n\n".join([NOTICE, *parts]) + "\n" for name, parts in texts.items()}
 
 

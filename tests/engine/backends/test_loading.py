@@ -87,3 +87,13 @@ def test_a_transpose_that_moves_nothing_loads_only_if_a_reshape_would():
 def test_optimize_asks_about_32_bit_indices_whatever_the_output():
     layer = ls.ArgMinMax(T((2, 8)), output_type="Signed64")
     assert (layer.output.dtype, as_asked(layer).output.dtype) == ("Signed64", "Signed32")
+
+
+def test_groups_of_one_channel_point_to_the_depthwise_layer():
+    layer = int8_convolution(weights=T((64, 3, 3, 1), "QAsymmS8", 1 / 1024, constant=True))
+    assert "DepthwiseConvolution2d" in ls.support(layer, "GpuAcc").reasons[0].advice
+
+
+def test_a_comparison_of_unequal_ranks_says_which_shape_to_use():
+    (reason,) = ls.support(ls.Comparison(T((1, 4, 6, 3)), T((3,))), "GpuAcc").reasons
+    assert reason.advice == "Reshape input1 to 1×1×1×3."

@@ -90,3 +90,14 @@ def test_no_layer_makes_a_query_raise(name):
     rng = random.Random(name)
     for _ in range(ROUNDS):
         ask_everything(contradictory(rng, LAYER_TYPES[name]))
+
+
+@pytest.mark.parametrize("name", ["Concat", "Mean", "Pad", "Reduce", "Splitter", "Stack", "StridedSlice", "Tile"])
+def test_very_long_lists_get_an_answer(name):
+    """Work that grew with the square of a list's length would take minutes here."""
+    sample = LAYER_TYPES[name].sample()
+    lists = vars(sample) | vars(sample.descriptor)
+    long = {key: value * (10_000 // len(value)) for key, value in lists.items() if type(value) is tuple and value}
+    for backend in BUILT_IN:
+        verdict = support(sample.replace(**long), backend)
+        assert verdict.runs or verdict.reasons

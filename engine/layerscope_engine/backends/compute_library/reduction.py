@@ -98,17 +98,19 @@ def _axis_by_axis(layer: Reduce) -> Found:
     """Arm NN splits a reduction into one for each axis, and never looks at the layer's own output."""
     whole, d = layer.input.shape or (1,), layer.descriptor
     shape, invalid = whole, (AXES_INVALID(rank=len(whole), axes=list(d.axis)),)
+    gone: set[int] = set()
     for done, listed in enumerate(d.axis):
         if not d.keep_dims and done == len(whole):
             return (AXES_TOO_MANY(rank=len(whole), axes=list(d.axis)),)
-        axis, gone = listed if d.keep_dims else listed - done, d.axis[: done + 1]
+        axis = listed if d.keep_dims else listed - done
+        gone.add(listed)
         after = tuple([1 if i in gone else n for i, n in enumerate(whole) if d.keep_dims or i not in gone])
         if axis >= len(shape):
             return invalid
         if not d.keep_dims:
-            after = after[: len(whole) - len(gone)]
+            after = after[: len(whole) - done - 1]
             if axis < 0 or trimmed(shape[:axis] + shape[axis + 1 :]) != trimmed(after):
-                return invalid if len(set(gone)) < len(gone) else (AXES_UNSORTED(axes=list(d.axis)),)
+                return invalid if len(gone) <= done else (AXES_UNSORTED(axes=list(d.axis)),)
         if found := _within_reach(shape, axis):
             return found
         shape = after or (1,)

@@ -1,8 +1,8 @@
 """Layers without weights that pass the support check and then find no kernel, at load or in the first run."""
 
-from ...layers import Activation, Normalization, Pad, Permute, Pooling3d, Quantize, Transpose
+from ...layers import Activation, LogSoftmax, Normalization, Pad, Permute, Pooling3d, Quantize, Softmax, Transpose
 from ...layers.enums import ActivationFunction, NormalizationAlgorithmMethod, PaddingMode
-from ...tensors import BOOL, F32, QSYMM8, QSYMM16, S64
+from ...tensors import BF16, BOOL, F32, QSYMM8, QSYMM16, S64
 from ..compute_library.matching import ACTIVATIONS, NUMBERS
 from ..compute_library.movement import order_of
 from ..compute_library.pooling import L2
@@ -62,6 +62,15 @@ MIRROR_TYPE = Rule(
     effect=FAILS_AT_LOAD,
     subject="input",
 )
+BFLOAT16_SOFTMAX = Rule(
+    "neon.softmax.bfloat16",
+    must="To run, {kind} needs a type that this CPU has a kernel for; BFloat16 has none, and segfaults.",
+    got="The input is BFloat16.",
+    advice="Export in Float32.",
+    source="CpuSoftmaxKernel.cpp",
+    effect=FAILS_AT_LOAD,
+    subject="input",
+)
 WIDE_ELEMENTS = Rule(
     "neon.permute.signed64",
     must="To run, reordering axes needs values of at most 4 bytes.",
@@ -83,6 +92,12 @@ def activation(layer: Activation, target: Target) -> Findings:
 def quantize(layer: Quantize, target: Target) -> Findings:
     if layer.output.dtype is QSYMM8 and layer.input.dtype is not F32:
         yield SYMMETRIC_FROM_FLOAT32(dtype=layer.input.dtype)
+
+
+@loads(LogSoftmax, Softmax)
+def softmax(layer: LogSoftmax | Softmax, target: Target) -> Findings:
+    if layer.input.dtype is BF16:
+        yield BFLOAT16_SOFTMAX(kind=layer.kind)
 
 
 @loads(Pooling3d)

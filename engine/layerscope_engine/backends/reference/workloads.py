@@ -96,7 +96,7 @@ def decoded(layer: Layer, target: Target) -> Findings:
                 yield PER_AXIS(name, dtype=tensor.dtype, count=len(tensor.scales))
             elif not tensor.scale and tensor.size and (name, layer.kind) != ("output", "Normalization"):
                 yield ZERO_SCALE(name)
-        elif name == "input" and tensor.dtype in (S64, BF16):
+        elif name in ("input", "input0") and tensor.dtype in (S64, BF16):
             yield UNREADABLE(name, dtype=tensor.dtype)
 
 
