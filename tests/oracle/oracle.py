@@ -15,7 +15,8 @@ FP16_LIBRARY = HOME / "armv8.2" / "libarm_compute.so"
 CPUS = {"armv8.0": "cortex-a53", "armv8.2": "cortex-a76"}
 
 
-def ask(verb: str, backends: str, questions: Iterable[dict], cpu: str = "armv8.0") -> list[dict]:
+def emulator(cpu: str) -> list:
+    """The command that runs a probe on that CPU."""
     if not (HOME / "probe").exists():
         sys.exit("oracle: run ./setup first")
     command = ["qemu-aarch64", "-cpu", CPUS[cpu], "-L", HOME / "root"]
@@ -24,9 +25,13 @@ def ask(verb: str, backends: str, questions: Iterable[dict], cpu: str = "armv8.0
         if not FP16_LIBRARY.exists():
             sys.exit("oracle: --cpu armv8.2 needs ./setup-armv8.2 first")
         command += ["-E", f"LD_PRELOAD={FP16_LIBRARY}"]
+    return command
+
+
+def ask(verb: str, backends: str, questions: Iterable[dict], cpu: str = "armv8.0") -> list[dict]:
     lines = [json.dumps(question) + "\n" for question in questions]
     done = subprocess.run(
-        [*command, HOME / "probe", verb, backends],
+        [*emulator(cpu), HOME / "probe", verb, backends],
         input="".join(lines),
         text=True,
         capture_output=True,
