@@ -11,6 +11,13 @@ from .registry import backend_of
 from .rules import CONVERTS, FAILS_AT_LOAD, Finding, Rule, RuleBook
 from .targets import Target
 
+NOT_MODELLED = Rule(
+    "catalogue.layer.not-modelled",
+    must="The layer type must be one of Arm NN's, with rules for this backend.",
+    got="There are no rules for {kind}.",
+    source="Types.hpp",
+    subject="layer",
+)
 RESHAPE_FAILS = Rule(
     "core.load.added-reshape",
     must="To load, the backend must run the Reshape that Optimize() adds to {kind}, or puts in its place.",
@@ -38,6 +45,8 @@ class BuiltIn(Backend):
     warnings: RuleBook
 
     def check(self, layer: Layer, target: Target) -> Sequence[Finding]:
+        if type(layer) not in self.checks:
+            return [NOT_MODELLED(kind=layer.kind)]
         if loading.is_plain(layer):
             return self.checks.findings(layer, target)
         if found := loading.unrepresentable(layer):

@@ -5,8 +5,9 @@ import random
 
 import pytest
 
-from layerscope_engine.backends import BUILT_IN, TARGETS, Status, support
+from layerscope_engine.backends import BUILT_IN, TARGETS, Status, backend_of, support
 from layerscope_engine.layers import LAYER_TYPES
+from layerscope_engine.layers.common import Unary
 from layerscope_engine.tensors import DataType, TensorInfo
 
 ROUNDS = 40
@@ -101,3 +102,12 @@ def test_very_long_lists_get_an_answer(name):
     for backend in BUILT_IN:
         verdict = support(sample.replace(**long), backend)
         assert verdict.runs or verdict.reasons
+
+
+@pytest.mark.parametrize("backend", BUILT_IN)
+def test_only_a_type_without_rules_is_not_modelled(backend):
+    class Gelu(Unary, abstract=True):
+        pass
+
+    assert [reason.id for reason in support(Gelu.sample(), backend).reasons] == ["catalogue.layer.not-modelled"]
+    assert set(backend_of(backend).checks) == set(LAYER_TYPES.values())
