@@ -8,6 +8,7 @@ import secrets
 import shutil
 import subprocess
 import sys
+import textwrap
 import threading
 from urllib.parse import urlsplit
 
@@ -38,6 +39,9 @@ def serving(folder, **environment):
     """Gives the address of a JupyterLab whose notebooks are in `folder / "notebooks"`, with its token."""
     token = secrets.token_hex()
     environment |= {name: str(folder / name.lower()) for name in _FOLDERS} | {"JUPYTER_TOKEN": token}
+    settings = folder / "jupyter_config_dir/lab/user-settings/@jupyterlab/apputils-extension"
+    settings.mkdir(parents=True)
+    (settings / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}')
     command = [sys.executable, "-m", "layerscope", "lab", "--folder=notebooks", "--no-browser", "--port=0", "--"]
     with subprocess.Popen(
         [*command, *_OPTIONS], cwd=folder, env=os.environ | environment, stdin=subprocess.DEVNULL,
@@ -61,7 +65,7 @@ class Lab:
     def __init__(self, page, address):
         self.page, self.faults = page, []
         host = urlsplit(address).netloc
-        page.route(lambda url: url.startswith("http") and urlsplit(url).netloc != host, self._block)
+        page.route(re.compile(f"^https?://(?!{re.escape(host)}/)"), self._block)
         page.on("dialog", lambda dialog: (self.faults.append(f"dialog: {dialog.message}"), dialog.dismiss()))
         page.on("pageerror", lambda error: "blob:" in (error.stack or "") and self.faults.append(error.stack))
         page.goto(address)
@@ -77,10 +81,10 @@ class Lab:
             "async ([name, args]) => { await jupyterapp.commands.execute(name, args); }", [name, arguments]
         )
 
-    def show(self, expression=None):
-        """Runs the notebook as it is, or with its code replaced so that it shows `view = expression`."""
+    def show(self, expression=None, setup=""):
+        """Runs the notebook as it is, or with its code replaced so that it shows `view = expression` after `setup`."""
         if expression:
-            code = f"import layerscope as ls\nif 'view' in dir(): view.close()\nview = {expression}\nview"
+            code = f"import layerscope as ls\nif 'view' in dir(): view.close()\n{textwrap.dedent(setup)}\nview = {expression}\nview"
             cells = f"{_NOTEBOOK}.content.widgets"
             self.page.evaluate(
                 f"code => {cells}.find(c => c.model.type === 'code').model.sharedModel.setSource(code)", code

@@ -134,6 +134,12 @@ def test_the_plan_is_shared_as_a_report_and_as_csv(view):
     assert b"falls back" in download(view, "HTML report")[1]
 
 
+def test_a_reproducer_is_of_the_selected_layer_or_else_of_the_first_problem(view):
+    assert download(view, "Reproducer .tflite") == ("reproducer.tflite", ls.reproducer(FALLBACK).tflite)
+    graph_of(view).selected = 8
+    assert download(view, "Reproducer .json")[1].decode() == ls.reproducer(FALLBACK, 5).to_json()
+
+
 def test_the_matrix_shows_types_or_layers_and_a_cell_opens_its_reasons(opened):
     matrix = opened(SupportMatrix(FALLBACK))
     assert matrix.table.equals(ls.support_matrix(FALLBACK))

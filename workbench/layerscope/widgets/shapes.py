@@ -6,7 +6,6 @@ from typing import Any
 from layerscope_engine.errors import LayerscopeError
 from layerscope_engine.tensors import Shape, read_shape
 
-from ..tables.timings import shortened
 from . import markup
 from .base import Quiet, box, close_tree, entry, html, set_class
 
@@ -37,7 +36,7 @@ class ShapeFields:
     def _field(self, name: str) -> Any:
         # ipywidgets typesets a control's own label as mathematics, so the name has a widget to itself.
         self.inputs[name], self._errors[name] = entry("Shape", lambda: self._entered(name), "ls-cell"), html()
-        label = html("ls-label", markup.tag("span", "Input ", shortened(name, 28), title=name))
+        label = html("ls-label", markup.tag("div", "Input ", markup.tag("b", name), title=name))
         return box("ls-shape", label, self.inputs[name], self._errors[name])
 
     def _mark(self, name: str, message: str) -> None:

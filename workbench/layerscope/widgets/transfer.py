@@ -105,7 +105,7 @@ def download(label: str, produce: Callable[[], tuple[str, str | bytes]], notice:
 def written(name: str, write: Callable[[Path], object]) -> tuple[str, bytes]:
     """A download of what `write` puts in the file that it is given."""
     with tempfile.TemporaryDirectory(prefix="layerscope-") as folder:
-        file = Path(folder, "download").with_suffix(Path(name).suffix)
+        file = Path(folder, "download").with_suffix(Path(name).suffix)  # A model's name may not suit a file.
         write(file)
         return name, file.read_bytes()
 

@@ -16,10 +16,12 @@ from layerscope_engine.tensors import DataType
 
 from ...fixing import fixes
 from ...profiling import Profile
+from ...reproducing import reproducer
 from ...tables import support_matrix
 from .. import markup
 from ..base import View, box, button, control, html, make, menu, offer, set_class, show
 from ..panes import Card, Cards, pages
+from ..reproducers import reproducer_row
 from ..runner import Runner
 from ..transfer import Code, download, upload
 from ..verdicts import fix_card, time_line, verdict_card
@@ -32,7 +34,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _BUDGET_SECONDS = 1.0
-_PYTHON, _SWEEP = "Python", "Sweep"
+_CODE, _SWEEP = "Code", "Sweep"
 
 
 class LayerBuilder(View):
@@ -68,7 +70,8 @@ class LayerBuilder(View):
         )
         self._cards, self._code = make(Cards, "ls-verdicts"), make(Code, label="Copy as Python")
         self._undo = button("Undo the fix", self.undo, "ls-hidden")
-        self._page, below = pages("More", {_PYTHON: self._code, _SWEEP: self._sweep.widget}, self._show_page)
+        sharing = box("ls-stack", self._code, reproducer_row("this layer", lambda: reproducer(self.layer)))
+        self._page, below = pages("More", {_CODE: sharing, _SWEEP: self._sweep.widget}, self._show_page)
         self._arrange(
             "Layer builder",
             box("ls-toolbar", self._kind, dtypes, known, files),
@@ -147,7 +150,7 @@ class LayerBuilder(View):
         set_class(self, "ls-stale", layer is None)
 
     def _show_page(self) -> None:
-        if self._page.value == _PYTHON:
+        if self._page.value == _CODE:
             self._code.text = self.layer.to_python()
         else:
             self._sweep.follow()

@@ -1,7 +1,5 @@
 """A model's layers as a graph and a table, which share one selection."""
 
-from layerscope_engine.layers import Layer
-
 from ...planning import Plan
 from ...profiling import Profile
 from ...tables import Grid
@@ -9,7 +7,7 @@ from ...tables.timings import total_seconds
 from .. import markup
 from ..base import Quiet, box, html, make
 from ..panes import Card, Cards, Column, Graph, Table, tabs
-from ..verdicts import OpenLayer, own_names
+from ..verdicts import Item, OpenLayer, own_names
 from .networks import AsRead, Network, Optimised, by_time, locate
 
 PLAN = "Plan"
@@ -37,9 +35,9 @@ class Explorer:
         )
 
     @property
-    def selected(self) -> Layer | None:
+    def selected(self) -> Item | None:
         index = self.graph.selected
-        return self._network.items[index].layer if self._network and index is not None else None
+        return self._network.items[index] if self._network and index is not None else None
 
     def show(self, grid: Grid, plan: Plan, profile: Profile | None, *, is_new: bool) -> None:
         """A new model starts with no selection, coloured by the verdicts of the backend that is preferred."""

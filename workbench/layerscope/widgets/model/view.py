@@ -13,12 +13,14 @@ from layerscope_engine.planner import Problem
 
 from ...planning import Plan, PlanComparison, compare_plans, plan
 from ...profiling import Profile
+from ...reproducing import Reproducer, reproducer
 from ...sharing import html_report, to_csv
 from ...tables import frame_of, layer_grid
 from .. import markup
 from ..base import box, button, html, reporting, show
 from ..opener import ViewOfModel
 from ..panes import pages
+from ..reproducers import reproducer_row
 from ..transfer import download
 from ..verdicts import OpenLayer
 from . import reports
@@ -56,11 +58,12 @@ class ModelView(ViewOfModel):
         self._settings, self._explorer = PlanSettings(self.refresh), Explorer(open_layer)
         self._notice, self._verdict, self._comparison = html(), html(), html()
         self._problems = ProblemsPanel(self._reveal, self._opener.change)
+        reproducers = reproducer_row("the selected layer or else the first problem", self._reproducer)
         keep = button("Keep this plan to compare with", self.keep)
         self._page, content = pages(
             "About the model",
             {
-                _LAYERS: self._explorer.widget,
+                _LAYERS: box("ls-stack", self._explorer.widget, reproducers),
                 _PROBLEMS: self._problems.widget,
                 _COMPARE: box("ls-stack", box("ls-row", keep), self._comparison),
             },
@@ -85,7 +88,8 @@ class ModelView(ViewOfModel):
     @property
     def selected(self) -> Layer | None:
         """The layer that is selected in the graph and the table."""
-        return self._explorer.selected
+        item = self._explorer.selected
+        return item.layer if item else None
 
     @property
     def comparison(self) -> PlanComparison | None:
@@ -146,6 +150,12 @@ class ModelView(ViewOfModel):
     def _reveal(self, problem: Problem) -> None:
         self._page.value = _LAYERS
         self._explorer.reveal(problem.places[0].operator, problem.places[0].name)
+
+    def _reproducer(self) -> Reproducer:
+        item = self._explorer.selected
+        if item and item.operator is None:
+            return reproducer(item.layer)
+        return reproducer(self.plan, item.operator if item else None)
 
     @property
     def _stem(self) -> str:

@@ -1,0 +1,20 @@
+"""The buttons that save a reproducer."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ..reproducing import Reproducer
+from . import markup
+from .base import box, html
+from .transfer import download, written
+
+
+def reproducer_row(subject: str, make: Callable[[], Reproducer]) -> Any:
+    """`subject` says which layer `make` takes."""
+    notice = html()
+
+    def saver(ending: str) -> Any:
+        return download(f"Reproducer {ending}", lambda: written(f"reproducer{ending}", make().save), notice)
+
+    about = html("ls-caption", markup.muted(f"For a bug report: {subject}, without your weights or names."))
+    return box("ls-stack", box("ls-row", about, saver(".json"), saver(".tflite")), notice)
