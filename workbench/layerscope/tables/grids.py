@@ -65,7 +65,9 @@ def layer_grid(
     backends: Backends = None,
     target: Target | str = DEFAULT_TARGET,
     route: str | None = None,
-    **route_options: bool,
+    *,
+    infer_shapes: bool = False,
+    allow_expanded_dims: bool = False,
 ) -> Grid:
     """Layers × backends, for a layer, several (in a list, or by name), a model or a model's path."""
     judges, target = backends_of(backends), target_of(target)
@@ -80,7 +82,9 @@ def layer_grid(
         return Grid("Layers", tuple(judge.name for judge in judges), tuple(rows), target)
 
     model = layers if isinstance(layers, Model) else load(layers)
-    network = network_of(model, route, **route_options)
+    network = network_of(
+        model, route, infer_shapes=infer_shapes, allow_expanded_dims=allow_expanded_dims, target=target
+    )
     objections: dict[int | None, list[Objection]] = {}
     for objection in network.objections:
         if objection.operator is not None:
@@ -114,18 +118,16 @@ def _named_layers(given: object) -> list[tuple[str, Layer]] | None:
 
 
 @functools.cache
-def _samples(kind: type[Layer], dtype: DataType) -> list[Layer]:
-    return kind.samples(dtype)
+def _samples(name: str, dtype: DataType) -> list[Layer]:
+    return LAYER_TYPES[name].samples(dtype)
 
 
 def type_grid(backend: Backend | str, target: Target | str = DEFAULT_TARGET) -> Grid:
     """Layer types × data types. Each cell is the verdict on the first of `Type.samples(dtype)` that gets furthest."""
 
-    def best(kind: type[Layer], dtype: DataType) -> Verdict:
-        verdicts = (support(sample, backend, target) for sample in _samples(kind, dtype))
+    def best(name: str, dtype: DataType) -> Verdict:
+        verdicts = (support(sample, backend, target) for sample in _samples(name, dtype))
         return max(verdicts, key=lambda verdict: (verdict.runs, verdict.supported))
 
-    rows = tuple(
-        Row(name, tuple(best(kind, dtype) for dtype in DataType)) for name, kind in sorted(LAYER_TYPES.items())
-    )
+    rows = tuple(Row(name, tuple(best(name, dtype) for dtype in DataType)) for name in sorted(LAYER_TYPES))
     return Grid(rows[0].cells[0].backend, tuple(dtype.value for dtype in DataType), rows, target_of(target))
