@@ -177,8 +177,8 @@ class Builder:
         for position, parameter in enumerate(signature.outputs.parameters[:count]):
             usual = _usual_output(signature.kind, parameter, own, sources)
             given = outputs[position] if position < len(outputs) else {}
-            same = TENSOR_TYPES.get(given.get("type", usual["type"])) == usual["type"]
-            made.append(self._output((usual if same or "type" not in given else {}) | dict(given)))
+            same = "type" not in given or TENSOR_TYPES[given["type"]] == usual["type"]
+            made.append(self._output({**(usual if same else {}), **given}, scalar=parameter.is_scalar))
         return Operation(signature.kind, tuple(indices), tuple(made))
 
     def _argument(self, parameter: Parameter, value: Any, own: str, earlier: Sequence[int]) -> Ref:
@@ -190,15 +190,14 @@ class Builder:
         if isinstance(value, str) and parameter.name in _CODES:
             value = _CODES[parameter.name][value]
         values = numbers(value) if parameter.is_scalar else np.atleast_1d(numbers(value))
-        fields = {"type": type, "dimensions": values.shape, "data": values}
+        fields: dict[str, Any] = {"type": type, "dimensions": values.shape, "data": values}
         if parameter.role == "bias" and type == INT32:
             fields["scale"] = self._operands[earlier[0]].scale * self._operands[earlier[1]].scale
         return self._add(fields, Lifetime.CONSTANT_COPY)
 
-    def _output(self, fields: dict[str, Any]) -> int:
-        if fields["type"] != "INT32":
-            fields["type"] = TENSOR_TYPES[fields["type"]]
-        return self._add(fields, Lifetime.TEMPORARY_VARIABLE).index
+    def _output(self, fields: Fields, *, scalar: bool = False) -> int:
+        type = fields["type"] if scalar else TENSOR_TYPES[fields["type"]]
+        return self._add({**fields, "type": type}, Lifetime.TEMPORARY_VARIABLE).index
 
     def _work_out_shapes(self, operation: Operation, stated: Sequence[bool]) -> None:
         """Reads the operation as a model of its own. An output whose dimensions are stated keeps them."""

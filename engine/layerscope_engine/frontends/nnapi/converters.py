@@ -129,7 +129,8 @@ def concatenation(op: Driver) -> str:
     there, back = _DETOURS.get((op.info(0).rank + added, axis), ((), ()))
     if there:
         values, axis = [_transposed(op, value, there) for value in values], there.index(axis)
-    shape = layers.Concat(inputs=[op.builder.tensors[value] for value in values], concat_axis=axis).output.shape
+    parts = tuple(op.builder.tensors[value] for value in values)
+    shape = layers.Concat(inputs=parts, descriptor=layers.OriginsDescriptor(concat_axis=axis)).output.shape
     made = op.add(layers.Concat, values, shape=shape, concat_axis=axis)
     if back:
         made = _transposed(op, made, back)
@@ -174,7 +175,9 @@ def grouped_convolution(op: Driver) -> str:
     batch, sides, channels = split_image(op.shape(0), op.layout)
     view = op.info(0).replace(shape=join_image(batch, sides, channels // groups, op.layout), constant=False)
     parts = op.add_all(layers.Splitter, {"input": op.value(0)}, outputs=[view] * groups)
-    batch, sides, _ = split_image(layers.Convolution2d(view, op.info(1), **fields).output.shape, op.layout)
+    batch, sides, _ = split_image(
+        layers.Convolution2d(input=view, weights=op.info(1), **fields).output.shape, op.layout
+    )
     channel, whole = (join_image(batch, sides, count, op.layout) for count in (1, filters))
     results = []
     for index in range(filters):

@@ -122,8 +122,11 @@ def _check_quantisation(operand: Operand) -> None:
             raise LayerscopeError(f"The zero point of a {operand.type} must be {wanted}, not {operand.zero_point}.")
 
 
-def read_operand(given: object, lifetime: Lifetime | None = None) -> Operand:
-    """`lifetime` is for an operand that states none. Without either, it is a constant if it has data."""
+def read_operand(given: object, lifetime: Lifetime | None = None, *, required: bool = True) -> Operand:
+    """`lifetime` is for an operand that states none. Without either, it is a constant if it has data.
+
+    Empty data omits an operand, unless it is `required`: that one is zero-sized, or just has no values yet.
+    """
     entries = _entries(given, OPERAND_KEYS, "type")
     data = _entry(entries, "data", numbers) if "data" in entries else None
     usual = Lifetime.CONSTANT_COPY if data is not None and data.size else Lifetime.TEMPORARY_VARIABLE
@@ -140,12 +143,12 @@ def read_operand(given: object, lifetime: Lifetime | None = None) -> Operand:
         raise LayerscopeError(f"{operand.type} is a scalar type, but its dimensions are {list(operand.dimensions)}.")
     constant, fed = operand.lifetime in CONSTANTS, operand.lifetime is Lifetime.SUBGRAPH_INPUT
     empty = data is not None and not data.size and (fed or (constant and 0 in operand.dimensions))
-    if empty or operand.lifetime is Lifetime.NO_VALUE:
+    if (empty and not required) or operand.lifetime is Lifetime.NO_VALUE:
         return replace(operand, omitted=True)
     _check_quantisation(operand)
-    if constant and not operand.is_static:
+    if constant and not operand.is_static and not empty:
         raise LayerscopeError(f"A constant tensor needs all its dimensions, not {list(operand.dimensions)}.")
-    if constant or (fed and data is not None and operand.is_static):
+    if constant or (fed and data is not None and not empty and operand.is_static):
         count, wanted = 0 if data is None else data.size, math.prod(operand.dimensions)
         if count != wanted:
             amount, shape = "little" if count < wanted else "much", shape_text(operand.dimensions)
@@ -194,10 +197,16 @@ def from_document(document: Mapping[str, Any]) -> Graph:
         raise error.within("the NNAPI model") from None
     operations = tuple(_read_operation(number, given) for number, given in enumerate(steps))
     ends = dict.fromkeys(inputs, Lifetime.SUBGRAPH_INPUT) | dict.fromkeys(outputs, Lifetime.SUBGRAPH_OUTPUT)
+    required = {
+        index
+        for operation in operations
+        for position, index in enumerate(operation.inputs)
+        if operation.kind in SIGNATURES and not SIGNATURES[operation.kind].may_omit(position)
+    }
     operands = []
     for index, given in enumerate(listed):
         try:
-            operands.append(read_operand(given, ends.get(index)))
+            operands.append(read_operand(given, ends.get(index), required=index in required))
         except LayerscopeError as error:
             raise error.within(_first_use(index, operations)) from None
     return validate(Graph(tuple(operands), operations, inputs, outputs, relaxed, str(entries.get("name") or "model")))

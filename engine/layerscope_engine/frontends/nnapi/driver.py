@@ -14,7 +14,7 @@ from ..source import Network, Objection, with_terminals
 from . import rules
 from .lowering import Lowering, shared
 from .policies import Policy, advice_for
-from .records import Graph, Lifetime
+from .records import COMPUTED, Graph
 
 own = Handlers()
 """Handlers where the driver takes less than NNAPI allows, or goes another way about it."""
@@ -131,8 +131,8 @@ class Driver(Lowering):
                 yield self.about_input(rules.TOO_MANY_DIMENSIONS, position, most=MAX_ARMNN_RANK)
             if not operand.is_static:
                 self._met_unknown = True
-                if operand.lifetime is Lifetime.SUBGRAPH_INPUT:
-                    yield self.about_input(rules.UNKNOWN_INPUT, position, origin="is an input of the model")
+                if operand.lifetime not in COMPUTED:
+                    yield self.about_input(rules.UNKNOWN_INPUT, position, origin=f"is a {operand.lifetime}")
                 if self.is_refused(index):
                     yield self.about_input(rules.UNKNOWN_INPUT, position, origin="comes from a refused operation")
                 if kind in ("CONCATENATION", "RESHAPE"):

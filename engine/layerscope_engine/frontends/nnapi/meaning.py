@@ -38,11 +38,16 @@ class Meaning(Lowering):
         touched = [self.graph.operands[index] for index in operation.inputs + operation.outputs]
         if operation.kind not in SIGNATURES or any(operand.is_foreign for operand in touched):
             raise LayerscopeError("The shapes of its outputs cannot be worked out.")
-        if not all(self.builder.tensors[self.values[i]].is_static for i in operation.inputs if i in self.values):
+        if not all(self._is_static(index) for index in operation.inputs):
             raise LayerscopeError("The shape of one of its inputs is not known.")
         self.read_parameters()
         self.read_options()
         return (own.get(operation.type) or shared[operation.type])(self)
+
+    def _is_static(self, index: int) -> bool:
+        if index in self.values:
+            return self.builder.tensors[self.values[index]].is_static
+        return self.graph.operands[index].is_static or self.graph.operands[index].omitted
 
     def operand_shape(self, index: int) -> Shape:
         """The shape that was worked out for an operand."""

@@ -112,8 +112,8 @@ def batch_to_space(op: Lowering) -> str:
 @shared("SPACE_TO_BATCH_ND")
 def space_to_batch(op: Lowering) -> str:
     count = op.info(0).rank - 2
-    fields = {"block_shape": _block_shape(op, count), "pad_list": _paddings(op, 2, count)}
-    return op.add(layers.SpaceToBatchNd, op.value(0), data_layout=op.layout, **fields)
+    block, pads = _block_shape(op, count), _paddings(op, 2, count)
+    return op.add(layers.SpaceToBatchNd, op.value(0), block_shape=block, pad_list=pads, data_layout=op.layout)
 
 
 @shared("CHANNEL_SHUFFLE")

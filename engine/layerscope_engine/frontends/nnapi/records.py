@@ -75,8 +75,8 @@ class Operand:
         dtype, constant = _DATA_TYPES.get(self.type, F32), self.values is not None
         if self.scales:
             return TensorInfo(shape, dtype, scales=self.scales, quantization_dim=self.channel_dim, constant=constant)
-        quantisation = () if dtype.is_float else (self.scale or 1.0, self.zero_point)
-        return TensorInfo(shape, dtype, *quantisation, constant=constant)
+        scale, offset = (1.0, 0) if dtype.is_float else (self.scale or 1.0, self.zero_point)
+        return TensorInfo(shape, dtype, scale, offset, constant=constant)
 
 
 _TFLITE_NAMES = {

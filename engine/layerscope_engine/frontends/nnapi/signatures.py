@@ -109,6 +109,9 @@ class Signature:
             return self.forms
         return (Form.parse(" ".join(f"input{n}" for n in range(max(count - 1, 1))) + " axis:int"),)
 
+    def may_omit(self, position: int) -> bool:
+        return any(parameter.optional for form in self.forms for parameter in form.parameters[position : position + 1])
+
     def own_type(self, operation: Operation, operands: Sequence[Operand]) -> str:
         return operands[(operation.outputs if self.typed_by_output else operation.inputs)[0]].type
 

@@ -58,10 +58,10 @@ def resized(graph: Graph, shapes: Mapping[str, Shape]) -> Graph:
     for number, failure in meaning.failures.items():
         operation = graph.operations[number]
         for position, index in enumerate(operation.inputs):
-            old, new = graph.operands[index].dimensions, operands[index].dimensions
-            if any(size not in (0, other) for size, other in zip(old, new, strict=False)):
+            before, after = graph.operands[index].dimensions, operands[index].dimensions
+            if any(size not in (0, other) for size, other in zip(before, after, strict=False)):
                 raise LayerscopeError(
-                    f"{shape_text(new)} cannot take the place of {shape_text(old)}. {failure}",
+                    f"{shape_text(after)} cannot take the place of {shape_text(before)}. {failure}",
                     place(number, operation, "input", position),
                 )
     return replace(graph, operands=tuple(operands))

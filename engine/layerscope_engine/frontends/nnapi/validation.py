@@ -55,8 +55,7 @@ def check_operation(number: int, operation: Operation, operands: Sequence[Operan
 
 def _fault(parameter: Parameter, operand: Operand, own: str) -> str:
     if operand.omitted and not parameter.optional:
-        how = "is NO_VALUE" if operand.lifetime is Lifetime.NO_VALUE else "has empty data, which omits it"
-        return f"The {parameter.name} is required, but the operand {how}."
+        return f"The {parameter.name} is required, but the operand is NO_VALUE."
     if operand.type not in (types := parameter.types(own)):
         return f"The {parameter.name} must be {_either(types)} here, not {operand.type}."
     return ""
