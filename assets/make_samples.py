@@ -19,11 +19,11 @@ SIGNED_RANGE: dict[str, Any] = {"scale": 1 / 16, "zero_point": 0}
 class Net:
     """A chain of layers, in float or fully quantised."""
 
-    def __init__(self, scheme: Scheme) -> None:
+    def __init__(self, scheme: Scheme, image: tuple[int, ...] = IMAGE) -> None:
         self.scheme = scheme
         self.graph, self.random = GraphBuilder(), np.random.default_rng(0)
         quantised = ("INT8", 1 / 128) if scheme == "int8" else ()
-        self.last = self.graph.input("image", IMAGE, *quantised)
+        self.last = self.graph.input("image", image, *quantised)
 
     @property
     def channels(self) -> int:
