@@ -27,7 +27,10 @@ def peak_bytes(function: Callable[[], object]) -> int:
         tracemalloc.stop()
 
 
-def show(what: str, ratio: float, limit: float | None = None) -> None:
+def show(what: str, ratio: float, limit: float | None = None, least: float = 0) -> None:
     """Prints a ratio, and whether it is within its limit."""
-    verdict = "" if limit is None else f"  (at most {limit:g}: {'met' if ratio <= limit else 'MISSED'})"
+    verdict = ""
+    if limit is not None:
+        allowed = f"{least:g} to {limit:g}" if least else f"at most {limit:g}"
+        verdict = f"  ({allowed}: {'met' if least <= ratio <= limit else 'MISSED'})"
     print(f"{what:72} {ratio:7.2f}x{verdict}", flush=True)
