@@ -38,7 +38,7 @@ def plan(
     halves = reduce_fp32_to_fp16 and judges[0].capabilities_on(target).get("HasFp16", False)
     ignored = f"Reducing Float32 to Float16 has no effect: {names[0]} has no Float16 support on {target.name}."
     graph = _optimised(network, judges, target, RouteOptions(network.route, infer_shapes, allow_expanded_dims), halves)
-    layers, partitions = summary.frozen(graph)
+    layers, partitions = summary.frozen(graph, model)
     notes = [*network.notes, *summary.uncounted(layers), *[ignored] * (reduce_fp32_to_fp16 and not halves)]
     return PlanRecord(
         name=model.name,

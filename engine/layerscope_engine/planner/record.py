@@ -44,6 +44,8 @@ class PlannedLayer:
     """Why each backend that is preferred to its own refused it."""
     partition: int | None
     """Its position in the plan's `partitions`. None for inputs, outputs, constants and copies."""
+    source_macs: int = 0
+    """For a StandIn: the work of the operator that the front end refused, where the model knows it."""
 
     @property
     def kind(self) -> str:
@@ -51,7 +53,7 @@ class PlannedLayer:
 
     @property
     def macs(self) -> int:
-        return self.layer.macs
+        return self.layer.macs or self.source_macs
 
     @property
     def nbytes(self) -> int:

@@ -1,14 +1,19 @@
 """Turns the finished graph into the plan's records."""
 
+from collections import Counter
 from collections.abc import Sequence
 
+from ..layers import Model, StandIn
 from .graph import Graph, Vertex
 from .record import PLUMBING, Connection, Copy, Partition, PlannedLayer, Share
 from .wording import listed
 
 
-def frozen(graph: Graph) -> tuple[tuple[PlannedLayer, ...], tuple[Partition, ...]]:
+def frozen(graph: Graph, model: Model) -> tuple[tuple[PlannedLayer, ...], tuple[Partition, ...]]:
     """A partition holds one backend's layers that lie behind equally many changes of backend."""
+    meant: Counter[int | None] = Counter()
+    for node in model.nodes if any(vertex.kind is StandIn for vertex in graph) else ():
+        meant[node.operator] += node.layer.macs * (node.operator is not None)
     layers: list[PlannedLayer] = []
     outlets = {}
     stages: dict[Vertex, tuple[int, str | None] | None] = {}
@@ -38,6 +43,7 @@ def frozen(graph: Graph) -> tuple[tuple[PlannedLayer, ...], tuple[Partition, ...
                 activation=vertex.activation,
                 refusals=vertex.refusals,
                 partition=partition,
+                source_macs=meant.pop(vertex.operator, 0) if vertex.kind is StandIn else 0,
             )
         )
     return tuple(layers), tuple(Partition(key[1], tuple(members)) for key, (_, members) in parts.items())
@@ -56,7 +62,8 @@ def shares(layers: Sequence[PlannedLayer], backends: Sequence[str]) -> tuple[Sha
 
 def uncounted(layers: Sequence[PlannedLayer]) -> list[str]:
     """A note on the operators whose work is not known, if there are any."""
-    kinds = list(dict.fromkeys(layer.operator_type or layer.name for layer in layers if layer.kind == "StandIn"))
+    unknown = [layer for layer in layers if layer.kind == "StandIn" and not layer.macs]
+    kinds = list(dict.fromkeys(layer.operator_type or layer.name for layer in unknown))
     return [f"The shares count no MACs for {listed(kinds, most=4)}, for want of an Arm NN layer."] if kinds else []
 
 
