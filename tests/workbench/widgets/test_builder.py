@@ -63,6 +63,15 @@ def test_scales_appear_only_for_quantised_types_and_can_run_along_an_axis(builde
     assert (builder.layer.weights.scales, find(builder, "weights axis").label) == ((), "no")
 
 
+def test_an_outputs_quantisation_follows_until_it_is_edited(builder):
+    enter(builder, "Preset", "MobileNetV2: softmax, int8")
+    assert find(builder, "output offset").placeholder == "-128"
+    enter(builder, "output scale", "0.5")
+    assert (builder.layer.output.scale, builder.layer.output.offset) == (0.5, -128)
+    enter(builder, "output dtype", "auto")
+    assert builder.layer == presets()["MobileNetV2: softmax, int8"]
+
+
 def test_optional_tensors_lists_and_lstm_parameters_can_be_added_and_removed(builder):
     next(w for w in visible(builder) if w.tooltip == "Remove biases").click()
     assert builder.layer.biases is None and not builder.layer.descriptor.bias_enabled

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import traitlets
 
 from layerscope_engine.backends import DEFAULT_TARGET, Target
-from layerscope_engine.layers import Layer
+from layerscope_engine.layers import Convolution2d, Layer
 
 from .builder.view import LayerBuilder
 from .device import DeviceView
@@ -24,7 +24,7 @@ class Workbench(ViewOfModel):
     def __init__(self, subject: object, shapes: Mapping[str, object] | None, target: Target | str) -> None:
         is_layer = isinstance(subject, Layer)
         super().__init__("ls-app", None if is_layer else subject, shapes, target)
-        self.builder = LayerBuilder(subject, target=target) if is_layer else LayerBuilder(target=target)
+        self.builder = LayerBuilder(subject if isinstance(subject, Layer) else Convolution2d.kind, target=target)
         self.matrix = SupportMatrix(self.model, target=target, open_layer=self.open_layer)
         self.model_view = ModelView(self._opener, target=target, open_layer=self.open_layer)
         self.profile_view = ProfileView(self._opener, target=target)

@@ -21,7 +21,7 @@ _PLOT_DPI = 150
 
 
 def join(parts: Iterable[object]) -> Markup:
-    return Markup("").join(parts)
+    return Markup("").join(map(escape, parts))
 
 
 def tag(name: str, *children: object, **attributes: object) -> Markup:

@@ -124,7 +124,7 @@ class Table(anywidget.AnyWidget):
 
     _esm = static("dom.js", "grid.js")
     label = traitlets.Unicode().tag(sync=True)
-    data = traitlets.Dict(default_value={"columns": [], "rows": [], "legend": {}}).tag(sync=True)
+    data: Any = traitlets.Dict(default_value={"columns": [], "rows": [], "legend": {}}).tag(sync=True)
     selected = traitlets.Any(None).tag(sync=True)
 
     def show(self, columns: Sequence[Column], rows: Iterable[Sequence[object]]) -> None:
@@ -151,7 +151,7 @@ class Graph(anywidget.AnyWidget):
 
     _esm = static("dom.js", "graph.js")
     drawing = traitlets.Dict(default_value={"nodes": [], "edges": [], "width": 0, "height": 0}).tag(sync=True)
-    paint = traitlets.Dict(default_value={"nodes": [], "legend": []}).tag(sync=True)
+    paint: Any = traitlets.Dict(default_value={"nodes": [], "legend": []}).tag(sync=True)
     selected = traitlets.Any(None).tag(sync=True)
 
     def draw(self, labels: Sequence[tuple[str, str]], edges: Mapping[tuple[int, int], bool]) -> None:

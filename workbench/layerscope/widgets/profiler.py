@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import traitlets
 
@@ -82,7 +82,7 @@ class ProfileView(ViewOfModel):
     def _task(self) -> Task:
         if not self.model:
             raise LayerscopeError("Open a model first.")
-        settings = {}
+        settings: dict[str, Any] = {}
         for name, field, read in (("budget", self._budget, read_real), ("threads", self._threads, read_integer)):
             try:
                 settings |= {name: read(field.value)} if field.value.strip() else {}

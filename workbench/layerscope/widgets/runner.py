@@ -37,7 +37,7 @@ class Runner:
         task = None
         with reporting(self._stage):
             task = self._task()
-        if task:
+        if task is not None:
             if not (self._worker and self._worker.is_alive):
                 self._worker = Worker()
             self._wanted = True

@@ -103,7 +103,7 @@ def layer_card(layer: Layer, about: str, open_layer: OpenLayer | None) -> Card:
 
 def placed(name: str, operator: int | None, operator_type: str) -> str:
     """Where a layer comes from in its model, and what Arm NN's messages call it."""
-    return " · ".join(filter(None, [operator is not None and f"operator {operator}", operator_type, name]))
+    return " · ".join(filter(None, ["" if operator is None else f"operator {operator}", operator_type, name]))
 
 
 def row_cards(row: Row, columns: Iterable[int], open_layer: OpenLayer | None) -> list[Card]:

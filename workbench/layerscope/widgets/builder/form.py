@@ -17,12 +17,14 @@ from .draft import Draft, Entry, field_text, scale_text, typed_shape
 
 _COLUMNS = ("Tensor", "Shape", "Data type", "Const", "")
 _DTYPES = [(dtype.value, dtype) for dtype in DataType]
+_SCALING = ("scale", "offset", "axis")
 _LISTS = ("counts", "offsets", "pairs", "rows")
 
 
 class TensorRow:
     def __init__(self, form: "LayerForm") -> None:
         self.form, self.name, self.slot, self.index = form, "", "", 0
+        self._tensor: TensorInfo | None = None
         self.label = html("ls-name")
         self.inputs = {
             "shape": make(ipywidgets.Text, "ls-cell"),
@@ -49,17 +51,22 @@ class TensorRow:
             return
         if value == BLANK and part in ("dtype", "axis"):
             value = None
-        entry = replace(self.entry, **{part: value})
-        if part == "dtype":
-            entry = self.entry.with_dtype(value, Entry.of(typical((), value)) if value else Entry())
+        entry, tensor = self.entry, self._tensor
+        is_pinned = entry.dtype is None and (part in _SCALING or part == "dtype")
+        if is_pinned and tensor:  # An output that followed its input starts from what it had come to.
+            entry = replace(Entry.of(tensor), shape=entry.shape)
+        if part != "dtype":
+            entry = replace(entry, **{part: value})
+        elif value != entry.dtype:
+            entry = entry.with_dtype(value, Entry.of(typical((), value)) if value else Entry())
         self.form.draft.entries[self.slot][self.index] = entry
-        if part in ("dtype", "axis"):
+        if is_pinned or part in ("dtype", "axis"):
             with self.form.quiet:
                 self.show(self.name, self.slot, self.index)
         self.form.changed()
 
     def show(self, name: str, slot: str, index: int) -> None:
-        self.name, self.slot, self.index = name, slot, index
+        self.name, self.slot, self.index, self._tensor = name, slot, index, None
         entry, declared, inputs = self.entry, self.form.draft.kind.slots[slot], self.inputs
         self.label.value = markup.breakable(name)
         axes = range(max(MAX_ARMNN_RANK, (entry.axis or 0) + 1))[: MAX_ARMNN_RANK + 1]
@@ -75,20 +82,25 @@ class TensorRow:
                     widget.value = BLANK if getattr(entry, part) is None else getattr(entry, part)
                 else:
                     widget.value = getattr(entry, part)
-        show(self._scaling, entry.is_quantised or Draft.is_integer_bias(slot, entry))
         set_class(inputs["offset"], "ls-invisible", entry.axis is not None)
         set_class(self.widget, "ls-result", declared.role == "result")
         set_class(self.remove, "ls-invisible", not (declared.optional or declared.many))
         self.remove.tooltip = f"Remove {name}"
 
     def follow(self, tensor: TensorInfo | None) -> None:
-        """Shows what blank entries came to."""
+        """Shows what blank entries came to or, while an entry is wrong, what they last came to."""
+        self._tensor = tensor = tensor or self._tensor
+        entry, inputs = self.entry, self.inputs
         is_result = self.form.draft.kind.slots[self.slot].role == "result"
-        self.inputs["shape"].placeholder = typed_shape(tensor) if tensor and is_result else ""
-        self.inputs["scale"].placeholder = scale_text(tensor) if tensor and not self.entry.scale.strip() else "1"
-        if is_result and self.entry.dtype is None:
-            self.inputs["dtype"].options = [(f"auto: {tensor.dtype}" if tensor else "auto", BLANK), *_DTYPES]
-            self.inputs["dtype"].index = 0
+        followed = tensor if entry.dtype is None else None
+        inputs["shape"].placeholder = typed_shape(tensor) if tensor and is_result else ""
+        inputs["scale"].placeholder = scale_text(tensor) if tensor and not entry.scale.strip() else "1"
+        inputs["offset"].placeholder = str(followed.offset if followed else 0)
+        if entry.dtype is None:
+            inputs["dtype"].options = [(f"auto: {tensor.dtype}" if tensor else "auto", BLANK), *_DTYPES]
+            inputs["dtype"].index = 0
+        is_scaled = followed.dtype.is_quantised if followed else entry.is_quantised
+        show(self._scaling, is_scaled or Draft.is_integer_bias(self.slot, entry))
 
     def claim(self, errors: dict[str, str]) -> None:
         """Shows the errors that are this row's, and takes them out of `errors`."""
@@ -221,5 +233,7 @@ class LayerForm:
 
     def close_spare(self) -> None:
         """Closes the kept rows, including those that are not on show."""
-        for part in (*self._row_pool, *self._field_pool.values()):
-            close_tree(part.widget)
+        for row in self._row_pool:
+            close_tree(row.widget)
+        for field in self._field_pool.values():
+            close_tree(field.widget)

@@ -51,9 +51,9 @@ def _joined(*shapes: Shape) -> Layer:
 
 
 @functools.cache
-def typical_layer(kind: type[Layer]) -> Layer:
+def typical_layer(name: str) -> Layer:
     """The first of the type's samples that the most backends run: a QLstm, say, takes no Float32."""
-    samples = (sample for dtype in DataType for sample in kind.samples(dtype))
+    samples = (sample for dtype in DataType for sample in layers.LAYER_TYPES[name].samples(dtype))
     return max(samples, key=lambda layer: sum(support(layer, backend).runs for backend in BUILT_IN))
 
 

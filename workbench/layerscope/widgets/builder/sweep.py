@@ -69,7 +69,8 @@ class SweepPanel:
 
     def __init__(self, case: Callable[[], tuple[Layer, str]]) -> None:
         self.table: pd.DataFrame | None = None
-        self._case, self._swept = case, None
+        self._case = case
+        self._swept: tuple[Layer, str] | None = None
         self._names: list[str] = []
         self._folder: Path | None = None
         self.axes = _Axis("Vary", []), _Axis("And", [_NOTHING])

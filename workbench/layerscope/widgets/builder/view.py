@@ -199,4 +199,4 @@ class LayerBuilder(View):
 def _layer_of(given: object) -> Layer:
     if not isinstance(given, Layer | str | type):
         raise LayerscopeError(f"Expected a layer or the name of a layer type, not {brief(given)}.")
-    return given if isinstance(given, Layer) else typical_layer(layer_type(given))
+    return given if isinstance(given, Layer) else typical_layer(layer_type(given).kind)

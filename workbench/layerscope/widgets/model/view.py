@@ -118,7 +118,7 @@ class ModelView(ViewOfModel):
         if made:
             earlier = [model for model, _ in self._opener.history]
             is_changed = before is not None and before.model in earlier
-            if is_changed and before.model is earlier[0]:
+            if before and is_changed and before.model is earlier[0]:
                 self._baseline = before
             self._verdict.value = reports.verdict(made)
             self._show_layers(is_new=before is None or not (is_changed or before.name == made.name))
