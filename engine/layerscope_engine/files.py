@@ -80,10 +80,14 @@ def write_text(path: PathLike, text: str) -> None:
         scratch.write_text(text, encoding="utf-8", newline="")
 
 
-def write_result(path: PathLike, text: str) -> None:
-    """As `write_text`, for a report or a table, which a slip of the hand must not put in a model's place."""
+def check_not_a_model(path: PathLike) -> None:
     if Path(path).suffix.casefold() in MODEL_SUFFIXES:
         raise LayerscopeError(f"{path} is the name of a model: choose another to write to.")
+
+
+def write_result(path: PathLike, text: str) -> None:
+    """As `write_text`, for a report or a table, which a slip of the hand must not put in a model's place."""
+    check_not_a_model(path)
     write_text(path, text)
 
 
