@@ -1,7 +1,6 @@
 """Compiles a layer or a model for a backend, and runs it."""
 
 import functools
-import operator
 from collections.abc import Mapping, Set
 from dataclasses import replace
 
@@ -9,9 +8,10 @@ import torch
 from torch import Tensor
 
 from ..backends import DEFAULT_TARGET, Backend, Target, backend_of, support, target_of
-from ..errors import LayerscopeError, brief, words
+from ..errors import LayerscopeError
 from ..layers import InMemory, Layer, Model, Node, layer_type
-from .cuda import compile_cuda
+from ..tensors.values import read_integer
+from .cuda import compile_cuda, gpu_of
 from .fallbacks import refusals
 from .inputs import by_name, read_input, read_inputs
 from .kernels.registry import LAYER_KERNELS
@@ -37,7 +37,7 @@ def compile_model(
     if backend.name == "CpuRef":
         return compile_plain(model)
     if backend.name == "GpuAcc":
-        check_fits(model, gpu_of(options))
+        gpu_of(options)  # Without one, there is no need to plan.
     if refused is None:
         refused = refusals(model, backend, target_of(target)).keys()
     if backend.name not in _COMPILERS:
@@ -63,13 +63,6 @@ def _compile_own(model: Model, backend: Backend, refused: Set[Node]) -> Program:
     program = compile_plain(model)
     steps = tuple(step if step.nodes[0] in refused else adopted(step) for step in program.steps)
     return replace(program, backend=backend.name, steps=steps)
-
-
-def gpu_of(options: RunOptions) -> torch.device:
-    if not torch.cuda.is_available():
-        raise LayerscopeError("GpuAcc runs on CUDA, and there is no GPU here that torch can use.")
-    names = ["cuda", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
-    return torch.device(words("GPU", names)[str(options.device or "cuda")])
 
 
 def runnable_model(subject: Layer | Model) -> Model:
@@ -99,9 +92,8 @@ def weights_of(layer: Layer) -> tuple[str, ...]:
     fixed = tuple(
         name for name, info in sources if info.constant or layer.slots[name.partition("[")[0]].role == "member"
     )
-    return (
-        fixed if len(fixed) < len(layer.sources) else fixed[1:]
-    )  # With nothing left to vary, it would be folded away.
+    folds_away = len(fixed) == len(layer.sources)
+    return fixed[1:] if folds_away else fixed
 
 
 def with_constants(model: Model, values: Mapping[str, Array]) -> Model:
@@ -121,6 +113,10 @@ def last_uses(program: Program) -> list[tuple[str, ...]]:
     return done
 
 
+def _memory(values: Tensor) -> int:
+    return values.untyped_storage().data_ptr()
+
+
 class Prepared:
     """A compiled model. Call it with its inputs, in a list or by name, for a list of its outputs."""
 
@@ -132,6 +128,7 @@ class Prepared:
                 f"{program.model.name} cannot be run: the engine has no kernel for {', '.join(lacking[:5])}{more}."
             )
         self.program = program
+        self._constant_memory = set(map(_memory, program.constants.values()))
         steps = zip(program.steps, last_uses(program), strict=True)
         self._steps = [(step, step.function, done) for step, done in steps if step.function]
 
@@ -155,8 +152,13 @@ class Prepared:
 
     def __call__(self, inputs: object) -> list[Array]:
         arrays = read_inputs(self.program.model, inputs).values()
-        results = self.execute([to_tensor(array).to(self.program.device) for array in arrays])
-        return [result.cpu().numpy().copy() for result in results]  # A result may be a view of an input or a weight.
+        given = [to_tensor(array).to(self.program.device) for array in arrays]
+        taken, outputs = self._constant_memory | set(map(_memory, given)), []
+        for result in self.execute(given):
+            values = result.cpu().contiguous().numpy()
+            outputs.append(values.copy() if _memory(result) in taken else values)  # It may be a mere view.
+            taken.add(_memory(result))
+        return outputs
 
     def __repr__(self) -> str:
         model = self.program.model
@@ -164,9 +166,10 @@ class Prepared:
 
 
 def checked_seed(seed: int) -> int:
-    if not hasattr(seed, "__index__") or seed < 0:
-        raise LayerscopeError(f"Expected a whole number from 0, not {brief(seed)}.", "seed")
-    return operator.index(seed)
+    try:
+        return read_integer(seed)
+    except LayerscopeError as error:
+        raise error.within("seed") from None
 
 
 def prepare(

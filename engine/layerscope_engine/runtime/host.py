@@ -12,10 +12,16 @@ import numpy as np
 import torch
 
 from .. import __version__
+from .cuda import with_precision
 from .memory import system_file
+from .plain import CPU
 from .records import Host, Peaks
+from .tuned import onednn
+from .tuned.activations import NO_FINISH
+from .tuned.filters import Filter
 
 _PEAK_SECONDS = 0.1
+_PEAK_TYPES = {"float32": torch.float32, "tf32": torch.float32, "float16": torch.float16, "int8": torch.int8}
 
 
 @functools.cache
@@ -27,7 +33,7 @@ def _processor() -> str:
 
 
 def device_name(device: torch.device) -> str:
-    return torch.cuda.get_device_name(device) if device.type == "cuda" else _processor()
+    return _processor() if device == CPU else torch.cuda.get_device_name(device)
 
 
 def this_host() -> Host:
@@ -54,11 +60,11 @@ def using_threads(count: int | None) -> Iterator[None]:
 
 def wall_seconds(call: Callable[[], object], device: torch.device) -> float:
     """The time until the device has finished the call."""
-    if device.type == "cuda":
+    if device != CPU:
         torch.cuda.synchronize(device)
     start = time.perf_counter()
     call()
-    if device.type == "cuda":
+    if device != CPU:
         torch.cuda.synchronize(device)
     return time.perf_counter() - start
 
@@ -71,16 +77,30 @@ def _best_seconds(call: Callable[[], object], device: torch.device) -> float:
     return min(times)
 
 
+def _products(arithmetic: str, side: int, device: torch.device) -> Iterator[Callable[[], object]]:
+    """The ways in which the engines multiply two square matrices on that device."""
+    matrix = torch.ones((side, side), dtype=_PEAK_TYPES[arithmetic], device=device)
+    multiply = torch._int_mm if arithmetic == "int8" else torch.mm
+    if device != CPU:
+        yield functools.partial(with_precision(multiply, "tf32" if arithmetic == "tf32" else "ieee"), matrix, matrix.T)
+        return
+    filter = Filter((1, 1, side, side), torch.ones(side, side, 1, 1), torch.zeros(side))
+    if arithmetic == "int8" and onednn.exact_weight_limit(depthwise=False):
+        yield functools.partial(onednn.int8_kernel(filter, torch.ones(side), NO_FINISH), matrix.byte())
+    if arithmetic == "float32":
+        yield functools.partial(multiply, matrix, matrix.T)
+        if onednn.has_float_kernels():
+            yield functools.partial(onednn.float_kernel(filter, NO_FINISH), matrix)
+
+
 @functools.cache
 def measured_peaks(device: torch.device, threads: int, arithmetic: frozenset[str]) -> Peaks:
-    """For float32, and for int8 and float16 where `arithmetic` names them and the device has a product for them."""
-    side = 4096 if device.type == "cuda" else 512 if threads < 4 else 1024
-    products = {"float32": torch.mm, "float16": torch.mm, "int8": torch._int_mm}
+    """For float32, and for each other type in `arithmetic` that the device has a matrix product for."""
+    side = 4096 if device != CPU else 512 if threads < 4 else 1024
     flops = {}
-    for name in sorted(products.keys() & (arithmetic | {"float32"})):
-        matrix = torch.ones((side, side), dtype=getattr(torch, name), device=device)
-        with contextlib.suppress(RuntimeError):  # That build of torch has no such product.
-            flops[name] = 2 * side**3 / _best_seconds(functools.partial(products[name], matrix, matrix.T), device)
-    source = torch.ones(1 << (26 if device.type == "cuda" else 24), device=device)
+    for name in sorted(_PEAK_TYPES.keys() & (arithmetic | {"float32"})):
+        if times := [_best_seconds(product, device) for product in _products(name, side, device)]:
+            flops[name] = 2 * side**3 / min(times)
+    source = torch.ones(1 << (24 if device == CPU else 26), device=device)
     copy = torch.empty_like(source)
     return Peaks(flops, 2 * source.nbytes / _best_seconds(lambda: copy.copy_(source), device))

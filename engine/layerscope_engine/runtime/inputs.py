@@ -55,9 +55,7 @@ def read_input(model: Model, name: str, given: object) -> Array:
             raise LayerscopeError(f"It needs {stored} values ({info.dtype}), not {values.dtype}.{_hint(values, info)}")
     except LayerscopeError as error:
         raise LayerscopeError(error.message, f"input {name!r}") from None
-    return (np.array(values, stored) if isinstance(values, np.memmap) else values.astype(stored, copy=False)).reshape(
-        info.shape
-    )
+    return np.array(values, stored, copy=True if isinstance(values, np.memmap) else None).reshape(info.shape)
 
 
 def _load(path: PathLike) -> Array:
@@ -93,8 +91,5 @@ def _converts(values: Array, stored: np.dtype[np.generic], *, typed: bool) -> bo
 def _hint(values: Array, info: TensorInfo) -> str:
     if values.dtype.kind == "f" and info.dtype.is_quantised and not info.scales:
         return f" Quantise them first: round(x / {info.scale:.6g}) + {info.offset}."
-    return (
-        " Some do not fit."
-        if values.dtype.kind == "i" and values.dtype.itemsize >= 4 and not info.dtype.is_float
-        else ""
-    )
+    is_wide_integer = values.dtype.kind == "i" and values.dtype.itemsize >= 4
+    return " Some do not fit." if is_wide_integer and not info.dtype.is_float else ""

@@ -11,7 +11,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from .cuda import timing as cuda_timing
+from .cuda.timing import Timer, event_seconds
 from .execution import Prepared
 from .host import wall_seconds
 from .kernels import Kernel
@@ -50,12 +50,23 @@ def is_settled(times: Sequence[float], spent: float, budget: float) -> bool:
     return (timing.spread or 0) / math.sqrt(len(times)) <= _STABLE_ERROR * (timing.median or 0)
 
 
+def _collect(times: list[float], timer: Callable[[], float], budget: float) -> None:
+    start = time.perf_counter()
+    while len(times) < _FEWEST_RUNS or not is_settled(times, time.perf_counter() - start, budget):
+        times.append(timer())
+
+
+def _moving(values: Tensor, to: torch.device, gpu: torch.device) -> Timing:
+    first, *steady = (event_seconds(lambda: values.to(to), gpu) for _ in range(1 + _STABLE_RUNS))
+    return Timing.of(first, steady)
+
+
 class Measurement:
     """What has been measured of one program so far. Each list has an entry for every step."""
 
     def __init__(self, program: Program, inputs: list[Tensor], sample: Sampler) -> None:
         self._inputs, self._sample = [values.to(program.device) for values in inputs], sample
-        self._on_gpu = program.device.type == "cuda"
+        self._host_inputs, self._on_gpu = inputs, program.device != CPU
         self.skipped: dict[int, str] = {}
         """Why some steps are not run. Their outputs are drawn at random, so that the others can still be timed."""
         self.program = program
@@ -67,6 +78,9 @@ class Measurement:
         self.peak_bytes: list[int | None] = [None for _ in program.steps]
         self.whole: list[float] = []
         self.ungraphed: set[int] = set()
+        self.uploads: dict[str, Timing] = {}
+        """The times of moving the model's inputs to a GPU, which no step and no whole run includes."""
+        self.downloads: dict[str, Timing] = {}
 
     def _skip(self, index: int, why: str) -> Results:
         step = self.program.steps[index]
@@ -102,43 +116,47 @@ class Measurement:
     def repeat(self, budget: float, report: Callable[[float], None]) -> None:
         """Steady runs, taking turns with whole ones so that noise falls on both alike. `report` gets a fraction."""
         bare = functools.partial(Prepared(self.program).execute, self._inputs)
-        totals, start = list[float](), time.perf_counter()
         if self._on_gpu:
-            self.run(functools.partial(self._repeat_on_gpu, budget, report))
-        stamps: list[float] = []
+            self._repeat_on_gpu(bare, budget, report)
+            return
+        stamps, start = list[float](), time.perf_counter()
 
         def stamped(index: int, function: Kernel, inputs: tuple[Tensor, ...]) -> Results:
             stamps.append(time.perf_counter())  # A step lasts until the next begins, so freeing its inputs counts.
             return function(*inputs)
 
         watched = _intercepted(self.program, stamped)
-        while not is_settled(totals, spent := time.perf_counter() - start, budget):
+        while not is_settled(self.whole, spent := time.perf_counter() - start, budget):
             report(min(spent / budget, 1) if budget else 0)
-            self.whole.append(wall_seconds(bare, self.program.device))
-            totals.append(self.whole[-1])
-            if not self._on_gpu:
-                stamps.clear()
-                watched.execute(self._inputs)
-                stamps.append(time.perf_counter())
-                for times, (begun, ended) in zip(self.steady, itertools.pairwise(stamps), strict=True):
-                    times.append(ended - begun)
+            self.whole.append(wall_seconds(bare, CPU))
+            stamps.clear()
+            watched.execute(self._inputs)
+            stamps.append(time.perf_counter())
+            for times, (begun, ended) in zip(self.steady, itertools.pairwise(stamps), strict=True):
+                times.append(ended - begun)
 
-    def _repeat_on_gpu(
-        self, budget: float, report: Callable[[float], None], index: int, function: Kernel, inputs: tuple[Tensor, ...]
-    ) -> Results:
+    def _repeat_on_gpu(self, bare: Callable[[], list[Tensor]], budget: float, report: Callable[[float], None]) -> None:
         """Each step is repeated where it stands, by the device's clock, so that launching it does not count."""
-        step, count = self.program.steps[index], len(self.program.steps)
-        call, device = functools.partial(function, *inputs), self._device(step)
-        timer: Callable[[], float] = functools.partial(wall_seconds, call, device)
-        if device.type == "cuda" and step.computed_in != TRANSFER and index not in self.skipped:
-            timer = graph = cuda_timing.Timer(call, device)
-            if not graph.graphed:
-                self.ungraphed.add(index)
-        times, start = self.steady[index], time.perf_counter()
-        while len(times) < _FEWEST_RUNS or not is_settled(times, time.perf_counter() - start, budget / 2 / count):
-            times.append(timer())
-        report((index + 1) / count / 2)
-        return call()
+        gpu, count = self.program.device, len(self.program.steps)
+
+        def repeated(index: int, function: Kernel, inputs: tuple[Tensor, ...]) -> Results:
+            step, call = self.program.steps[index], functools.partial(function, *inputs)
+            timer: Callable[[], float] = functools.partial(wall_seconds, call, CPU)
+            if step.computed_in == TRANSFER:
+                timer = functools.partial(event_seconds, call, gpu)
+            elif self._device(step) == gpu:
+                timer = graph = Timer(call, gpu)
+                if not graph.graphed:
+                    self.ungraphed.add(index)
+            _collect(self.steady[index], timer, budget / 2 / count)
+            report((index + 1) / count / 2)
+            return call()
+
+        self.run(repeated)
+        _collect(self.whole, Timer(bare, gpu), budget / 2)
+        model = self.program.model
+        self.uploads = dict(zip(model.inputs, (_moving(x, gpu, gpu) for x in self._host_inputs), strict=True))
+        self.downloads = dict(zip(model.outputs, (_moving(x, CPU, gpu) for x in bare()), strict=True))
 
     def follow_memory(self) -> None:
         given = sum(values.nbytes for values in self._inputs)

@@ -47,7 +47,7 @@ def system_file(name: str) -> str:
 
 
 def check_fits(model: Model, device: torch.device) -> None:
-    on_gpu = device.type == "cuda"
+    on_gpu = device.type != "cpu"
     needed, free = needed_bytes(model), torch.cuda.mem_get_info(device)[0] if on_gpu else free_host_bytes()
     if on_gpu and free is not None:
         free += torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)

@@ -17,7 +17,7 @@ from .host import device_name, measured_peaks, this_host, using_threads
 from .inputs import read_inputs
 from .measuring import Measurement
 from .memory import free_host_bytes, needed_bytes
-from .plain import describe, to_tensor
+from .plain import CPU, describe, failure, to_tensor
 from .program import TRANSFER, RunOptions, Step
 from .records import BackendRecord, LayerRecord, Peaks, ProfileRecord, ProfileRequest, Timing
 from .samples import Sampler
@@ -100,6 +100,8 @@ class _Session:
                 yield from self._measure(found)
             except LayerscopeError as error:
                 found.notes.append(str(error))
+            except (RuntimeError, MemoryError) as error:  # Such as a device that ran out of memory between steps.
+                found.notes.append(str(failure("The rest of the profile", error)))
             self._finished, self._current = [*self._finished, _backend_record(found)], None
             yield
         if self._progress:
@@ -127,7 +129,7 @@ class _Session:
             self._compare(found, measured)
         if request.peaks:
             self._report(0.95, "the device's peaks")
-            arithmetic = frozenset(step.computed_in for step in program.steps) & {"int8", "float16"}
+            arithmetic = frozenset(step.computed_in for step in program.steps)
             found.peaks = measured_peaks(program.device, torch.get_num_threads(), arithmetic)
 
     def _compare(self, found: _Findings, measured: Measurement) -> None:
@@ -165,11 +167,17 @@ def _backend_record(found: _Findings) -> BackendRecord:
     whole = Timing.of(sum(firsts) if len(firsts) == len(measured.first) else None, measured.whole)
     summed = sum(row.timing.median or 0 for row in rows)
     if whole.median and whole.median > max(_BUSY_RATIO * summed, summed + _BUSY_SECONDS):
-        notes.append(_GAP_ON_GPU if program.device.type == "cuda" else _GAP_ON_HOST)
+        notes.append(_GAP_ON_GPU if program.device != CPU else _GAP_ON_HOST)
     device = device_name(program.device)
+    rows = [*_transfers(measured.uploads, "GPU", found), *rows, *_transfers(measured.downloads, "host", found)]
     return BackendRecord(
         found.backend.name, device, tuple(rows), whole, found.prepare_seconds, found.peaks, tuple(notes)
     )
+
+
+def _transfers(timings: dict[str, Timing], destination: str, found: _Findings) -> Iterator[LayerRecord]:
+    row = LayerRecord("Transfer", engine=found.backend.name, computed_in=TRANSFER, note="not part of a whole run")
+    return (replace(row, name=f"{name} to the {destination}", timing=timing) for name, timing in timings.items())
 
 
 def _untimed(node: Node, position: int) -> LayerRecord:

@@ -8,11 +8,12 @@ import types
 import typing
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from numbers import Integral, Real
 from typing import Any
 
 from ..backends import DEFAULT_TARGET, Backend, Target
 from ..errors import LayerscopeError, brief
-from ..files import PathLike, read_json, unwrap, wrap, write_text
+from ..files import PathLike, read_json, unwrap, wrap, write_result
 from ..layers import Layer, Model
 
 FORMAT, VERSION = "profile", 1
@@ -41,11 +42,11 @@ class ProfileRequest:
     device: str | None = None
 
     def __post_init__(self) -> None:
-        if self.threads is not None and not (isinstance(self.threads, int) and 1 <= self.threads <= MAX_THREADS):
+        if self.threads is not None and not (isinstance(self.threads, Integral) and 1 <= self.threads <= MAX_THREADS):
             raise LayerscopeError(
                 f"Expected a whole number from 1 to {MAX_THREADS}, not {brief(self.threads)}.", "threads"
             )
-        if not (isinstance(self.budget, int | float) and 0 <= self.budget < math.inf):
+        if not (isinstance(self.budget, Real) and 0 <= self.budget < math.inf):
             raise LayerscopeError(f"Expected a number of seconds from 0, not {brief(self.budget)}.", "budget")
 
 
@@ -126,7 +127,7 @@ class BackendRecord:
     layers: tuple[LayerRecord, ...] = ()
     """In running order. Empty where the backend could not run: `notes` say why."""
     whole: Timing = Timing()
-    """Whole runs with no timer between the layers."""
+    """Whole runs with no timer between the layers. On a GPU, inputs and outputs stay on the device."""
     prepare_seconds: float | None = None
     peaks: Peaks | None = None
     notes: tuple[str, ...] = ()
@@ -175,7 +176,7 @@ class ProfileRecord:
         return record
 
     def save(self, path: PathLike) -> None:
-        write_text(path, json.dumps(self.to_dict(), indent=1, allow_nan=False) + "\n")
+        write_result(path, json.dumps(self.to_dict(), indent=1, allow_nan=False) + "\n")
 
     @staticmethod
     def load(path: PathLike) -> "ProfileRecord":

@@ -2,9 +2,11 @@
 
 import io
 import textwrap
+import warnings
 from collections.abc import Sequence
 
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
 
 from layerscope_engine.runtime.records import ProfileRecord
@@ -16,6 +18,11 @@ WIDTH = 9.0
 
 class NotebookFigure(Figure):
     """Shows itself as a cell's value, which a plain Figure does only once pyplot has been used."""
+
+    def draw(self, renderer: RendererBase) -> None:
+        with warnings.catch_warnings():  # A letter that the font lacks is drawn as a box, with a warning for each.
+            warnings.filterwarnings("ignore", "Glyph .* missing from")
+            super().draw(renderer)
 
     def _repr_png_(self) -> bytes:
         image = io.BytesIO()

@@ -6,19 +6,29 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from ...errors import LayerscopeError, words
 from ...layers import Model, Node
 from ..kernels import Kernel
+from ..memory import check_fits
 from ..program import Program, RunOptions, Step
 from ..tuned.compiler import compile_for
 from ..tuned.machine import Machine
 
-__all__ = ["compile_cuda"]
+__all__ = ["compile_cuda", "gpu_of", "with_precision"]
+
+
+def gpu_of(options: RunOptions) -> torch.device:
+    if not torch.cuda.is_available():
+        raise LayerscopeError("GpuAcc runs on CUDA, and there is no GPU here that torch can use.")
+    names = ["cuda", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+    return torch.device(words("GPU", names)[str(options.device or "cuda")])
 
 
 def compile_cuda(model: Model, refused: Set[Node], options: RunOptions) -> Program:
     """The model with its weights on the device. The `refused` nodes run on the host, between transfer steps."""
-    single = torch.float16 if options.fp16 else torch.float32
-    machine = Machine("GpuAcc", torch.device(options.device or "cuda"), False, single, half=torch.float16)
+    device = gpu_of(options)
+    check_fits(model, device)
+    machine = Machine("GpuAcc", device, False, torch.float16 if options.fp16 else torch.float32, half=torch.float16)
     program = compile_for(machine, model, refused)
     return replace(program, steps=tuple(_in_stated_precision(step, options) for step in program.steps))
 
@@ -28,16 +38,16 @@ def _in_stated_precision(step: Step, options: RunOptions) -> Step:
     if step.function is None or step.engine == "CpuRef" or step.computed_in != "float32":
         return step
     layer = step.nodes[0].layer
-    if layer.family not in ("weighted", "recurrent", "structure"):  # The last has StandIns, which may multiply too.
+    if layer.family not in ("weighted", "recurrent"):
         return step
     if options.tf32 and layer.family == "weighted" and layer.results[0].dtype.is_float:
-        return replace(step, function=_with_precision(step.function, "tf32"), computed_in="tf32")
-    return replace(step, function=_with_precision(step.function, "ieee"))
+        return replace(step, function=with_precision(step.function, "tf32"), computed_in="tf32")
+    return replace(step, function=with_precision(step.function, "ieee"))
 
 
-def _with_precision(function: Kernel, precision: str) -> Kernel:
+def with_precision(function: Kernel, precision: str) -> Kernel:
     """torch's settings hold for the whole process, so they are put back after each call."""
-    products, convolutions = torch.backends.cuda.matmul, torch.backends.cudnn.conv
+    products, convolutions = torch.backends.cuda.matmul, torch.backends.cudnn.conv  # type: ignore[attr-defined]
 
     def call(*inputs: Tensor) -> Tensor | Sequence[Tensor]:
         before = products.fp32_precision, convolutions.fp32_precision

@@ -1,33 +1,28 @@
-"""Times work on a CUDA device by the device's own clock.
+"""Times work on a CUDA device by the device's own clock."""
 
-A step of a GpuAcc program is timed by `Timer(lambda: step.function(*arguments), device)`. A step whose `computed_in`
-is `program.TRANSFER` moves a value between host and device: time it with `timed` and report it apart. A step of the
-CpuRef engine runs on the host, so the host's clock times it.
-"""
-
+import functools
 import warnings
 from collections.abc import Callable
-from typing import TypeVar
 
 import torch
 
-T = TypeVar("T")
+from ..plain import KERNEL_ERRORS
 
-_GRAPH_SECONDS = 200e-6
-"""A graph repeats a step for about this long, which spreads the cost of launching the graph itself."""
-_MOST_REPEATS = 20
+_GRAPH_SECONDS = 500e-6
+"""A graph repeats a call for about this long, which spreads the cost of launching the graph itself."""
+_MOST_REPEATS = 50
 
 
-def timed(call: Callable[[], T], device: torch.device) -> tuple[T, float]:
-    """What one call gives, and its seconds between two CUDA events. This includes the cost of launching it."""
+def event_seconds(call: Callable[[], object], device: torch.device) -> float:
+    """The time of one call between two CUDA events. This includes the cost of launching it."""
     with torch.cuda.device(device):
         start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
         torch.cuda.synchronize()
         start.record()
-        result = call()
+        call()
         end.record()
         end.synchronize()
-        return result, start.elapsed_time(end) / 1000
+        return float(start.elapsed_time(end)) / 1000
 
 
 class Timer:
@@ -35,22 +30,24 @@ class Timer:
 
     def __init__(self, call: Callable[[], object], device: torch.device) -> None:
         self._call, self._device = call, device  # Holding the call keeps alive the tensors that the graph reads.
-        timed(call, device)
-        warm = timed(call, device)[1]
-        self._repeats = max(1, min(_MOST_REPEATS, int(_GRAPH_SECONDS / max(warm, 1e-6))))
+        self._repeats = 1
         with torch.cuda.device(device), warnings.catch_warnings():
             warnings.simplefilter("ignore")  # torch calls its sync check a prototype, and a view's graph empty.
-            self._graph = None if _waits_for_device(call) else _capture(call, self._repeats)
+            call()
+            self._graph = None if _waits_for_device(call) else _capture(call, 1)
+            if self._graph is not None:
+                repeats = min(_MOST_REPEATS, int(_GRAPH_SECONDS / max(min(self(), self()), 1e-6)))
+                if repeats > 1 and (longer := _capture(call, repeats)) is not None:
+                    self._graph, self._repeats = longer, repeats
+        self()  # A graph's first replay uploads it.
 
     @property
     def graphed(self) -> bool:
-        """False for a step that could not be captured: its times include the cost of launching it."""
+        """False for a call that could not be captured: its times include the cost of launching it."""
         return self._graph is not None
 
     def __call__(self) -> float:
-        if self._graph is None:
-            return timed(self._call, self._device)[1]
-        return timed(self._graph.replay, self._device)[1] / self._repeats
+        return event_seconds(self._call if self._graph is None else self._graph.replay, self._device) / self._repeats
 
 
 def _waits_for_device(call: Callable[[], object]) -> bool:
@@ -59,20 +56,27 @@ def _waits_for_device(call: Callable[[], object]) -> bool:
     torch.cuda.set_sync_debug_mode("error")
     try:
         call()
-    except RuntimeError:
+    except KERNEL_ERRORS:
         return True
     finally:
         torch.cuda.set_sync_debug_mode(before)
     return False
 
 
+@functools.cache
+def _capturing_stream(index: int) -> torch.cuda.Stream:
+    """One for each device, since cuBLAS keeps a workspace for every stream that it has seen."""
+    return torch.cuda.Stream(index)
+
+
 def _capture(call: Callable[[], object], repeats: int) -> torch.cuda.CUDAGraph | None:
     """A graph of repeated calls, or None where CUDA refuses. The current stream is put back either way."""
-    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    graph, stream = torch.cuda.CUDAGraph(), _capturing_stream(torch.cuda.current_device())
     torch.cuda.synchronize()
     with torch.cuda.stream(stream):
-        call()  # cuBLAS and cuDNN set up a workspace for each stream, which they may not do while it is captured.
+        call()  # cuBLAS and cuDNN set up their workspaces, which they may not do while the stream is captured.
         stream.synchronize()
+        torch.cuda.empty_cache()  # Earlier graphs' memory is given back only here, and cannot be during a capture.
         try:
             graph.capture_begin(capture_error_mode="thread_local")
             try:
@@ -80,6 +84,6 @@ def _capture(call: Callable[[], object], repeats: int) -> torch.cuda.CUDAGraph |
                     call()
             finally:
                 graph.capture_end()
-        except RuntimeError:
+        except KERNEL_ERRORS:
             return None
     return graph

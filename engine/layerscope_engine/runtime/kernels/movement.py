@@ -93,18 +93,26 @@ def tile(layer: layers.Tile, x: Tensor) -> Tensor:
     return x.tile(layer.descriptor.multiples)
 
 
+def from_start(indices: Tensor, size: int) -> Tensor:
+    """A negative index counts from the end. One out of range must not reach CUDA, which would never recover."""
+    outside = (indices < -size) | (indices >= size)
+    if outside.any():
+        raise IndexError(f"the index {int(indices[outside][0])} is outside an axis of size {size}.")
+    return torch.where(indices < 0, indices + size, indices).long()
+
+
 @kernel(layers.Gather)
 @moving
 def gather(layer: layers.Gather, x: Tensor, indices: Tensor) -> Tensor:
-    """A negative index counts from the end."""
     axis = layer.descriptor.axis
-    return x.index_select(axis, torch.where(indices < 0, indices + x.shape[axis], indices).flatten().long())
+    return x.index_select(axis, from_start(indices.flatten(), x.shape[axis]))
 
 
 @kernel(layers.GatherNd)
 @moving
 def gather_nd(layer: layers.GatherNd, x: Tensor, indices: Tensor) -> Tensor:
-    return x[indices.long().reshape(-1, indices.shape[-1]).unbind(-1)]
+    coordinates = indices.reshape(-1, indices.shape[-1]).unbind(-1)
+    return x[tuple(from_start(along, x.shape[axis]) for axis, along in enumerate(coordinates))]
 
 
 @kernel(layers.ReverseV2)

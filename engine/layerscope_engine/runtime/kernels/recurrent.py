@@ -1,6 +1,6 @@
 """The four LSTMs, as one cell. An integer LSTM is that cell with its values rounded where they are stored."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 
 import torch
 import torch.nn.functional as F
@@ -50,17 +50,16 @@ def _clipped(values: Tensor, limit: float) -> Tensor:
 
 
 class Cell:
-    """An LSTM's sources as real values, by name, and one step in time."""
+    """An LSTM's weights as real values, by name, and what it computes with them."""
 
-    def __init__(self, layer: AnyLstm, sources: Sequence[Tensor]) -> None:
+    def __init__(self, layer: AnyLstm, weights: Mapping[str, Tensor]) -> None:
         self.layer, self.options, self.infos = layer, _options(layer), layer.tensors
         if self.options.activation_func not in ACTIVATIONS:
             raise LayerscopeError(f"Choose from {list(ACTIVATIONS)}.", "descriptor.activation_func")
         self.is_integer = layer.input.dtype.is_quantised and layer.cell_bias.dtype in INTEGERS
         self.gates = GATES[1:] if self.options.cifg_enabled else GATES
         self.hidden = TensorInfo((), QS8, self.options.hidden_state_scale, self.options.hidden_state_zero_point)
-        named = zip(layer.source_names, sources, strict=True)
-        self.real = {name: dequantise(stored, self._encoding(name)) for name, stored in named}
+        self.real = {name: dequantise(stored, self._encoding(name)) for name, stored in weights.items()}
         self.input_weights = torch.cat([self.real[f"input_to_{gate}_weights"] for gate in self.gates])
         self.recurrent_weights = torch.cat([self.real[f"recurrent_to_{gate}_weights"] for gate in self.gates])
 
@@ -105,37 +104,31 @@ class Cell:
             output = _clipped(output, d.clipping_thres_proj)
         return _held(output, self.layer.output), state
 
-    def first_step(self, output: str, state: str) -> tuple[Tensor, Tensor]:
-        return self.step(F.linear(self.real["input"], self.input_weights), self.real[output], self.real[state])
+    def results(self, x: Tensor, output: Tensor, state: Tensor) -> list[Tensor]:
+        """The layer's real outputs, from its real operands."""
+        layer, from_input = self.layer, F.linear(x, self.input_weights)
+        if isinstance(layer, layers.UnidirectionalSequenceLstm):
+            time, outputs = 0 if layer.descriptor.time_major else 1, []
+            for moment in from_input.unbind(time):
+                output, state = self.step(moment, output, state)
+                outputs.append(output)
+            return [output, state, torch.stack(outputs, time)]
+        output, state = self.step(from_input, output, state)
+        if isinstance(layer, layers.Lstm):
+            return [output.new_zeros(layer.scratch_buffer.shape), output, state, output]
+        return [output, state, output] if isinstance(layer, layers.QLstm) else [state, output]
 
 
-def _stored(layer: AnyLstm, *results: Tensor) -> list[Tensor]:
-    return [quantise(shaped(values, info), info) for values, info in zip(results, layer.results, strict=True)]
+def operand_names(layer: AnyLstm) -> tuple[str, str, str]:
+    """Of the input, the last output and the last cell state."""
+    if isinstance(layer, layers.QLstm | layers.QuantizedLstm):
+        return "input", "previous_output_in", "previous_cell_state_in"
+    return "input", "output_state_in", "cell_state_in"
 
 
-@kernel(layers.Lstm)
-def lstm(layer: layers.Lstm, *sources: Tensor) -> list[Tensor]:
-    output, state = Cell(layer, sources).first_step("output_state_in", "cell_state_in")
-    return _stored(layer, output.new_zeros(layer.scratch_buffer.shape), output, state, output)
-
-
-@kernel(layers.QLstm)
-def qlstm(layer: layers.QLstm, *sources: Tensor) -> list[Tensor]:
-    output, state = Cell(layer, sources).first_step("previous_output_in", "previous_cell_state_in")
-    return _stored(layer, output, state, output)
-
-
-@kernel(layers.QuantizedLstm)
-def quantized_lstm(layer: layers.QuantizedLstm, *sources: Tensor) -> list[Tensor]:
-    output, state = Cell(layer, sources).first_step("previous_output_in", "previous_cell_state_in")
-    return _stored(layer, state, output)
-
-
-@kernel(layers.UnidirectionalSequenceLstm)
-def sequence_lstm(layer: layers.UnidirectionalSequenceLstm, *sources: Tensor) -> list[Tensor]:
-    cell, time = Cell(layer, sources), 0 if layer.descriptor.time_major else 1
-    output, state, outputs = cell.real["output_state_in"], cell.real["cell_state_in"], []
-    for from_input in F.linear(cell.real["input"], cell.input_weights).unbind(time):
-        output, state = cell.step(from_input, output, state)
-        outputs.append(output)
-    return _stored(layer, output, state, torch.stack(outputs, time))
+@kernel(layers.Lstm, layers.UnidirectionalSequenceLstm, layers.QLstm, layers.QuantizedLstm)
+def lstm(layer: AnyLstm, *sources: Tensor) -> list[Tensor]:
+    named = dict(zip(layer.source_names, sources, strict=True))
+    operands = [dequantise(named.pop(name), getattr(layer, name)) for name in operand_names(layer)]
+    results = zip(Cell(layer, named).results(*operands), layer.results, strict=True)
+    return [quantise(shaped(values, info), info) for values, info in results]

@@ -37,7 +37,8 @@ def pooling(layer: layers.Pooling2d | layers.Pooling3d, x: Tensor) -> Tensor:
     if d.pool_type == "Max":
         pool = F.max_pool2d if len(sides) == 2 else F.max_pool3d
         largest: Tensor = pool(padded(image, covered, -math.inf), window, strides)
-        return from_channels_first(largest.nan_to_num(math.nan, math.inf, 0), d.data_layout)
+        holds_values = pool(padded(image.new_ones((1, 1, *sides)), covered), window, strides) > 0
+        return from_channels_first(largest.where(holds_values, 0), d.data_layout)
 
     counted = image.new_ones((1, 1, *sides))
     if d.padding_method == "IgnoreValue":  # The stated padding counts as zeros; what Ceiling adds beyond it does not.

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from ... import layers
 from ...layers.shapes import channels_last, split_image
-from .images import from_channels_first, padded, to_channels_first
+from .images import from_channels_first, padded, to_channels_first, without_idle_stride
 from .registry import kernel
 from .storage import in_float, in_float_or_integers
 
@@ -22,11 +22,11 @@ def _bias(
 def _convolve(layer: Convolution, x: Tensor, weights: Tensor, bias: Tensor | None, groups: int = 1) -> Tensor:
     """`weights` are in torch's order: filters, channels of one group, then the sides."""
     d = layer.descriptor
-    image = padded(to_channels_first(x, d.data_layout), d.pads)
-    convolve = F.conv2d if len(d.strides) == 2 else F.conv3d
-    return from_channels_first(
-        convolve(image, weights, _bias(layer, bias), d.strides, 0, d.dilations, groups), d.data_layout
-    )
+    image, reach = to_channels_first(x, d.data_layout), (weights.shape[-1] - 1) * d.dilations[-1] + 1
+    strides, pads = without_idle_stride(image.shape[-1], reach, d.strides, d.pads)
+    convolve = F.conv2d if len(strides) == 2 else F.conv3d
+    result = convolve(padded(image, pads), weights, _bias(layer, bias), strides, 0, d.dilations, groups)
+    return from_channels_first(result, d.data_layout)
 
 
 @kernel(layers.Convolution2d)

@@ -20,7 +20,7 @@ from .tables import clamp_bounds
 
 Real = Callable[..., Tensor]
 
-_BINARY = (layers.ElementwiseBinary, *OLDER_BINARY)
+_BINARY: tuple[type[Layer], ...] = (layers.ElementwiseBinary, *OLDER_BINARY)
 _PLAIN_FORMULA = (
     layers.Activation, layers.ElementwiseUnary, layers.Floor, layers.Prelu, layers.Mean, layers.Reduce, layers.Softmax,
     layers.LogSoftmax, layers.BatchNormalization, layers.BatchMatMul, layers.FullyConnected, layers.Convolution2d,
@@ -103,7 +103,10 @@ def conversion(node: Node, graph: Graph) -> Fused | None:
 
 
 def quantised_binary(node: Node, graph: Graph) -> Fused | None:
-    """An 8-bit sum, difference or product, with the scales and offsets gathered into as few passes as can be."""
+    """An 8-bit sum, difference or product, with the scales and offsets gathered into as few passes as can be.
+
+    torch's own `onednn.qadd` and `qmul` are of no use: their AVX-512 kernels read values above 127 as negative.
+    """
     layer, name = node.layer, operation(node)
     if name not in ("Add", "Sub", "Mul") or not all(map(is_8_bit, layer.tensors.values())):
         return None

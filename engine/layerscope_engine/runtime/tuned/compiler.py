@@ -11,7 +11,7 @@ from ...layers import Model, Node
 from ..kernels.storage import TORCH_TYPES
 from ..plain import CPU, plain_step
 from ..program import TRANSFER, Program, Step
-from . import arithmetic, movement, patterns, spatial, tables, weighted
+from . import arithmetic, convolutions, movement, patterns, recurrent, spatial, tables, weighted
 from .graph import Fused, Graph
 from .machine import Machine, Stage, converter
 
@@ -20,6 +20,8 @@ Lowering = Callable[[Node, Graph], Fused | None]
 LOWERINGS: tuple[Lowering, ...] = (
     patterns.formula,
     weighted.convolution,
+    convolutions.convolution,
+    recurrent.lstm,
     tables.table,
     spatial.pooling,
     spatial.resize,
@@ -73,7 +75,7 @@ class _Steps:
 
     def add_fused(self, fused: Fused, outputs: tuple[str, ...]) -> None:
         inputs = tuple(self.value(name, self._held_form(name)) for name in fused.inputs)
-        form = self._held_form(outputs[0])  # Only a Splitter has more outputs, and those are all of one type.
+        form = self._held_form(outputs[0])  # Where there are more outputs, they are all of one type.
         stored = converter(self._stored_type(outputs[0])) if form.held else None
         step = Step(fused.nodes, fused.function, inputs, outputs, self._machine.backend, fused.computed_in, stored)
         self._add(step, form)

@@ -8,9 +8,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ...tensors import Shape
+from ..kernels.images import Pads, without_idle_stride
 from .machine import Stage
 
-Pads = tuple[tuple[int, int], ...]
+Window = tuple[list[int], list[int], list[int], int]
+"""The strides, padding, dilations and groups, as torch's convolutions take them."""
 NO_PADS = (0, 0), (0, 0)
 
 
@@ -58,8 +60,7 @@ class Filter:
         return self.weights.shape[1:] == (self.image[3], 1, 1) and self.strides == (1, 1) and self.pads == NO_PADS
 
     @property
-    def window(self) -> tuple[list[int], list[int], list[int], int]:
-        """The strides, padding, dilations and groups, as torch's convolutions take them."""
+    def window(self) -> Window:
         return list(self.strides), [before for before, _ in self.pads], list(self.dilations), self.groups
 
     @property
@@ -73,6 +74,8 @@ def evenly_padded(filter: Filter, fill: int) -> tuple[Stage | None, Filter, Stag
     The uneven padding of a strided layer is grown by whole strides and the extra results are cropped, where
     that copies less than padding the image does.
     """
+    strides, pads = without_idle_stride(filter.image[2], filter.reaches[1], filter.strides, filter.pads)
+    filter = replace(filter, strides=strides, pads=pads)
     if filter.pads == NO_PADS:
         return None, filter, None
     skipped = [
@@ -86,7 +89,7 @@ def evenly_padded(filter: Filter, fill: int) -> tuple[Stage | None, Filter, Stag
     if not fill and all(pad < reach for pad, reach in zip(grown, filter.reaches, strict=True)):
         if even.result == filter.result:
             return None, even, None
-        if math.prod(even.result) < math.prod(filter.image):
+        if math.prod(even.result) < math.prod(filter.image) and not even.is_matrix_product:
             rows, columns = (slice(skip, skip + side) for skip, side in zip(skipped, filter.result[1:3], strict=True))
             return None, even, lambda image: image[:, rows, columns].contiguous()
     (top, bottom), (left, right) = filter.pads
@@ -107,15 +110,32 @@ def widened(filter: Filter, lanes: int) -> tuple[Stage | None, Filter]:
     return lambda image: image.reshape(shape), Filter(shape, weights, filter.bias.repeat(count))
 
 
+def _parts(weights: Tensor, limit: int) -> list[Tensor]:
+    """Whole numbers from -limit to below limit that add up to the weights."""
+    parts, left = list[Tensor](), weights
+    while left.any() or not parts:
+        parts.append(left.clamp(-limit, min(limit, 127)))
+        left = left - parts[-1]
+    return parts
+
+
+def heightened(filter: Filter, limit: int) -> tuple[Stage, Filter]:
+    """As `narrowed`, for any filter without dilation: a larger weight is spread over copies of its row."""
+    parts = _parts(filter.weights, limit)
+    copies, (batch, height, *row), ((top, bottom), sides) = len(parts), filter.image, filter.pads
+    taller = replace(
+        filter, image=(batch, copies * height, *row), weights=torch.stack(parts, 3).flatten(2, 3),
+        strides=(copies * filter.strides[0], filter.strides[1]), pads=((copies * top, copies * bottom), sides),
+    )  # fmt: skip
+    return lambda image: torch.stack([image] * copies, 2).flatten(1, 2), taller
+
+
 def narrowed(filter: Filter, limit: int) -> tuple[Stage | None, Filter]:
     """An ungrouped filter whose whole-number weights are from -limit to below limit, and how to make its image.
 
     A larger weight is spread over copies of its channel, which is exact.
     """
-    parts, left = [], filter.weights
-    while left.any() or not parts:
-        parts.append(left.clamp(-limit, min(limit, 127)))
-        left = left - parts[-1]
+    parts = _parts(filter.weights, limit)
     if len(parts) == 1:
         return None, filter
     used = [part.abs().amax((0, 2, 3)).nonzero().flatten() for part in parts[1:]]

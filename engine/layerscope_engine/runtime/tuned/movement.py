@@ -75,7 +75,8 @@ def concat(node: Node, graph: Graph) -> Fused | None:
     if not isinstance(layer, layers.Concat):
         return None
     axis, origins = layer.descriptor.concat_axis, layer.descriptor.view_origins
-    if origins and origins != layers.Concat(inputs=layer.inputs, concat_axis=axis).descriptor.view_origins:
+    in_order = layers.Concat(inputs=layer.inputs, descriptor=layers.OriginsDescriptor(concat_axis=axis))
+    if origins and origins != in_order.descriptor.view_origins:
         return None
     if _only_moves(node):
         return Fused((node,), node.inputs, lambda *parts: torch.cat(parts, axis), "copy")

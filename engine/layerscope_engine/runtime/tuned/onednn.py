@@ -6,14 +6,14 @@ The operators are the ones that torch's own compiler calls. They take ordinary t
 import functools
 import platform
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from .activations import NO_FINISH, Finish
-from .filters import Filter
+from .filters import Filter, Window
 from .machine import Stage
 
 _MISSING = (AttributeError, RuntimeError, TypeError)
@@ -22,8 +22,9 @@ _MISSING = (AttributeError, RuntimeError, TypeError)
 
 def _caller(operator: Any, *rest: object) -> Stage:
     """The operator with all but its first argument fixed. Calling it boxed spares a search of those for subclasses."""
-    call, handle = torch._C._dispatch_call_boxed, operator.default._handle
-    return lambda values: cast(Tensor, call(handle, values, *rest))
+    call: Callable[..., Any] = torch._C._dispatch_call_boxed
+    handle = operator.default._handle
+    return lambda values: call(handle, values, *rest)
 
 
 def _on_image(convolve: Stage) -> Stage:
@@ -32,14 +33,19 @@ def _on_image(convolve: Stage) -> Stage:
 
 def float_kernel(filter: Filter, finish: Finish) -> Stage:
     ops, weights, bias = torch.ops.mkldnn, filter.weights.contiguous(), filter.bias.contiguous()
-    last = finish.name, finish.arguments, ""
-    if filter.is_matrix_product:
-        return _caller(
-            ops._linear_pointwise, ops._reorder_linear_weight(weights.flatten(1), filter.pixels), bias, *last
-        )
-    strides, pads, dilations, groups = filter.window
-    packed = ops._reorder_convolution_weight(weights, pads, strides, dilations, groups, filter.torch_shape)
-    return _on_image(_caller(ops._convolution_pointwise, packed, bias, pads, strides, dilations, groups, *last))
+    if not filter.is_matrix_product:
+        return _on_image(convolution_kernel(weights, bias, filter.window, filter.torch_shape, finish))
+    packed = ops._reorder_linear_weight(weights.flatten(1), filter.pixels)
+    return _caller(ops._linear_pointwise, packed, bias, finish.name, finish.arguments, "")
+
+
+def convolution_kernel(
+    weights: Tensor, bias: Tensor | None, window: Window, image: list[int], finish: Finish = NO_FINISH
+) -> Stage:
+    """Takes and gives what `F.conv2d` or `F.conv3d` does."""
+    ops, (strides, pads, *rest) = torch.ops.mkldnn, window
+    packed = ops._reorder_convolution_weight(weights, pads, strides, *rest, image)
+    return _caller(ops._convolution_pointwise, packed, bias, pads, strides, *rest, finish.name, finish.arguments, "")
 
 
 def int8_kernel(filter: Filter, scales: Tensor, finish: Finish) -> Stage:
@@ -55,6 +61,15 @@ def int8_kernel(filter: Filter, scales: Tensor, finish: Finish) -> Stage:
         return _caller(ops.qlinear_pointwise, *unscaled, packed, *affine, *last)
     packed = ops.qconv_prepack(weights, scales, *unscaled, *filter.window, filter.torch_shape)
     return _on_image(_caller(ops.qconv_pointwise, *unscaled, packed, *affine, *filter.window, *last))
+
+
+def transposed_kernel(
+    weights: Tensor, bias: Tensor | None, strides: list[int], pads: list[int], image: list[int]
+) -> Stage:
+    """Takes and gives what `F.conv_transpose2d` does."""
+    ops, window = torch.ops.mkldnn, (pads, [0, 0], strides, [1, 1], 1)
+    packed = ops._reorder_convolution_transpose_weight(weights, *window, image)
+    return _caller(ops._convolution_transpose_pointwise, packed, bias, *window, NO_FINISH.name, (), "")
 
 
 def _is_present() -> bool:
@@ -73,12 +88,10 @@ def _agrees(make: Callable[[Filter], Stage], filter: Filter, image: Tensor, scal
 
 
 def _extreme_filter(limit: int, channels: int, size: int) -> Filter:
-    weights = (
-        torch.tensor([min(limit, 127), -limit], dtype=torch.float32)
-        .repeat(16)[:, None, None, None]
-        .expand(32, channels, size, size)
+    extremes = torch.tensor([min(limit, 127), -limit] * 16, dtype=torch.float32)
+    return Filter(
+        (1, 6, 6, 32), extremes[:, None, None, None].expand(32, channels, size, size), torch.full((32,), 128.0)
     )
-    return Filter((1, 6, 6, 32), weights, torch.full((32,), 128.0))
 
 
 @functools.cache
@@ -86,6 +99,16 @@ def has_float_kernels() -> bool:
     filters = [_extreme_filter(1, 32, size) for size in (1, 3)]
     make = functools.partial(float_kernel, finish=NO_FINISH)
     return _is_present() and all(_agrees(make, filter, torch.ones(filter.image), 1) for filter in filters)
+
+
+@functools.cache
+def has_transposed_kernel() -> bool:
+    image, weights = torch.arange(24.0).reshape(1, 2, 3, 4), torch.arange(54.0).reshape(2, 3, 3, 3)
+    expected = F.conv_transpose2d(image, weights, stride=2, padding=1)
+    try:
+        return _is_present() and transposed_kernel(weights, None, [2, 2], [1, 1], [1, 2, 3, 4])(image).equal(expected)
+    except _MISSING:
+        return False
 
 
 @functools.cache

@@ -91,9 +91,8 @@ def _name(node: Node) -> str:
     """The node's operation, told apart by the parameters that the formulas depend on."""
     layer, name = node.layer, operation(node)
     if isinstance(layer, layers.Activation) and name in ("TanH", "BoundedReLu"):
-        return {("TanH", 1, 1): "TanH", ("BoundedReLu", 6, 0): "ReLu6"}.get(
-            (name, layer.descriptor.a, layer.descriptor.b), ""
-        )
+        known = {("TanH", 1.0, 1.0): "TanH", ("BoundedReLu", 6.0, 0.0): "ReLu6"}
+        return known.get((name, layer.descriptor.a, layer.descriptor.b), "")
     if isinstance(layer, layers.Mean) or (
         isinstance(layer, layers.Reduce) and layer.descriptor.reduce_operation == "Mean"
     ):

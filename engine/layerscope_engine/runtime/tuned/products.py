@@ -8,14 +8,14 @@ from torch import Tensor
 
 from . import onednn
 from .activations import NO_FINISH, Finish, bounded
-from .filters import Filter, evenly_padded, narrowed, widened
+from .filters import Filter, evenly_padded, heightened, narrowed, widened
 from .machine import Machine, Stage, chain
 
 _SMALL_PRODUCT = 1 << 21
 """Up to this many multiplications, a call into oneDNN costs more than its better kernel saves."""
 _SMALL_RESULT = 1 << 15
 _FEWEST_TO_SPREAD = 8
-"""With fewer channels in a group, float32 is faster than spreading large weights over copies of the channels."""
+"""With fewer channels in a group, large weights are spread faster over copies of the rows than of the channels."""
 
 
 def float_kernel(filter: Filter, finish: Finish, machine: Machine, dtype: torch.dtype) -> Stage:
@@ -66,9 +66,12 @@ def _onednn_int8(filter: Filter, scales: Tensor, bounds: tuple[int, int], machin
     limit = onednn.exact_weight_limit(depthwise=filter.is_depthwise)
     if not limit or (filter.groups > 1 and not filter.is_depthwise):
         return None
-    if not _fits(filter, limit) and filter.weights.shape[1] < _FEWEST_TO_SPREAD:
+    if _fits(filter, limit) or filter.weights.shape[1] >= _FEWEST_TO_SPREAD:
+        spread, filter = narrowed(filter, limit)
+    elif filter.dilations[0] == 1 and not filter.is_matrix_product:
+        spread, filter = heightened(filter, limit)
+    else:
         return None
-    spread, filter = narrowed(filter, limit)
     widen, filter = widened(filter, 64)
     finish = NO_FINISH if bounds == (0, 255) else bounded(*bounds)
     return chain(spread, widen, onednn.int8_kernel(filter, scales.repeat(len(filter.bias) // len(scales)), finish))

@@ -13,7 +13,7 @@ from ...layers.shapes import channels_last, split_image
 from ...tensors import Shape
 from ..kernels.images import padded
 from ..kernels.storage import same_encoding
-from .arithmetic import averaging
+from .arithmetic import averaging, on_real_values
 from .graph import Fused, Graph
 from .machine import Stage, chain, is_8_bit, is_float, type_name
 
@@ -41,14 +41,33 @@ def pooling(node: Node, graph: Graph) -> Fused | None:
     ]
     if any(max(pair) >= size for pair, size in zip(pads, window, strict=True)):
         return None  # Some window holds only padding.
+    even = _even_pads(sides, counts, window, strides, pads) if any(map(any, pads)) else None
+    if d.pool_type == "Max" and even and is_float(layer.input):
+        largest = functools.partial(F.max_pool2d, kernel_size=window, stride=strides, padding=even)
+        return on_real_values(node, graph, _on_image(largest, d.data_layout))
     if d.pool_type == "Max":
         return _max_pooling(node, layer, graph, window, strides, pads)
     if any(map(any, pads)):
-        return None
+        if even is None or d.padding_method != "Exclude":
+            return None
+        pool = functools.partial(
+            F.avg_pool2d, kernel_size=window, stride=strides, padding=even, count_include_pad=False
+        )
+        return averaging(node, graph, _on_image(pool, d.data_layout))
     if window == sides:
         axes = (1, 2) if channels_last(d.data_layout) else (2, 3)
         return averaging(node, graph, lambda image: image.mean(axes, keepdim=True))
     return averaging(node, graph, _on_image(lambda image: F.avg_pool2d(image, window, strides), d.data_layout))
+
+
+def _even_pads(
+    sides: Shape, counts: Shape, window: Shape, strides: Shape, pads: list[tuple[int, int]]
+) -> list[int] | None:
+    """The padding that makes torch's pooling take the same windows, where there is one."""
+    even = [before for before, _ in pads]
+    spans = zip(sides, counts, window, strides, even, strict=True)
+    same = all(2 * pad <= size and (side + 2 * pad - size) // step + 1 == n for side, n, size, step, pad in spans)
+    return even if same else None
 
 
 def _max_pooling(

@@ -5,6 +5,7 @@ import json
 import os
 
 from layerscope_engine.errors import LayerscopeError
+from layerscope_engine.files import check_not_a_model
 
 from ...profiling import profile
 from ...sharing import chrome_trace
@@ -50,6 +51,8 @@ def _check(arguments: argparse.Namespace) -> None:
     if arguments.top < 0:
         raise LayerscopeError(f"--top takes a number from 0, not {arguments.top}.")
     check_outputs(arguments.file, arguments.save, arguments.trace, plot=arguments.plot)
+    for name in filter(None, (arguments.save, arguments.trace)):
+        check_not_a_model(name)
 
 
 def run(arguments: argparse.Namespace) -> int:
