@@ -1,4 +1,4 @@
-"""Draws models with random weights that set off the tuned engine's fusions and special kernels, and their near misses."""
+"""Models with random weights that set off the tuned engine's fusions and special kernels, and their near misses."""
 
 import contextlib
 import math
@@ -8,13 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 import layerscope as ls
-from layerscope_engine.frontends.tflite import lower
 from layerscope_engine.layers import InMemory, ModelBuilder
 from layerscope_engine.layers.shapes import join_image, split_image
+from layerscope_engine.runtime.execution import weights_of, with_constants
 from layerscope_engine.runtime.kernels.registry import LAYER_KERNELS
-from tests.oracle import draw, graphs
-
-BUILT_IN = ("CpuRef", "CpuAcc", "GpuAcc")
+from tests.oracle import draw
 
 ACTIVATIONS = (
     {"function": "ReLu"}, {"function": "BoundedReLu", "a": 6}, {"function": "BoundedReLu", "a": 1, "b": -1},
@@ -29,7 +27,7 @@ class Net:
     def __init__(self, seed):
         self.rng, self.numbers, self.builder = random.Random(seed), np.random.default_rng(seed), ModelBuilder()
         self.dtype = ls.DataType(self.pick("Float32", "Float32", "QAsymmS8", "QAsymmU8"))
-        self.layout = self.pick("NHWC", "NHWC", "NCHW")
+        self.layout = ls.DataLayout(self.pick("NHWC", "NHWC", "NCHW"))
 
     def pick(self, *choices):
         return self.rng.choice(choices)
@@ -215,6 +213,9 @@ def drawn_net(seed):
 
 def drawn_file(seed):
     """A drawn .tflite graph, whose weights of all ones are replaced by random ones."""
+    from layerscope_engine.frontends.tflite import lower  # A GPU machine may lack the tflite package.
+    from tests.oracle import graphs
+
     model, numbers = lower(graphs.graph(seed), "drawn"), np.random.default_rng(seed)
     weights = {
         name: InMemory(numbers.uniform(1, 4, info.shape).astype(info.dtype.storage))
@@ -237,9 +238,45 @@ def _tensor(case, name):
     return case["tensors"][slot][int(index)] if index else case["tensors"][slot]
 
 
-def drawn_layers(seed, count):
-    """Single layers that some backend runs, each with its data."""
+def layer_model(layer, arrays):
+    """A model of one layer whose weights are constant, and its other inputs."""
+    weights = {name: arrays[name] for name in weights_of(layer)}
+    return with_constants(ls.Model.of(layer), weights), {name: arrays[name] for name in arrays.keys() - weights}
+
+
+def drawn_layers(seed, count, backend):
+    """Models of a single layer that the backend runs, each with its inputs."""
     for case in draw.cases(seed, count, with_data=True):
         layer = ls.Layer.from_dict(case)
-        if type(layer) in LAYER_KERNELS and any(ls.support(layer, name).runs for name in BUILT_IN):
-            yield layer, arrays_of(case)
+        if type(layer) in LAYER_KERNELS and ls.support(layer, backend).runs:
+            yield layer_model(layer, arrays_of(case))
+
+
+def chain_of(count, names=("layer",)):
+    """A long float model of small layers, which take these names in turn."""
+    builder = ModelBuilder()
+    x = builder.input("x", ls.TensorInfo((4, 8)))
+    weights = builder.constant("weights", ls.TensorInfo((8, 8)), np.eye(8, dtype=np.float32))
+    for number in range(count):
+        builder.begin(names[number % len(names)])
+        x = builder.add(ls.Softmax, x) if number % 2 else builder.add(ls.FullyConnected, x, weights)
+    return builder.finish([x], names[0])
+
+
+def with_unknown_operator():
+    """A model whose middle layer has no kernel."""
+    builder = ModelBuilder()
+    x = builder.add(ls.Activation, builder.input("x", ls.TensorInfo((2, 8))), function="ReLu")
+    builder.begin("mystery", operator_type="CUSTOM")
+    (y,) = builder.stand_in([x], [builder.tensors[x]])
+    builder.begin("last")
+    return builder.finish([builder.add(ls.Softmax, y)])
+
+
+def with_fallback():
+    """A model whose middle layer CpuAcc and GpuAcc refuse: L2 pooling of 8-bit values."""
+    builder, info = ModelBuilder(), ls.TensorInfo((1, 8, 8, 8), "QAsymmS8", 0.05)
+    x = builder.add(ls.Activation, builder.input("x", info), function="LeakyReLu", a=0.5)
+    window = {"pool_width": 2, "pool_height": 2, "stride_x": 2, "stride_y": 2, "data_layout": "NHWC"}
+    x = builder.add(ls.Pooling2d, x, pool_type="L2", **window)
+    return builder.finish([builder.add(ls.Pooling2d, x, pool_type="Average", **window)])

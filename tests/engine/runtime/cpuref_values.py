@@ -1,0 +1,62 @@
+"""What the real CpuRef computed for drawn layers. `python -m tests.engine.runtime.cpuref_values` records it again."""
+
+import functools
+import gzip
+import json
+from pathlib import Path
+
+import numpy as np
+
+import layerscope as ls
+from tests.oracle import draw, oracle
+from tests.oracle.record import save
+
+from .nets import arrays_of
+
+FILE = Path(__file__).with_name("data") / "cpuref_values.jsonl.gz"
+UNWRITTEN = {"Lstm": 1, "UnidirectionalSequenceLstm": 2}
+"""How many leading outputs hold nothing defined: a scratch buffer, and a sequence's states."""
+
+
+@functools.cache
+def recorded():
+    with gzip.open(FILE, "rt") as lines:
+        return [json.loads(line) for line in lines]
+
+
+def asked(seed, count):
+    """Drawn layers that CpuRef runs without a warning from us, each with its real `outputs`."""
+    verdicts = ((case, ls.support(ls.Layer.from_dict(case), "CpuRef")) for case in draw.cases(seed, count, True))
+    cases = [case for case, verdict in verdicts if verdict.runs and not verdict.warnings]
+    answers = oracle.ask("run", "CpuRef", cases)
+    return [case | answer for case, answer in zip(cases, answers, strict=True) if "outputs" in answer]
+
+
+def assert_gives_recorded_values(case, backend):
+    results = ls.run(ls.Layer.from_dict(case), arrays_of(case), backend)
+    for number, (got, values) in enumerate(zip(results, case["outputs"], strict=True)):
+        if number >= UNWRITTEN.get(case["layer"], 0):
+            expected = np.array(values, float)
+            steps = (128 if got.dtype == np.int16 else 2) if case["layer"] == "QLstm" else int(got.dtype != bool)
+            tolerances = {"float32": (1e-4, 1e-4), "float16": (1e-2, 1e-2)}.get(got.dtype.name, (1e-6, steps))
+            defined = np.isfinite(expected)
+            np.testing.assert_allclose(got.ravel()[defined], expected[defined], *tolerances, err_msg=case["id"])
+
+
+def features(case):
+    """Each data type and each choice in the descriptor."""
+    yield from ((case["layer"], name, tensor["dtype"]) for name, tensor in list(draw.each_tensor(case))[:2])
+    yield from ((case["layer"], *field) for field in case["descriptor"].items() if isinstance(field[1], str | bool))
+
+
+def main():
+    kept, seen = [], set()
+    for case in sorted(asked("values", 30), key=lambda case: abs(len(json.dumps(case)) - 1200)):
+        if new := set(features(case)) - seen:
+            seen |= new
+            kept.append(case)
+    save(FILE, sorted(kept, key=lambda case: case["id"]))
+
+
+if __name__ == "__main__":
+    main()

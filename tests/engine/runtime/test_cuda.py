@@ -1,0 +1,69 @@
+"""The GpuAcc engine on a real GPU."""
+
+import numpy as np
+import pytest
+import torch
+
+import layerscope as ls
+from layerscope_engine.runtime.cuda import compile_cuda
+from layerscope_engine.runtime.cuda.timing import Timer
+from layerscope_engine.runtime.program import RunOptions
+
+from .comparing import assert_agrees_with_plain_kernels, assert_close
+from .cpuref_values import assert_gives_recorded_values, recorded
+from .nets import drawn_layers, drawn_net, with_fallback
+
+pytestmark = [pytest.mark.cuda, pytest.mark.skipif(not torch.cuda.is_available(), reason="torch finds no CUDA GPU")]
+
+WIDE = ls.FullyConnected(ls.TensorInfo((256, 1024)), ls.TensorInfo((1024, 256), constant=True))
+
+
+def test_values_equal_the_real_cpurefs():
+    for case in recorded():
+        if ls.support(ls.Layer.from_dict(case), "GpuAcc").status == "native":
+            assert_gives_recorded_values(case, "GpuAcc")
+
+
+@pytest.mark.parametrize("first", range(0, 200, 40))
+def test_drawn_models_agree_with_the_plain_kernels(first):
+    for seed in range(first, first + 40):
+        assert_agrees_with_plain_kernels(compile_cuda(drawn_net(seed), set(), RunOptions()))
+
+
+def test_drawn_layers_agree_with_the_plain_kernels():
+    for model, inputs in drawn_layers("cuda", 5, "GpuAcc"):
+        assert_agrees_with_plain_kernels(compile_cuda(model, set(), RunOptions()), inputs)
+
+
+@pytest.mark.parametrize(("options", "tolerance"), [({}, 1e-5), ({"tf32": True}, 1e-2), ({"fp16": True}, 1e-2)])
+def test_precision_is_lowered_only_where_asked(options, tolerance):
+    assert_close(ls.run(WIDE, backend="GpuAcc", **options)[0], ls.run(WIDE)[0], tolerance=tolerance)
+
+
+def test_a_fallback_crosses_to_the_host_and_back():
+    assert_close(ls.run(with_fallback(), backend="GpuAcc")[0], ls.run(with_fallback())[0], steps=2)
+    (result,) = ls.profile(with_fallback(), "GpuAcc", budget=0.2).record.backends
+    assert [row.timing.runs > 0 for row in result.layers if row.layer == "Transfer"] == [True] * 4
+
+
+def test_an_index_out_of_range_leaves_the_gpu_usable():
+    layer = ls.Gather(ls.TensorInfo((3,)), ls.TensorInfo((1,), "Signed32"))
+    with pytest.raises(ls.LayerscopeError, match="index 3"):
+        ls.run(layer, [np.ones(3), [3]], "GpuAcc")
+    assert ls.run(layer, [np.ones(3), [2]], "GpuAcc")[0].tolist() == [1]
+
+
+def test_only_work_that_does_not_wait_is_captured():
+    values = torch.ones(64, device="cuda")
+    queued, waiting = (Timer(call, values.device) for call in (values.exp, lambda: values.sum().item()))
+    assert (queued.graphed, waiting.graphed) == (True, False)
+    assert queued() > 0 and waiting() > 0
+
+
+def test_a_profile_names_the_gpu_and_measures_everything():
+    record = ls.profile(WIDE, "GpuAcc", budget=0.2).record
+    (result,) = record.backends
+    (row,) = (row for row in result.layers if row.layer == "FullyConnected")
+    assert result.device == torch.cuda.get_device_name() and "cuda" in record.host.versions
+    assert row.timing.runs >= 3 and row.peak_bytes >= WIDE.output.nbytes and row.error < 1e-5 and not row.note
+    assert result.peaks.flops["float32"] > 0
