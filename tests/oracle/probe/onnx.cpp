@@ -77,6 +77,7 @@ int main(int, char** argv)
         Json answer;
         int status = 0;
         bool worker = fork() == 0;
+        if (worker) alarm(20);
         if (worker)
             try { Ask(*runtime, backends, Json::parse(line), answer); }
             catch (const std::exception& error) { answer["throws"] = error.what(); }

@@ -4,6 +4,7 @@ import math
 import operator
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +16,9 @@ from ...tensors import S32, Shape, TensorInfo, shape_text
 from .graph import MAX_FOLDED, MAX_PARAMETERS, Array, Inexpressible, Value
 
 Pads = Sequence[tuple[int, int]]
+
+_MOST_AXES = 4
+"""Beyond this, backends refuse to slice or reorder, so axes that stay together are merged first."""
 
 
 def axes_of(axes: Sequence[int], rank: int) -> list[int]:
@@ -82,10 +86,22 @@ def squeeze(x: Value, axes: Sequence[int]) -> Value:
     return reshape(x, [size for axis, size in enumerate(x.shape) if axis not in gone])
 
 
+def _merged(x: Value, runs: Sequence[Sequence[int]]) -> Value:
+    """With one axis for each run of neighbouring axes."""
+    return reshape(x, [math.prod(x.shape[axis] for axis in run) for run in runs])
+
+
 def transpose(x: Value, order: Sequence[int]) -> Value:
     order = [axis_index(axis, x.rank) for axis in order]
     if order == list(range(x.rank)):
         return x
+    if x.rank > _MOST_AXES and not x.is_constant:
+        long = [axis for axis in order if x.shape[axis] != 1]
+        ranks = [sorted(long).index(axis) for axis in long]
+        runs = [[long[at] for at, _ in run] for _, run in groupby(enumerate(ranks), lambda pair: pair[1] - pair[0])]
+        if len(runs) < x.rank:
+            merged = transpose(_merged(x, sorted(runs)), [sorted(runs).index(run) for run in runs])
+            return reshape(merged, [x.shape[axis] for axis in order])
     result = x.graph.layer(layers.Transpose, x, fold=partial(np.transpose, axes=order), dim_mappings=order)
     return _carry_grid(x, result, [order.index(_quantised_axis(x))])
 
@@ -105,6 +121,12 @@ def cut(x: Value, slices: Mapping[int, slice]) -> Value:
     picked = [range(r[0], r[0] + 1) if len(r) == 1 else r or range(0) for r in picked]
     if picked == [range(size) for size in x.shape]:
         return x
+    if x.rank > _MOST_AXES and not x.is_constant:
+        changed = {axis for axis, size in enumerate(x.shape) if picked[axis] != range(size)}
+        runs = [list(run) for _, run in groupby(range(x.rank), lambda axis: axis if axis in changed else None)]
+        if len(runs) < x.rank:
+            merged = cut(_merged(x, runs), {at: index[run[0]] for at, run in enumerate(runs) if run[0] in changed})
+            return reshape(merged, [len(r) for r in picked])
     fold, begin = operator.itemgetter(tuple(index)), [r.start for r in picked]
     if all(r.step == 1 for r in picked):
         return x.graph.layer(layers.Slice, x, fold=fold, begin=begin, size=[len(r) for r in picked])

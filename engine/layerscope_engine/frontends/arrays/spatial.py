@@ -64,6 +64,9 @@ def pool(algorithm: str, x: Value, window: Window, *, ceil: bool = False, count_
         if algorithm != "Max" or ceil or math.prod(window.kernel) > _MOST_TAPS:
             raise Inexpressible("Its window is dilated.")
         return _dilated_maximum(x, window)
+    short = [size - side - sum(pads) for size, side, pads in zip(window.kernel, x.shape[2:], window.pads, strict=False)]
+    if ceil and max(short) > 0 and not count_padding:  # Rounding up gives one window, even if that overhangs.
+        window = replace(window, pads=[(a, b + max(n, 0)) for (a, b), n in zip(window.pads, short, strict=True)])
     return x.graph.layer(
         layers.Pooling2d if len(window.kernel) == 2 else layers.Pooling3d, x, pool_type=algorithm,
         output_shape_rounding="Ceiling" if ceil else "Floor",

@@ -159,7 +159,7 @@ class Parser:
             )
         if early := [name for name in node.input if name in later and name not in self.declared]:
             raise self.refusal(rules.ORDER, early[0])
-        if not all(self.info(name).is_static for name in node.input if name):
+        if not all(self.info(name).is_static for name in node.input if name in self.known):
             raise self.refusal(rules.MISFIT, cause="The shape of one of its inputs is only known when the model runs.")
         try:
             READERS[node.op_type](self)
@@ -176,7 +176,7 @@ class Parser:
         if len(shape) > MAX_ARMNN_RANK:
             raise self.refusal(rules.RANK, name, shape=shape)
         sources_agree = all(self.info(n).shape == self._meant(n).shape for n in self.node.input if n in self.known)
-        if shape != meant.shape and meant.is_static and sources_agree and name not in self.declared:
+        if shape != meant.shape and meant.is_static and sources_agree and self.fixed_shape(name) is None:
             self.note(rules.OTHER_SHAPE, name, shape=shape, meant=meant.shape)
 
     def _stand_in(self) -> None:

@@ -95,6 +95,8 @@ def clip(p: "Parser") -> None:
 
 def _addend(p: "Parser", name: str, rank: int) -> str:
     known, shape = p.known[name], p.info(name).shape
+    if not shape and rank > 1:
+        raise p.refusal(rules.SCALAR_ADDEND, name)
     if max(len(shape), 1) < rank:
         if name in p.broadcast:
             raise p.refusal(rules.BROADCAST_TWICE, name)
@@ -114,7 +116,7 @@ def fused_products(document: Document) -> tuple[dict[int, int], set[int]]:
         if node.op_type == "MatMul":
             products.update(dict.fromkeys(node.output, index))
         if node.op_type == "Add" and any(name in document.initialisers for name in node.input):
-            fused.update({index: products[name] for name in node.input if name in products})
+            fused.update((index, products[name]) for name in node.input if name in products)
     readers = Counter([name for node in graph.node for name in node.input] + [value.name for value in graph.output])
     counts = Counter(fused.values())
     return fused, {index for name, index in products.items() if readers[name] == counts[index]}
@@ -173,24 +175,18 @@ def _fully_connected(p: "Parser", product: NodeProto, bias: str | None) -> None:
 def gemm(p: "Parser") -> None:
     (x, weights, *bias), given = _inputs(p, 2, 3, floats=False), _attributes(p.node)
 
-    def scaled(name: str, role: str, factor: float) -> str:
-        value = p.constant(name, role) if p.known[name].stored else p.operand(name)
-        output = p.builder.tensors[value].replace(constant=False)
-        return (
-            value
-            if factor == 1
-            else p.builder.add(layers.Activation, value, function="Linear", a=factor, output=output)
-        )
+    def scaled(name: str, role: str, factor: float, shape: Shape | None = None) -> str:
+        value = p.constant(name, role, shape) if p.known[name].stored else p.operand(name)
+        return value if factor == 1 else p.builder.add(layers.Activation, value, function="Linear", a=factor)
 
-    if bias and (
-        p.info(bias[0]).rank > 1 if not p.known[bias[0]].stored else math.prod(p.info(bias[0]).shape[:-1]) > 1
-    ):
+    *rows, columns = (p.info(bias[0]).shape if bias else ()) or (1,)
+    if rows and (math.prod(rows) > 1 or not p.known[bias[0]].stored):
         raise p.refusal(rules.BIAS, shape=p.info(bias[0]).shape)
     p.finish(
         layers.FullyConnected,
         p.builder.transpose(p.operand(x), (1, 0) if given.get("transA") else (0, 1)),
         scaled(weights, "weights", given.get("alpha", 1)),
-        scaled(bias[0], "bias", given.get("beta", 1)) if bias else None,
+        scaled(bias[0], "bias", given.get("beta", 1), (columns,)) if bias else None,
         transpose_weight_matrix=bool(given.get("transB")),
         constant_weights=True,
     )
@@ -216,12 +212,14 @@ def convolution(p: "Parser") -> None:
     if groups > 1 and groups != image[1]:
         raise p.refusal(rules.GROUPS, groups=groups, channels=image[1])
     window = _window(p, image, p.info(weights).shape[2:], "dilations")
-    offsets = _own_constant(p, bias[0], "bias") if bias else None
     if groups <= 1:
+        offsets = _own_constant(p, bias[0], "bias") if bias else None
         return p.finish(layers.Convolution2d, p.operand(x), filters, offsets, **window.fields(dilated=True))
+    if bias:
+        raise p.refusal(rules.DEPTHWISE_BIAS, bias[0])
     _warn_if_given(p, "dilations", 1)
     filters = p.builder.add(layers.Permute, filters, dim_mappings=(3, 0, 1, 2))
-    return p.finish(layers.DepthwiseConvolution2d, p.operand(x), filters, offsets, **window.fields())
+    return p.finish(layers.DepthwiseConvolution2d, p.operand(x), filters, **window.fields())
 
 
 @_reads("MaxPool", "AveragePool", "GlobalAveragePool")
@@ -236,6 +234,9 @@ def pool(p: "Parser") -> None:
         padding_method="IgnoreValue" if given.get("count_include_pad") else "Exclude",
         **(_window(p, image, kernel).fields() if "kernel_shape" in given else {"data_layout": "NCHW"}),
     )  # fmt: skip
+    (made,), declared = p.builder.nodes[-1].layer.infer_shapes(), p.fixed_shape(p.node.output[0])
+    if given.get("ceil_mode") and declared not in (None, made):
+        raise p.refusal(rules.CEILING, declared=declared, shape=made)
 
 
 @_reads("BatchNormalization")

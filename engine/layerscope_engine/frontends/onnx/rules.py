@@ -96,6 +96,24 @@ GROUPS = _refuses(
     "It has {groups} groups of {channels} channels.",
     advice="Export one Conv for each group.",
 )
+DEPTHWISE_BIAS = _aborts(
+    "depthwise-bias",
+    "A depthwise Conv must have no bias: the parser makes the layer without an input for it.",
+    "It has {subject}.",
+    advice="Export the bias as an Add after the Conv, or convert the model to .tflite.",
+)
+SCALAR_ADDEND = _aborts(
+    "scalar-addend",
+    "An Add cannot broadcast a scalar to more than one dimension.",
+    "{subject} is a scalar.",
+    advice="Give it the shape 1 at export.",
+)
+CEILING = _fails(
+    "ceil-mode",
+    "The parser ignores ceil_mode, so rounding down must give the declared shape.",
+    "It gives {shape}, not {declared}.",
+    advice="Export it with explicit padding at the end.",
+)
 CLIP_BOUNDS = _aborts(
     "clip-bounds",
     "A Clip must have its bounds as attributes: of inputs, the parser converts the names to numbers.",

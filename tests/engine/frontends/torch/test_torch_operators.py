@@ -1,4 +1,6 @@
-"""Operators against torch itself. Each test exports one module that returns the results of many expressions."""
+"""Operators against torch itself. A family is one module that returns the results of many expressions."""
+
+import functools
 
 import numpy as np
 import pytest
@@ -55,8 +57,8 @@ AS_LAYERS = {
         (x > 0) & ~(x >= 1) | (x == x[0]), (x * 5).int() < 1.5, torch.div(x, 0.3, rounding_mode="floor"),
         x + torch.ones_like(x), x.double().float()])),
     "movement": (IMAGE, lambda: Function(lambda x: [
-        x, x.permute(3, 0, 2, 1).reshape(8, -1), x[1, :, ::2, -3:], x[..., None].squeeze(), x.flip(1, 3), *x.split(3, 1),
-        torch.stack(x.unbind(1), -1), x[:, :1].expand(3, -1, 4, -1, -1), x.repeat(1, 2, 1, 1), x.roll(2, 2),
+        x, x.permute(3, 0, 2, 1).reshape(8, -1), x[1, :, ::2, -3:], x[..., None].squeeze(), x.flip(1, 3),
+        *x.split(3, 1), torch.stack(x.unbind(1), -1), x[:, :1].expand(3, -1, 4, -1, -1), x.repeat(1, 2, 1, 1), x.roll(2, 2),
         x[:, [3, 0]], F.pixel_shuffle(x, 2), F.pixel_unshuffle(x, 2), x.unfold(2, 3, 2), assigned(x),
         x.transpose(0, 1).as_strided((3, 5), (7, 2)), F.pad(x, (1, -2, 0, 3), value=1.5),
         *(F.pad(x, (1, 2, 3, 0), mode) for mode in ("reflect", "replicate", "circular"))])),
@@ -103,16 +105,34 @@ WITH_STAND_INS = {
 }  # fmt: skip
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("family", [*AS_LAYERS, *WITH_STAND_INS])
-def test_operators_match_torch(family):
-    shape, make = (AS_LAYERS | WITH_STAND_INS)[family]
-    module = seeded(make)
-    x, model = torch.randn(shape), ls.load(module, shapes={"x": shape})
-    standing = [node.operator_type for node in model.nodes if isinstance(node.layer, ls.StandIn)]
-    assert bool(standing) == (family in WITH_STAND_INS), standing
+FAMILIES = AS_LAYERS | WITH_STAND_INS
+
+
+@functools.cache
+def exported(shape):
+    """All families with that input in one module, since an export takes a second however little is in it."""
+    parts = {family: seeded(make) for family, (given, make) in FAMILIES.items() if given == shape}
+    x, model = torch.randn(shape), ls.load(Function(applied, *parts.values()), shapes={"x": shape})
+    results = {backend: iter(ls.run(model, [x], backend)) for backend in ("CpuRef", "CpuAcc")}
     assert ls.plan(model).route == "backends"
-    expected = [tensor.detach().numpy() for tensor in tree_leaves(module(x))]
-    for backend in ("CpuRef", "CpuAcc"):
-        for at, (got, wanted) in enumerate(zip(ls.run(model, [x], backend), expected, strict=True)):
-            np.testing.assert_allclose(got, wanted, 1e-4, 1e-4, err_msg=f"result {at} on {backend}", strict=True)
+    return {
+        family: (
+            [
+                n.operator_type
+                for n in model.nodes
+                if n.layer.kind == "StandIn" and f"{n.name}.".startswith(f"parts.{at}.")
+            ],
+            [(wanted.detach().numpy(), *map(next, results.values())) for wanted in tree_leaves(part(x))],
+        )
+        for at, (family, part) in enumerate(parts.items())
+    }
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("family", FAMILIES)
+def test_operators_match_torch(family):
+    standing, results = exported(FAMILIES[family][0])[family]
+    assert bool(standing) == (family in WITH_STAND_INS), standing
+    for at, (wanted, *computed) in enumerate(results):
+        for got in computed:
+            np.testing.assert_allclose(got, wanted, 1e-4, 1e-4, err_msg=f"result {at}", strict=True)

@@ -13,7 +13,8 @@ from ..weights import DATA_TYPES, type_name
 from .table import MICROSOFT, Number, Operator, handles, number
 
 _BINARY = {
-    **{name: name for name in ("Add", "Sub", "Mul", "Div", "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual")},
+    **{name: name for name in ("Add", "Sub", "Mul", "Div")},
+    **{name: name for name in ("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual")},
     "And": "LogicalAnd", "Or": "LogicalOr", "Xor": "NotEqual",
 }  # fmt: skip
 _VARIADIC = {"Sum": "Add", "Mean": "Add", "Max": "Maximum", "Min": "Minimum"}
