@@ -84,11 +84,10 @@ class Lab:
     def show(self, expression=None, setup=""):
         """Runs the notebook as it is, or with its code replaced so that it shows `view = expression` after `setup`."""
         if expression:
-            code = f"import layerscope as ls\nif 'view' in dir(): view.close()\n{textwrap.dedent(setup)}\nview = {expression}\nview"
-            cells = f"{_NOTEBOOK}.content.widgets"
-            self.page.evaluate(
-                f"code => {cells}.find(c => c.model.type === 'code').model.sharedModel.setSource(code)", code
-            )
+            start = "import layerscope as ls\nif 'view' in dir(): view.close()"
+            code = f"{start}\n{textwrap.dedent(setup)}\nview = {expression}\nview"
+            cell = f"{_NOTEBOOK}.content.widgets.find(cell => cell.model.type === 'code').model"
+            self.page.evaluate(f"code => {cell}.sharedModel.setSource(code)", code)
         self.command("notebook:run-all-cells")
         expect(self.view.get_by_label("Target").first).to_be_visible()
         return self.view
