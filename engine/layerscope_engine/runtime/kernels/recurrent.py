@@ -62,6 +62,10 @@ class Cell:
         self.real = {name: dequantise(stored, self._encoding(name)) for name, stored in weights.items()}
         self.input_weights = torch.cat([self.real[f"input_to_{gate}_weights"] for gate in self.gates])
         self.recurrent_weights = torch.cat([self.real[f"recurrent_to_{gate}_weights"] for gate in self.gates])
+        if isinstance(layer, layers.QuantizedLstm):
+            # Compute Library, like Android, multiplies [input, last output] by [recurrent weights, input weights].
+            joined, width = torch.cat([self.recurrent_weights, self.input_weights], 1), self.input_weights.shape[1]
+            self.input_weights, self.recurrent_weights = joined[:, :width], joined[:, width:]
 
     def _encoding(self, name: str) -> TensorInfo:
         """An integer bias is in the units of the sum that it joins, whatever scale it states."""
