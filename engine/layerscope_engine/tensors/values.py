@@ -13,7 +13,7 @@ Shape = tuple[int, ...]
 UNKNOWN = -1
 """Stands in a shape for a dimension whose size is not fixed."""
 
-MAX_RANK = 16
+MAX_RANK, MAX_ELEMENTS = 16, 1 << 40
 _UINT32, _INT32 = (1 << 32) - 1, (1 << 31) - 1
 _FLOAT32 = struct.Struct("f")
 _FLOAT32_MAX = 3.4028235e38

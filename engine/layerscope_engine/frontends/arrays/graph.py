@@ -11,7 +11,7 @@ from ...errors import LayerscopeError, ShapeError
 from ...layers import InMemory, Layer, Model, ModelBuilder, Node, Operation, Reshape
 from ...layers.model import Weights
 from ...tensors import DataType, Shape, TensorInfo, shape_text
-from ..tflite.reader import MAX_ELEMENTS
+from ...tensors.values import MAX_ELEMENTS
 
 Array = NDArray[Any]
 Fold = Callable[..., Any]
@@ -135,7 +135,7 @@ class Graph(ModelBuilder):
     ) -> Value:
         """A layer with one output, from its sources in declared order. `rest` is as for the layer type."""
         flat = [value for given in sources for value in ([given] if isinstance(given, Value) else given or ())]
-        infos = [given.info if isinstance(given, Value) else given and [v.info for v in given] for given in sources]
+        infos = [s.info if isinstance(s, Value) else None if s is None else [v.info for v in s] for s in sources]
         layer = kind(*infos, **rest)
         return self.folded(fold, flat, layer.results[0]) or self.placed(layer, flat)[0]
 
@@ -169,7 +169,7 @@ class Graph(ModelBuilder):
                 if value.is_constant:
                     value = self.weights(title, info, self.constants[value.name])
                 elif info.is_static and value.name not in self.foreign_types:
-                    (value,) = self.placed(Reshape(value.info, output=info), [value])
+                    (value,) = self.placed(Reshape(input=value.info, output=info), [value])
             if value.name not in self.inputs:
                 self.titles[value.name] = title
             names.append(value.name)

@@ -13,6 +13,7 @@ from ...errors import LayerscopeError
 from ...frontends.arrays.calls import Operand, TorchName
 from ...layers import StandIn
 from ...tensors import TensorInfo
+from .movement import from_start
 from .registry import operation
 from .storage import TORCH_TYPES, in_float, in_float_or_integers, shaped
 
@@ -28,10 +29,6 @@ for _name in _ELEMENTWISE:
     operation(_name)(in_float_or_integers(functools.partial(_applied, getattr(torch, _name))))
 
 
-def _from_start(indices: Tensor, size: int) -> Tensor:
-    return torch.where(indices < 0, indices + size, indices).long()
-
-
 @operation("top_k")
 def top_k(layer: StandIn, x: Tensor, *, axis: int, largest: bool) -> list[Tensor]:
     """Of equal values, the earlier comes first."""
@@ -41,14 +38,14 @@ def top_k(layer: StandIn, x: Tensor, *, axis: int, largest: bool) -> list[Tensor
 
 @operation("gather_elements")
 def gather_elements(layer: StandIn, x: Tensor, indices: Tensor, *, axis: int) -> Tensor:
-    return x.gather(axis, _from_start(indices, x.shape[axis]))
+    return x.gather(axis, from_start(indices, x.shape[axis]))
 
 
 @operation("scatter_elements")
 def scatter_elements(
     layer: StandIn, x: Tensor, indices: Tensor, updates: Tensor, *, axis: int, reduction: str
 ) -> Tensor:
-    at = _from_start(indices, x.shape[axis])
+    at = from_start(indices, x.shape[axis])
     return (
         x.scatter(axis, at, updates)
         if reduction == "none"
@@ -61,7 +58,7 @@ def scatter_nd(layer: StandIn, x: Tensor, indices: Tensor, updates: Tensor, *, r
     depth = indices.shape[-1]
     rows = torch.zeros((), dtype=torch.int64, device=x.device)
     for size, coordinate in zip(x.shape, indices.reshape(-1, depth).unbind(-1), strict=False):
-        rows = rows * size + _from_start(coordinate, size)
+        rows = rows * size + from_start(coordinate, size)
     table = x.reshape(x.shape[:depth].numel(), -1)
     changes = updates.reshape(len(rows), -1)
     at = rows[:, None].expand_as(changes)
