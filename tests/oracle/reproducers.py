@@ -41,8 +41,13 @@ def of_layers(cases):
             wrong[form] |= {n for n, answer in said if answer != truth[n]}
     for form, numbers in wrong.items():
         print(*(f"{form}: {cases[n].get('id')} differs\n" for n in sorted(numbers)), sep="", end="")
+    # An abort in Optimize() takes the parsed layers with it, so there the original has to abort too.
+    lost = [n for n in filed if n not in parsed]
+    aborts = {n: not ls.support(made[n].layer, "CpuRef", "armv8.0").runs for n in lost}
+    print(*(f"tflite: {cases[n].get('id')} fails\n" for n in lost if not aborts[n]), sep="", end="")
     counts = Counter((form, n not in wrong[form]) for form, asked in forms.items() for n in asked)
-    return counts + Counter({("tflite", "not parsed"): len(filed) - len(parsed)})
+    counts.update(("tflite", aborts[n]) for n in filed if n not in parsed)
+    return counts
 
 
 def of_model(plan):
@@ -56,6 +61,15 @@ def of_model(plan):
         "fails" if "outputs" not in a else "falls back" if any(p["backend"] == "CpuRef" for p in a["placed"]) else ""
         for a in answers
     ]
+    print(
+        *(
+            f"{plan.name}: {p.title}, but {o or 'runs'}\n"
+            for (p, _), o in zip(pairs, real, strict=True)
+            if o != p.severity
+        ),
+        sep="",
+        end="",
+    )
     return Counter(("operator", outcome == problem.severity) for (problem, _), outcome in zip(pairs, real, strict=True))
 
 

@@ -12,7 +12,7 @@ from layerscope_engine.frontends.tflite import File, TfLiteSource, lower, to_byt
 from layerscope_engine.layers import Layer, StandIn
 from layerscope_engine.layers.saving import LAYER_FORMAT_VERSION
 from layerscope_engine.planner import PLUMBING
-from layerscope_engine.planner.reproducers import excerpt, file_with, verdicts_of
+from layerscope_engine.planner.reproducers import excerpt, file_with, stand_in, verdicts_of
 from layerscope_engine.planner.wording import listed
 from layerscope_engine.tensors.values import read_integer
 
@@ -83,8 +83,11 @@ def _layer_of(made: Plan, number: int) -> Layer:
     troubled = {problem.layer for problem in made.problems if number in problem.operators}
     planned = [p.layer for p in made.layers if p.operator == number and p.kind not in PLUMBING]
     found = planned or [node.layer for node in made.model.nodes if node.operator == number]
+    source = source_of(made.model)
+    if not found and isinstance(source, TfLiteSource) and number < len(source.file.subgraphs[0].operators):
+        return stand_in(source.file, number)
     if not found:
-        known = sorted({p.operator for p in made.layers if p.operator is not None and p.kind not in PLUMBING})
+        known = sorted({node.operator for node in made.model.nodes if node.operator is not None})
         raise LayerscopeError(f"{made.name} has no layer of operator {number}. It has {listed(known)}.", "operator")
     return min(found, key=lambda layer: (layer.kind not in troubled, layer.kind == "Reshape"))
 

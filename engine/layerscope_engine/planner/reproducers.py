@@ -10,8 +10,9 @@ from .. import layers
 from ..backends import TARGETS, backends_of, support
 from ..errors import LayerscopeError
 from ..frontends import network_of
-from ..frontends.tflite import Buffer, File, Operator, Subgraph, Tensor, lower
+from ..frontends.tflite import ABSENT, Buffer, File, Operator, Subgraph, Tensor, lower, schema
 from ..frontends.tflite.emitting import file_of
+from ..frontends.tflite.meaning import Meaning
 from ..frontends.tflite.records import STORAGE
 from ..layers import Layer
 from .fixes.tflite.editor import UNPACKING, calls_subgraph, meaning_of, renumbered, touched
@@ -61,6 +62,16 @@ def file_with(layer: Layer) -> File:
     return file
 
 
+def stand_in(file: File, number: int) -> Layer:
+    """For an operator that leaves no layer, such as DENSIFY."""
+    graph = file.subgraphs[0]
+    operator, meaning = graph.operators[number], Meaning(graph)
+    inputs, outputs = (
+        [meaning.describe(i) for i in side if i != ABSENT] for side in (operator.inputs, operator.outputs)
+    )
+    return layers.StandIn(inputs=tuple(inputs), outputs=tuple(outputs))
+
+
 def _needed(graph: Subgraph, number: int) -> list[Operator]:
     """An operator, after those that only decompress its constants."""
     makers = {index: operator for operator in graph.operators[:number] for index in operator.outputs}
@@ -68,7 +79,7 @@ def _needed(graph: Subgraph, number: int) -> list[Operator]:
     def unpacking(index: int) -> list[Operator] | None:
         maker = makers.get(index)
         if not maker or maker.type not in UNPACKING or not maker.inputs:
-            return [] if index >= 0 and graph.tensors[index].buffer else None
+            return [] if index != ABSENT and graph.tensors[index].buffer else None
         earlier = unpacking(maker.inputs[0])
         return None if earlier is None else [*earlier, maker]
 
@@ -115,10 +126,11 @@ def excerpt(file: File, number: int) -> File:
     with contextlib.suppress(LayerscopeError):
         kept.update(_parameters(operator, graph))
     tensors = [_anonymous(graph.tensors[i], f"tensor_{n}", None if i in kept else made_up) for i, n in indices.items()]
-    names = {name: "" for name in ("container", "shared_name", "call_target_name", "name") if name in operator.settings}
+    table = operator.options_table or schema.options_table(operator.type)
+    texts = [field.name for field in (schema.layout(table) if table else ()) if field.kind == "string"]
     operator = replace(
         operator,
-        options=operator.options and {**operator.options, **names},
+        options=operator.options and {**operator.options, **dict.fromkeys(texts, "")},
         custom_options=operator.custom_options if operator.kind in _READ_OPTIONS else b"",
     )
     operators = [replace(renumbered(o, indices), debug_metadata_index=-1) for o in (*earlier, operator)]

@@ -12,7 +12,7 @@ from ...layers import Layer, Model
 from ...layers.elementwise import OLDER_BINARY
 from ...layers.recurrent import GATES
 from ...layers.shapes import axis_index, channels_last, same_padding
-from ...tensors import QSYMM8, TensorInfo
+from ...tensors import QSYMM8, S32, S64, TensorInfo
 from ..lowering import ACTIVATIONS
 from ..operators import BINARY, COMPARISONS, LSTM_INPUTS, POOLS, REDUCTIONS, UNARY
 from . import schema
@@ -142,6 +142,7 @@ def _floor(g: GraphBuilder, layer: layers.Floor, x: Inputs) -> Call:
 
 @_emits(layers.Shape)
 def _shape(g: GraphBuilder, layer: layers.Shape, x: Inputs) -> Call:
+    _need(layer.output.dtype in (S32, S64), layer, "an output that is no plain integer")
     return "SHAPE", x, {"out_type": _TYPES[layer.output.dtype]}
 
 
@@ -226,6 +227,7 @@ def _reduce(g: GraphBuilder, layer: layers.Mean | layers.Reduce, x: Inputs) -> C
 @_emits(layers.ArgMinMax)
 def _arg_min_max(g: GraphBuilder, layer: layers.ArgMinMax, x: Inputs) -> Call:
     d = layer.descriptor
+    _need(layer.output.dtype in (S32, S64), layer, "an output that is no plain integer")
     return f"ARG_{d.function.upper()}", [*x, _ints(g, [d.axis])], {"output_type": _TYPES[layer.output.dtype]}
 
 

@@ -21,12 +21,6 @@ def _written_as(w: Wiring, value: str, formula: str, deviation: Deviation | None
     return w.done(value, Change(f"Compute it as {formula}", f"Write it as {formula}.", deviation))
 
 
-@rewrite(*OLDER_BINARY)
-def as_elementwise_binary(w: Wiring, layer: layers.Addition) -> Step:
-    made = w.add(layers.ElementwiseBinary, *w.inputs, output=layer.output, operation=OLDER_BINARY[type(layer)])
-    return w.done(made, Change("Use ElementwiseBinary", "Build the network with AddElementwiseBinaryLayer."))
-
-
 @rewrite(layers.ElementwiseBinary)
 def squared_difference(w: Wiring, layer: layers.ElementwiseBinary) -> Step | None:
     if layer.descriptor.operation != "SqDiff":
@@ -54,7 +48,7 @@ def broadcast_by_tiling(w: Wiring, layer: layers.ElementwiseBinary | layers.Comp
     return w.done(made, Change("Repeat what is broadcast", "Tile the smaller operand to the result's shape."))
 
 
-@rewrite(layers.ElementwiseBinary, layers.Comparison, layers.LogicalBinary)
+@rewrite(layers.ElementwiseBinary, layers.Comparison, layers.LogicalBinary, *OLDER_BINARY)
 def equal_ranks(w: Wiring, layer: Binary) -> Step | None:
     if layer.input0.rank == layer.input1.rank:
         return None

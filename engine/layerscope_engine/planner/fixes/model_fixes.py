@@ -1,5 +1,6 @@
 """Fixes for a whole model. Each is tried on a copy, and offered only if the plan of that copy is better."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -65,8 +66,11 @@ class ModelFix(Fix):
         return f"<fix of {self.where}: {self.description} {self.error}>"
 
 
-def _editor(model: Model) -> Editor | NodeEditor:
-    return Editor(model.source.file, model.name) if isinstance(model.source, TfLiteSource) else NodeEditor(model)
+def _edited(model: Model, edits: Iterable[Edit] = ()) -> Editor | NodeEditor:
+    editor = Editor(model.source.file, model.name) if isinstance(model.source, TfLiteSource) else NodeEditor(model)
+    for edit in sorted(edits, key=lambda edit: RESTRUCTURINGS.index(edit) if edit in RESTRUCTURINGS else -1):
+        edit(editor)
+    return editor
 
 
 def _alone(layer: Layer) -> File:
@@ -95,15 +99,15 @@ def _worst(troubles: Troubles, number: int | None) -> int:
 
 class _Finder:
     def __init__(self, model: Model, before: PlanRecord) -> None:
-        self.model, self.editor = model, _editor(model)
-        self.plan = functools.partial(plan, **before.settings)
+        self.model, self.editor = model, _edited(model)
+        self.plan: Callable[[Model], PlanRecord] = functools.partial(plan, **before.settings)
         self.advice = {
             operator: reason.finding.advice
             for problem in reversed(before.problems)
             for reason in problem.reasons[:1]
             for operator in problem.operators
         }
-        self.troubles = self._troubles([])
+        self.troubles = self._troubles(self.editor)
         self.searches = [Search(functools.partial(self._objections, least)) for least in (1, 2)]
         """For layers that the first backend runs, and for layers that at least run rightly somewhere."""
 
@@ -119,11 +123,8 @@ class _Finder:
         problems = [problem for problem in self.plan(alone).problems if _GRAVITY.get(problem.severity, 0) >= least]
         return [reason.finding for problem in problems for reason in problem.reasons]
 
-    def _troubles(self, edits: Iterable[Edit]) -> Troubles:
-        """Those of a copy with these edits, by the original's numbers."""
-        editor = _editor(self.model)
-        for edit in edits:
-            edit(editor)
+    def _troubles(self, editor: Editor | NodeEditor) -> Troubles:
+        """Those of the edited copy, by the original's numbers."""
         copy, origins = editor.result(by_node=True) if isinstance(editor, NodeEditor) else editor.result()
         found: Troubles = {}
         for problem in self.plan(copy).problems:
@@ -153,8 +154,9 @@ class _Finder:
 
     def fixes(self) -> Iterator[ModelFix]:
         claimed: set[int] = set()
-        for edit in RESTRUCTURINGS if isinstance(self.editor, Editor) and self.troubles else ():
-            if (fix := self._restructured(edit)) and claimed.isdisjoint(fix.operators):
+        for edit in RESTRUCTURINGS if self.troubles else ():
+            fix = self._restructured(edit, Editor(self.editor.file, "")) if isinstance(self.editor, Editor) else None
+            if fix and claimed.isdisjoint(fix.operators):
                 claimed.update(fix.operators)
                 yield fix
         groups: dict[tuple[tuple[str, str], bool], dict[int, tuple[Solution, Edit]]] = {}
@@ -168,19 +170,20 @@ class _Finder:
                 fix = self._fix(solutions[0].changes, kept, edits * drop_in)
                 yield replace(fix, error=functools.reduce(lambda worst, s: worst | s.deviation, solutions, EXACT))
 
-    def _restructured(self, edit: Callable[[Editor], Change | None]) -> ModelFix | None:
-        """It has to end some trouble. It may bring others to light, but not in a model that ran."""
-        editor = Editor(self.editor.file, "")  # type: ignore[union-attr]
+    def _restructured(self, edit: Callable[[Editor], Change | None], editor: Editor) -> ModelFix | None:
+        """It has to end some trouble. It may bring others to light, but none graver than the model has."""
         try:
             change = edit(editor)
-            after = self._troubles([edit]) if change else self.troubles
+            if not change or editor.is_unchanged():
+                return None
+            after = self._troubles(editor)
         except _DAMAGE:
             return None
-        helps = any(rules.keys() - after.get(number, {}).keys() for number, rules in self.troubles.items())
+        helped = {number for number, rules in self.troubles.items() if rules.keys() - after.get(number, {}).keys()}
         gravest = [max((_worst(side, number) for number in side), default=0) for side in (self.troubles, after)]
-        if not change or not helps or gravest[1] > gravest[0]:
+        if not helped or gravest[1] > gravest[0]:
             return None
-        return self._fix([change], editor.changed(), [edit])
+        return self._fix([change], editor.changed() | {number for number in helped if number is not None}, [edit])
 
     def _solved(self, number: int) -> tuple[Solution, Edit] | None:
         if self.editor.is_open(number, 1):
@@ -212,19 +215,24 @@ class _Finder:
     def _confirmed(self, group: Mapping[int, tuple[Solution, Edit]]) -> Mapping[int, tuple[Solution, Edit]]:
         """The members of a group that get better in the whole model, provided that nothing else gets worse."""
         try:
-            after = self._troubles(edit for _, edit in group.values())
+            after = self._troubles(_edited(self.model, [edit for _, edit in group.values()]))
         except _DAMAGE:
             return {}
         better = {n: found for n, found in group.items() if _worst(after, n) < _worst(self.troubles, n)}
         if better and len(better) < len(group):
             return self._confirmed(better)
-        floor = 0 if all(_worst(self.troubles, n) < _GRAVITY[Severity.FAILS] for n in group) else 2
+        failed = any(_worst(self.troubles, n) == _GRAVITY[Severity.FAILS] for n in group)
+        floor = _GRAVITY[Severity.WARNS] if failed else 0  # A failure can hide lesser troubles of what follows it.
         return {} if any(_worst(after, n) > max(_worst(self.troubles, n), floor) for n in after) else better
 
 
 def model_fixes(model: Model, before: PlanRecord) -> list[ModelFix]:
     """The best fix for each operator that has a problem in a plan of the model. No two touch the same operator."""
-    return list(_Finder(model, before).fixes()) if before.problems else []
+    if not before.problems:
+        return []
+    origin = model.source.file.origin if isinstance(model.source, TfLiteSource) else None
+    with origin.open() if origin else contextlib.nullcontext():  # Else a changed file would pass for one with no fix.
+        return list(_Finder(model, before).fixes())
 
 
 def apply_fixes(model: Model, fixes: Iterable[ModelFix]) -> Model:
@@ -241,10 +249,7 @@ def apply_fixes(model: Model, fixes: Iterable[ModelFix]) -> Model:
         return model
     if not any(fix.applies for fix in chosen):
         raise LayerscopeError(f"Only an exporter can make this fix. {' '.join(fix.at_export for fix in chosen)}")
-    editor = _editor(model)
-    edits = [edit for fix in chosen for edit in fix.edits]
-    for edit in sorted(edits, key=lambda edit: edit in RESTRUCTURINGS):
-        edit(editor)
+    editor = _edited(model, [edit for fix in chosen for edit in fix.edits])
     if isinstance(editor, NodeEditor):
         advice = (*editor.source.at_export, *(f"{fix.where}: {fix.at_export}" for fix in chosen))
         editor.source = replace(editor.source, at_export=advice)

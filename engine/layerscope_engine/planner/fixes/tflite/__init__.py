@@ -6,7 +6,7 @@ from .precision import in_float
 from .spectra import spectrum_as_products
 from .state import first_subgraph, state_outside
 
-RESTRUCTURINGS = (state_outside, static_shapes, first_subgraph, spectrum_as_products, in_float)
-"""The changes that span operators. Each edits a file, and says what it did, or returns None where it does not apply."""
+RESTRUCTURINGS = (state_outside, first_subgraph, spectrum_as_products, in_float, static_shapes)
+"""The changes that span operators, in the order to make them. Each says what it did, or gives None."""
 
 __all__ = ["RESTRUCTURINGS", "Editor"]

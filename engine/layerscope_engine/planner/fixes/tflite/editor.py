@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from ....errors import LayerscopeError
 from ....frontends.tflite import ABSENT, Buffer, File, GraphBuilder, Operator, Subgraph, Tensor, lower, values_of
 from ....frontends.tflite.emitting import emit, emit_layer
 from ....frontends.tflite.meaning import Meaning
+from ....frontends.tflite.writer import MAX_BYTES
 from ....layers import Model, Reshape
 from ....tensors import TensorInfo
 from ..weights import Array, recoded
@@ -81,6 +83,9 @@ class Editor(GraphBuilder):
             if self.slots[number] != [operator] or any(self.tensors[i].shape != old[i].shape for i in touched(operator))
         }
 
+    def is_unchanged(self) -> bool:
+        return not self.drops_subgraphs and not self.changed() and tuple(self.tensors) == self.graph.tensors
+
     def info(self, index: int) -> TensorInfo:
         return Meaning(Subgraph((self.tensors[index],), (), (), ())).describe(0)
 
@@ -100,7 +105,7 @@ class Editor(GraphBuilder):
         if not maker or maker.type not in UNPACKING or len(maker.inputs) != 1 or maker.inputs[0] == ABSENT:
             return tensor
         source = self.unpacked(maker.inputs[0])
-        if not source.buffer:
+        if not source.buffer or tensor.nbytes > MAX_BYTES:
             return tensor
         return holding(tensor, values_of(source) if maker.type == "DENSIFY" else self.real_values(maker.inputs[0]))
 
@@ -111,6 +116,8 @@ class Editor(GraphBuilder):
     def _piece(self, number: int) -> tuple[Model, dict[str, int]]:
         """Also gives the tensor of each value that the file holds as the piece does."""
         operator = self.graph.operators[number]
+        if any(self.tensors[i].sparsity and self.tensors[i].nbytes > MAX_BYTES for i in touched(operator)):
+            raise LayerscopeError("Its dense weights would not fit in a file.")
         tensors = {i: self.tensors[i] if i in operator.outputs else self.unpacked(i) for i in touched(operator)}
         model, meaning, indices = meaning_of(operator, tensors)
         sources = {value: indices[n] for n, value in meaning.values.items() if indices[n] not in operator.outputs}
@@ -134,10 +141,11 @@ class Editor(GraphBuilder):
         """From last to first, without the operators that the changes left with no reader."""
         graph = self.graph
         was_read = {*graph.outputs, *(index for operator in graph.operators for index in operator.inputs)}
-        needed = {*self.outputs, *(self.makers.keys() - was_read)}
+        needed = {*self.outputs}
         for number in reversed(range(len(self.slots))):
             for operator in reversed(self.slots[number]):
-                if not operator.outputs or not needed.isdisjoint(operator.outputs) or calls_subgraph(operator):
+                was_idle = operator is graph.operators[number] and was_read.isdisjoint(operator.outputs)
+                if was_idle or not needed.isdisjoint(operator.outputs):
                     needed.update(operator.inputs)
                     yield number, operator
 

@@ -17,9 +17,9 @@ from .editor import Editor, holding, meaning_of, renumbered, touched
 
 MAX_UNROLLED = 20_000
 """The most operators that the loops of a model are followed for."""
-MAX_FOLDED_SIZE = 1 << 22
-"""The most elements of a constant that is worked out."""
-_MAX_NESTING = 8
+MAX_FOLDED_SIZE = 1 << 25
+"""The most elements, in all, of the constants that are worked out."""
+_MAX_NESTING, _TENSORS_PER_STEP = 8, 8
 
 
 def _is_plain(tensor: Tensor) -> bool:
@@ -31,8 +31,9 @@ class _Unroller:
 
     def __init__(self, editor: Editor) -> None:
         self.editor, self.tensors = editor, editor.tensors
-        self.steps = 0
-        self._constants: dict[tuple[int, int], int] = {}
+        self.steps = self.folded = 0
+        self._constants: dict[int, dict[int, int]] = {}
+        """The copies of each subgraph's constants, which all its calls share."""
         self._read: set[int] = {*editor.inputs}
 
     def is_known(self, index: int) -> bool:
@@ -40,9 +41,6 @@ class _Unroller:
         return _is_plain(tensor) and index not in self._read and bool(tensor.buffer or not tensor.size)
 
     def run(self, operator: Operator, depth: int = 0) -> None:
-        self.steps += depth > 0
-        if self.steps > MAX_UNROLLED or depth > _MAX_NESTING:
-            raise LayerscopeError("The loops are too long to unroll.")
         if operator.type == "WHILE":
             self._give(self._loop(operator, depth + 1), operator.outputs)
         elif operator.type == "IF":
@@ -60,23 +58,21 @@ class _Unroller:
     def _loop(self, operator: Operator, depth: int) -> Sequence[int]:
         state: Sequence[int] = operator.inputs
         while self._truth(self._call(operator.settings["cond_subgraph_index"], state, depth)[0]):
-            self.steps += 1
             state = self._call(operator.settings["body_subgraph_index"], state, depth)
-            if self.steps > MAX_UNROLLED:
-                raise LayerscopeError("The loops are too long to unroll.")
         return state
 
     def _call(self, number: int, arguments: Sequence[int], depth: int) -> list[int]:
         graph: Subgraph = self.editor.file.subgraphs[number]
-        indices = dict(zip(graph.inputs, arguments, strict=True))
+        self.steps += max(len(graph.operators), len(graph.tensors) // _TENSORS_PER_STEP, 1)
+        if self.steps > MAX_UNROLLED or depth > _MAX_NESTING:
+            raise LayerscopeError("The loops are too long to unroll.")
+        indices = self._constants.setdefault(number, {}) | dict(zip(graph.inputs, arguments, strict=True))
         for index, tensor in enumerate(graph.tensors):
-            if index not in indices and (number, index) not in self._constants:
+            if index not in indices:
                 indices[index] = len(self.tensors)
                 self.tensors.append(replace(tensor, name=f"{tensor.name}_{len(self.tensors)}"))
                 if tensor.buffer:
-                    self._constants[number, index] = indices[index]
-            elif index not in indices:
-                indices[index] = self._constants[number, index]
+                    self._constants[number][index] = indices[index]
         for operator in graph.operators:
             self.run(renumbered(operator, indices), depth)
         return [indices[index] for index in graph.outputs]
@@ -94,6 +90,7 @@ class _Unroller:
         """Makes a tensor a constant, unless it is an output of the model."""
         tensor = self.tensors[index]
         if index not in self.editor.outputs:
+            self.folded += values.size
             self.tensors[index] = holding(tensor, values.astype(STORAGE[tensor.type]).reshape(tensor.shape))
         return index not in self.editor.outputs
 
@@ -120,7 +117,7 @@ class _Unroller:
 
     def _computed(self, operator: Operator, result: Tensor) -> Array | None:
         """The values that are too many for the front end to work out."""
-        if result.size > MAX_FOLDED_SIZE:
+        if self.folded + result.size > MAX_FOLDED_SIZE:
             return None
         if operator.type == "ZEROS_LIKE":
             return np.zeros(result.shape)

@@ -8,7 +8,7 @@ from ..weights import is_scaled
 from ..wiring import Change
 from .editor import Editor, holding, renumbered, touched
 
-_KEPT = ("QUANTIZE", "DEQUANTIZE", "CAST", "CUSTOM", "LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM", "SVDF")
+_KEPT = ("CAST", "CUSTOM", "LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM", "SVDF")
 _WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED")
 
 
@@ -32,7 +32,10 @@ def in_float(editor: Editor) -> Change | None:
                 editor.tensors.append(holding(twin, editor.real_values(index)) if tensor.buffer else twin)
                 if not tensor.buffer and index not in operator.outputs:
                     editor.operator("DEQUANTIZE", [index], [twins[index]])
-        editor.operators.append(renumbered(operator, twins))
+        if operator.type in ("QUANTIZE", "DEQUANTIZE"):
+            editor.copy(twins[operator.inputs[0]], twins[operator.outputs[0]])
+        else:
+            editor.operators.append(renumbered(operator, twins))
         for index in (index for index in operator.outputs if twins[index] != index):
             editor.operator("QUANTIZE", [twins[index]], [index])
         editor.place(number)
