@@ -119,19 +119,18 @@ class Measurement:
         if self._on_gpu:
             self._repeat_on_gpu(bare, budget, report)
             return
-        stamps, start = list[float](), time.perf_counter()
+        stamps, start = [0.0] * (len(self.steady) + 1), time.perf_counter()  # Growing it would count as a step's time.
 
         def stamped(index: int, function: Kernel, inputs: tuple[Tensor, ...]) -> Results:
-            stamps.append(time.perf_counter())  # A step lasts until the next begins, so freeing its inputs counts.
+            stamps[index] = time.perf_counter()  # A step lasts until the next begins, so freeing its inputs counts.
             return function(*inputs)
 
         watched = _intercepted(self.program, stamped)
         while not is_settled(self.whole, spent := time.perf_counter() - start, budget):
             report(min(spent / budget, 1) if budget else 0)
             self.whole.append(wall_seconds(bare, CPU))
-            stamps.clear()
             watched.execute(self._inputs)
-            stamps.append(time.perf_counter())
+            stamps[-1] = time.perf_counter()
             for times, (begun, ended) in zip(self.steady, itertools.pairwise(stamps), strict=True):
                 times.append(ended - begun)
 

@@ -44,7 +44,7 @@ def new_figure(record: ProfileRecord, title: str, heights: Sequence[float]) -> t
     for panel in panels:
         panel.spines[["top", "right"]].set_visible(False)
         panel.set_axisbelow(True)
-        panel.tick_params(labelsize=8)
+        panel.tick_params(which="both", labelsize=8)
     return figure, panels
 
 
