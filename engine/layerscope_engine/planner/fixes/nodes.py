@@ -23,7 +23,8 @@ class Rewritten(Source):
     def network(self, model: Model, options: RouteOptions) -> Network:
         unread = f"This copy has fixes that no {self.original.format} file holds yet, so the front end is not judged."
         notes = (f"{unread} Make them at export, and plan the new file.",) * (self.original.routes != Source.routes)
-        return replace(super().network(model, options), notes=notes)
+        judge = self.original if "backends" in self.original.routes else Source()
+        return replace(judge.network(model, replace(options, route="backends")), notes=notes)
 
 
 class NodeEditor:
