@@ -32,7 +32,7 @@ class Drawing:
         self.seed = seed
         self.r = r = random.Random(seed)
         self.n = Net(r.choice([10, 10, 13]), r.getrandbits(32))
-        self.shape = r.choice([(1, 4, 6, 5)] * 4 + [(2, 4, 5, 5), (2, 6), (1, 6), (2, 4, 6)])
+        self.shape = r.choice([(1, 4, 6, 5)] * 4 + [(2, 4, 5, 5), (2, 6), (1, 6), (3, 3), (2, 4, 6)])
         is_open = r.random() < 0.15
         self.x = self.n.given(self.n.random(*self.shape), ("batch", *self.shape[1:]) if is_open else None, "x")
         self.shared = {}
@@ -79,6 +79,8 @@ class Drawing:
             case "add":
                 other = r.choice([shape, shape[1:], (last,), (1,) * rank, ()])
                 return n.Add(*r.sample([x, r.choice([self.w, self.w, n.x])(*other) if self.chance(0.8) else x], 2))
+            case "product" if rank == 2 and self.chance(0.2):
+                return n.MatMul(self.w(shape[0], shape[0]), x)
             case "product":
                 y = n.MatMul(x, self.w(last, 3) if self.chance(0.9) else n.x(last, 3))
                 return n.Add(y, self.w(*r.choice([(3,), (3,), (1, 3), (1,)]))) if self.chance(0.6) else y
@@ -131,10 +133,30 @@ class Drawing:
         model = onnx.shape_inference.infer_shapes(self.n.model(self.x), data_prop=True)
         if self.chance(0.5):
             model.graph.ClearField("value_info")
+        self.spoil(model.graph, self.r.randrange(30))
         return model
 
+    def spoil(self, graph, way):
+        """Valid files that exporters and editors leave behind."""
+        declared = self.r.choice([*graph.output, *graph.value_info]).type.tensor_type
+        if way == 0:
+            declared.ClearField("shape")
+        elif way == 1 and declared.shape.dim:
+            declared.shape.dim[0].dim_param = "open"
+        elif way == 2:
+            graph.input[0].type.tensor_type.shape.dim[0].dim_value = -1
+        elif way == 3:
+            graph.node.reverse()
+        elif way == 4:
+            graph.initializer.append(numpy_helper.from_array(np.ones(2, self.r.choice(["f2", "u1", "i4"])), "unread"))
+        elif way == 5:
+            graph.initializer.append(numpy_helper.from_array(np.ones([1] * 6, "f4"), "unread"))
+        elif way == 6:
+            graph.input.extend(helper.make_tensor_value_info(t.name, t.data_type, t.dims) for t in graph.initializer)
+
     def saved(self, folder):
-        onnx.save(self.model(), path := Path(folder, f"{self.seed}.onnx"))
+        path, model = Path(folder, f"{self.seed}.onnx"), self.model()
+        onnx.save(model, path, save_as_external_data=self.chance(0.03), location=f"{self.seed}.bin", size_threshold=100)
         return path, self.n.feed
 
 

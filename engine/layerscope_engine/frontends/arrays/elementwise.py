@@ -78,6 +78,13 @@ def multiply(x: Value, y: Operand) -> Value:
     return x if y == 1 else binary("Mul", x, y)
 
 
+def power(x: Value, y: Operand) -> Value:
+    """A square or a cube is a product: the accelerated backends raise only positive numbers to a power."""
+    y = x.like(y)
+    exponent = y.read().item() if y.is_constant and y.size == 1 and y.rank <= x.rank else None
+    return multiply(multiply(x, x), x if exponent == 3 else 1) if exponent in (2, 3) else binary("Power", x, y)
+
+
 def affine(x: Value, gain: Value | None, shift: Value | None) -> Value:
     x = multiply(x, gain) if gain else x
     return add(x, shift) if shift else x
@@ -108,10 +115,8 @@ def clip(x: Value, low: Operand | None, high: Operand | None) -> Value:
     if x.is_constant or not x.dtype.is_float or any(isinstance(bound, Value) for bound in bounds):
         x = x if low is None else binary("Maximum", x, low)
         return x if high is None else binary("Minimum", x, high)
-    lowest, highest = (
-        float(np.clip(limit if bound is None else bound, -_FLOAT32_MAX, _FLOAT32_MAX))  # type: ignore[arg-type]
-        for bound, limit in zip(bounds, (-np.inf, np.inf), strict=True)
-    )
+    limits = [limit if bound is None else bound for bound, limit in zip(bounds, (-np.inf, np.inf), strict=True)]
+    lowest, highest = np.array(limits, float).clip(-_FLOAT32_MAX, _FLOAT32_MAX).tolist()
     if (lowest, highest) == (0, _FLOAT32_MAX):
         return activation("ReLu", x)
     return activation("BoundedReLu", x, highest, min(lowest, highest))

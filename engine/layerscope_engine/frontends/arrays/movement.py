@@ -201,7 +201,8 @@ def gather(x: Value, axis: int, indices: Value | ArrayLike) -> Value:
     if isinstance(indices, Value) and indices.dtype.is_float:
         raise ShapeError("Its indices are not whole numbers.")
     if isinstance(indices, Value) and not (indices.is_constant and indices.size <= MAX_PARAMETERS):
-        return graph.layer(layers.Gather, x, indices, axis=axis)
+        picked = graph.layer(layers.Gather, x, raised(indices, 1), axis=axis)
+        return picked if indices.rank else squeeze(picked, [axis])
     at, side = indices.read() if isinstance(indices, Value) else np.asarray(indices), x.shape[axis]
     if at.size and not -side <= at.min() <= at.max() < side:
         raise ShapeError(f"An index lies outside a dimension of {side}.")

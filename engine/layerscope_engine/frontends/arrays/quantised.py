@@ -103,7 +103,7 @@ class _Fusion:
     def source(self, name: str) -> str | None:
         if name not in self.stored and (grid := self.graph.grids.get(name)):
             weights = self.graph.folded(partial(_on_grid, grid=grid), [Value(self.graph, name)], grid)
-            return weights and weights.name
+            return weights.name if weights else None
         return self.stored.get(name)
 
     def add(self, node: Node) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from ...backends.rules import Rule
-from ...layers import ArgMinMax, Layer, Model, StandIn
+from ...layers import ArgMinMax, Layer, Model, Reshape, StandIn
 from ...tensors import S32, S64, TensorInfo
 from ..source import Network, Objection, RouteOptions, Source, with_terminals
 
@@ -22,9 +22,16 @@ def narrow(info: TensorInfo) -> TensorInfo:
     return info.replace(dtype=S32) if info.dtype is S64 else info
 
 
-def _narrowed(layer: Layer) -> Layer:
-    narrowed = layer.map_tensors(narrow)
-    return narrowed.replace(output_type=S32) if isinstance(layer, ArgMinMax) else narrowed
+def _usable(info: TensorInfo) -> TensorInfo:
+    """A scalar is a vector of one, since many layers do not load with one."""
+    return narrow(info if info.rank or info.unranked else info.replace(shape=(1,)))
+
+
+def _with_usable_tensors(layer: Layer) -> Layer:
+    changed = layer.map_tensors(_usable)
+    if isinstance(changed, Reshape):
+        return changed.replace(target_shape=changed.output.shape) if not layer.results[0].rank else changed
+    return changed.replace(output_type=S32) if isinstance(layer, ArgMinMax) else changed
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,8 +41,8 @@ class ArraySource(Source):
     notes: tuple[str, ...]
 
     def network(self, model: Model, options: RouteOptions) -> Network:
-        nodes = tuple(replace(node, layer=_narrowed(node.layer)) for node in model.nodes)
-        tensors = {name: narrow(info) for name, info in model.tensors.items()}
+        nodes = tuple(replace(node, layer=_with_usable_tensors(node.layer)) for node in model.nodes)
+        tensors = {name: _usable(info) for name, info in model.tensors.items()}
         standing = {node.operator: node.operator_type for node in nodes if isinstance(node.layer, StandIn)}
         objections = tuple(
             Objection(NO_LAYERS(obstacle=self.obstacles[index]), index, kind)

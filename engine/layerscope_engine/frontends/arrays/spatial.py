@@ -71,8 +71,7 @@ def pool(algorithm: str, x: Value, window: Window, *, ceil: bool = False, count_
         layers.Pooling2d if len(window.kernel) == 2 else layers.Pooling3d, x, pool_type=algorithm,
         output_shape_rounding="Ceiling" if ceil else "Floor",
         padding_method="IgnoreValue" if count_padding else "Exclude",
-        **dict(zip(("pool_width", "pool_height", "pool_depth"), reversed(window.kernel), strict=False)),
-        **window.fields(),
+        **window.fields() | dict(zip(("pool_width", "pool_height", "pool_depth"), window.kernel[::-1], strict=False)),
     )  # fmt: skip
 
 
@@ -112,7 +111,7 @@ def _resize_layer(x: Value, positions: Mapping[int, Array], *, nearest: bool) ->
         return None
     sides: Shape = tuple([len(positions[axis]) if axis in positions else x.shape[axis] for axis in range(2, x.rank)])
     for corners, centres in ((False, False), (False, True), (True, False)):
-        mode = {"align_corners": corners, "half_pixel_centers": centres}
+        mode: dict[str, Any] = {"align_corners": corners, "half_pixel_centers": centres}
         if all(
             np.allclose(_armnn_positions(n, len(at), nearest=nearest, **mode), at.clip(0, n - 1), 1e-6, 1e-5)
             for at, n in ((at, x.shape[axis]) for axis, at in positions.items())
@@ -125,8 +124,10 @@ def _resize_layer(x: Value, positions: Mapping[int, Array], *, nearest: bool) ->
 
 
 def _cubic(distance: Array, a: float) -> Array:
+    far = ((distance - 5) * distance + 8) * distance * a - 4 * a
     near = ((a + 2) * distance - (a + 3)) * distance**2 + 1
-    return np.where(distance <= 1, near, ((distance - 5) * distance + 8) * distance * a - 4 * a)
+    weights: Array = np.where(distance <= 1, near, far)
+    return weights
 
 
 def resize(

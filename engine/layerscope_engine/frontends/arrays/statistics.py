@@ -122,5 +122,5 @@ def group_norm(x: Value, groups: int, gain: Value | None, shift: Value | None, e
 def local_response_norm(x: Value, size: int, alpha: float, beta: float, bias: float) -> Value:
     if size % 2 == 0:
         raise Inexpressible("Its window spans an even number of channels.")
-    fields = {"norm_size": size, "alpha": alpha / size, "beta": beta, "k": bias}
-    return reshape(x.graph.layer(layers.Normalization, _as_image(x), **fields), x.shape)
+    made = x.graph.layer(layers.Normalization, _as_image(x), norm_size=size, alpha=alpha / size, beta=beta, k=bias)
+    return reshape(made, x.shape)

@@ -66,12 +66,10 @@ def transposed_convolution(x: Value, weights: Value, bias: Value | None, window:
         raise Inexpressible("Arm NN transposes convolutions only over height and width, and extends only their ends.")
     if groups > 1:
         return _by_group(functools.partial(transposed_convolution, window=window), x, weights, bias, groups)
+    # Arm NN's layer only crops, so zeros at the end of the kernel do the extending.
+    kernel = pad(_spread(weights, window), [(0, 0), (0, 0), *((0, max(-after, 0)) for _, after in window.pads)])
     fields = replace(window, pads=[(before, max(after, 0)) for before, after in window.pads]).fields()
-    if min(after for _, after in window.pads) < 0:
-        axes = zip(x.shape[2:], window.strides, window.reach, window.pads, strict=True)
-        sides = [(side - 1) * stride + reach - sum(pads) for side, stride, reach, pads in axes]
-        fields |= {"output_shape_enabled": True, "output_shape": (x.shape[0], weights.shape[1], *sides)}
-    return x.graph.layer(layers.TransposeConvolution2d, x, swap(_spread(weights, window), 0, 1), bias, **fields)
+    return x.graph.layer(layers.TransposeConvolution2d, x, swap(kernel, 0, 1), bias, **fields)
 
 
 def linear(x: Value, weights: Value, bias: Value | None = None, *, transposed: bool = False) -> Value:

@@ -14,10 +14,11 @@ from ...tensors import F32, S32, Shape, TensorInfo
 from ...tensors.info import MAX_ARMNN_RANK
 from ..arrays import MALFORMED
 from ..arrays.source import narrow
+from ..lowering import Refused
 from ..source import Network, Objection, with_terminals
 from . import rules
 from .document import Document, declared_shape, declared_type, reads, running_order
-from .parser_operators import READERS, Refused, fused_products
+from .parser_operators import READERS, fused_products
 from .weights import External, Stored, type_name, type_number
 
 _TYPES = {"FLOAT": F32, "INT32": S32, "INT64": S32}

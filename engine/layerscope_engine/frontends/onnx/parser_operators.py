@@ -15,7 +15,6 @@ from ...tensors import Shape, TensorInfo
 from ..arrays.source import narrow
 from ..arrays.spatial import Window
 from ..operators import as_rows
-from ..tflite.route import Refused
 from . import rules
 from .document import Document
 from .operators.windows import window_of
@@ -23,8 +22,6 @@ from .weights import stored
 
 if TYPE_CHECKING:
     from .parser import Parser
-
-__all__ = ["READERS", "Refused", "fused_products"]
 
 _ACTIVATIONS = {"Relu": "ReLu", "Sigmoid": "Sigmoid", "Tanh": "TanH", "LeakyRelu": "LeakyReLu"}
 _LARGEST = float(np.finfo(np.float32).max)
@@ -53,7 +50,7 @@ def _inputs(p: "Parser", *counts: int, floats: bool = True) -> list[str]:
     return names
 
 
-def _warn_if_given(p: "Parser", name: str, usual: object) -> None:
+def _warn_if_given(p: "Parser", name: str, usual: int) -> None:
     value = _attributes(p.node).get(name, usual)
     if np.any(np.not_equal(value, usual)):
         p.note(rules.IGNORED, name, value=value)
@@ -111,7 +108,7 @@ def _addend(p: "Parser", name: str, rank: int) -> str:
 
 def fused_products(document: Document) -> tuple[dict[int, int], set[int]]:
     """The MatMul of each Add that adds an initialiser to one, by index; and the MatMuls that nothing else reads."""
-    graph, products, fused = document.proto.graph, dict[str, int](), {}
+    graph, products, fused = document.proto.graph, dict[str, int](), dict[int, int]()
     for index, node in enumerate(graph.node):
         if node.op_type == "MatMul":
             products.update(dict.fromkeys(node.output, index))
@@ -153,8 +150,8 @@ def matmul(p: "Parser") -> None:
 
 def _fully_connected(p: "Parser", product: NodeProto, bias: str | None) -> None:
     if bias and product.output[0] in p.refused:
-        sources = [p.known[product.output[0]].value, p.constant(bias, "bias")]
-        return p.finish(layers.ElementwiseBinary, *sources, operation="Add")
+        addends = p.known[product.output[0]].value, p.constant(bias, "bias")
+        return p.finish(layers.ElementwiseBinary, *addends, operation="Add")
     x, weights = _factors(p, product)
     if weights == product.input[0]:
         p.note(rules.SWAPPED, weights)
@@ -243,6 +240,8 @@ def pool(p: "Parser") -> None:
 def batch_norm(p: "Parser") -> None:
     x, *names = _inputs(p, 5)
     gain, shift, mean, variance = (p.constant(name, "statistics") for name in names)
+    if p.info(x).rank == 5 and p.info(x).shape[4] > 1:
+        p.note(rules.DEEP_NORM, shape=p.info(x).shape)
     epsilon = _attributes(p.node).get("epsilon", 1e-5)
     p.finish(layers.BatchNormalization, p.operand(x), mean, variance, shift, gain, eps=epsilon)
 

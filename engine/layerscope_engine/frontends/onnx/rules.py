@@ -178,3 +178,9 @@ NEGATIVE_INDEX = _warns(
     "{subject} has some.",
     advice="Export indices that count from the start.",
 )
+DEEP_NORM = _warns(
+    "five-dimensions",
+    "The parser passes a BatchNormalization on in any rank, but it is computed over four dimensions only.",
+    "Its input is {shape}.",
+    advice="Fold it into the weights before it at export.",
+)

@@ -25,8 +25,8 @@ NEAREST = {"DOUBLE": F32, "UINT16": S32, "UINT32": S64, "UINT64": S64, "INT4": Q
 """Types that Arm NN lacks, and what holds their values."""
 DATA_TYPES = EXACT | NEAREST
 
-_NAMES = {number: name for name, number in TensorProto.DataType.items()}
-_NUMBERS = {dtype: TensorProto.DataType.Value(name) for name, dtype in EXACT.items()}
+_NAMES: dict[int, str] = {number: name for name, number in TensorProto.DataType.items()}
+_NUMBERS: dict[DataType, int] = {dtype: TensorProto.DataType.Value(name) for name, dtype in EXACT.items()}
 
 
 def type_name(number: int) -> str:

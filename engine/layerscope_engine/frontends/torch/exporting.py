@@ -81,7 +81,9 @@ def _exported(module: nn.Module, examples: Mapping[str, Tensor]) -> ExportedProg
         count = len(examples)
     pairs = list(examples.items())
     with torch.inference_mode(False), torch.enable_grad():
-        program = torch.export.export(module, tuple(t for _, t in pairs[:count]), dict(pairs[count:]), strict=False)
+        program: ExportedProgram = torch.export.export(
+            module, tuple(t for _, t in pairs[:count]), dict(pairs[count:]), strict=False
+        )
     for node in program.graph.nodes:
         if name_of(node) == "embedding" and node.args[1].meta["val"].dtype not in (torch.int32, torch.int64):
             raise TypeError("An embedding takes integers.")

@@ -46,7 +46,7 @@ class Lowering:
         parents = {path[:at] for path in paths for at, letter in enumerate(path) if letter == "."} | {""}
         for node in calls:
             if name_of(node) == "getitem":
-                self.values[node] = self.values[node.args[0]][node.args[1]]  # type: ignore[index]
+                self.values[node] = self.values[node.args[0]][node.args[1]]
             elif _examples(node):
                 label = f"{_path(node)}.{node.name}".lstrip(".") if _path(node) in parents else _path(node)
                 self.origins[node] = label, len(self.origins), name_of(node)

@@ -1,6 +1,7 @@
 """Kernels for the ONNX and torch operators that Arm NN has no layer for, beyond those that TfLite has too."""
 
 import functools
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -12,7 +13,8 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from ...errors import LayerscopeError
 from ...frontends.arrays.calls import Operand, TorchName
 from ...layers import StandIn
-from ...tensors import TensorInfo
+from ...tensors import Shape, TensorInfo
+from .images import padded
 from .movement import from_start
 from .registry import operation
 from .storage import TORCH_TYPES, in_float, in_float_or_integers, shaped
@@ -63,6 +65,19 @@ def scatter_nd(layer: StandIn, x: Tensor, indices: Tensor, updates: Tensor, *, r
     changes = updates.reshape(len(rows), -1)
     at = rows[:, None].expand_as(changes)
     return scatter_elements(layer, table, at, changes, axis=0, reduction=reduction).reshape(x.shape)
+
+
+@operation("max_pool_indices")
+def max_pool_indices(
+    layer: StandIn, x: Tensor, *, kernel: Shape, strides: Shape, dilations: Shape, pads: Sequence[tuple[int, int]]
+) -> Tensor:
+    """Where each window's maximum lies in the flat input. A stride of extra padding covers any rounding up."""
+    frame = [(before, after + stride) for (before, after), stride in zip(pads, strides, strict=True)]
+    pool = getattr(F, f"max_pool{len(kernel)}d")
+    _, at = pool(padded(x.float(), frame, -math.inf), kernel, strides, 0, dilations, return_indices=True)
+    at = at[tuple(map(slice, layer.outputs[0].shape))]
+    places = padded(torch.arange(x.numel(), device=x.device).reshape(x.shape), frame)
+    return places.flatten(2).gather(2, at.flatten(2)).reshape(at.shape)
 
 
 @operation("grid_sample")

@@ -29,6 +29,7 @@ def arithmetic(n):
     yield from (n.op(kind, positive) for kind in ("Exp", "Log", "Sqrt", "Reciprocal", "Floor", "Ceil", "Sin"))
     yield from (n.op(kind, n.Greater(x, 0.0), n.Not(n.Less(y, 0.0))) for kind in ("And", "Or", "Xor"))
     whole = n.Cast(n.Mul(x, 20.0), to=T.INT64)
+    yield from (n.Pow(x, 2.0), n.Pow(x, 3.0))
     yield from (n.Pow(positive, y), n.Div(whole, 3), n.Equal(whole, 2), n.Cast(whole, to=T.BOOL), n.Identity(x))
 
 
@@ -84,12 +85,15 @@ def movement(n):
         yield from (n.Pad(x, [1, 2], None, [-1], mode="wrap"), n.CenterCropPad(x, [5, 3], axes=[2, 3]))
 
 
-@case(18, standing="ScatterND ScatterElements GatherElements GridSample")
+@case(18, standing="ScatterND ScatterElements GatherElements GridSample MaxPool MaxUnpool")
 def scattering(n):
     x, at = n.x(3, 4), n.given(np.array([[2, -1, 0, 1]]))
     yield from (n.ScatterND(x, [[2], [0]], n.x(2, 4), reduction=how) for how in ("none", "add", "max"))
     yield from (n.ScatterElements(x, at, n.x(1, 4)), n.GatherElements(x, at))
     yield n.GridSample(n.x(1, 2, 4, 5), n.x(1, 3, 3, 2), padding_mode="border")
+    image, halving = n.x(2, 3, 5, 6), {"kernel_shape": [2, 2], "strides": [2, 2]}
+    yield n.MaxUnpool(*n.MaxPool(image, outputs=2, **halving), [2, 3, 5, 6], **halving)
+    yield from n.MaxPool(image, outputs=2, pads=[1, 0, 0, 1], ceil_mode=1, **halving)
 
 
 @case(11, 17)
@@ -222,14 +226,14 @@ def attention(n):
     yield n.RotaryEmbedding(q, n.w(5, 4), n.w(5, 4), n.given(np.array([[0, 3, 1]])))
 
 
-@case(18, standing="NonMaxSuppression NonZero Gather Shape Cast MaxPool RoiAlign Hardmax Col2Im")
+@case(18, standing="NonMaxSuppression NonZero Gather Shape Cast RoiAlign Hardmax Col2Im")
 def computed_by_reference(n):
     x = n.x(1, 2, 4, 4)
     boxes = n.Add(n.x(1, 6, 4), [0.0, 0, 2, 2])
     kept = n.NonMaxSuppression(boxes, n.x(1, 1, 6), [4], [0.3])
     yield from (n.Gather(kept, 2, axis=1), n.Cast(n.NonZero(n.Greater(x, 0.0)), to=T.FLOAT), n.Shape(kept))
     yield from (n.Hardmax(x), n.RoiAlign(x, [[0.0, 0, 3, 3]], [0], output_height=2, output_width=2))
-    yield from (n.MaxPool(x, kernel_shape=[2, 2], strides=[2, 2], outputs=2)[1], n.Col2Im(n.x(1, 4, 4), [3, 3], [2, 2]))
+    yield n.Col2Im(n.x(1, 4, 4), [3, 3], [2, 2])
 
 
 def branch(name, build):
@@ -281,3 +285,15 @@ def test_a_local_function_is_credited_to_its_call(tmp_path):
     y = net.Leak(net.Leak(net.x(8), slope=0.5, domain="mine"), domain="mine")
     model = assert_matches(net.save(y, tmp_path, functions=[function]), net.feed)
     assert [(node.operator, node.operator_type) for node in model.nodes] == [(0, "Leak"), (1, "Leak")]
+
+
+def test_the_choice_of_layers_adds_no_problems_of_its_own(tmp_path):
+    n = Net()
+    x = n.x(2, 4, 6, 8)
+    outputs = [
+        n.ConvTranspose(x, n.w(4, 3, 2, 2), n.w(3), strides=[3, 3], output_padding=[2, 2]),
+        n.Sqrt(n.Add(n.ReduceMean(n.Pow(x, 2.0), keepdims=0), 3.0)),
+        n.Gather(x, n.given(np.array(1))),
+        n.Slice(n.Transpose(n.Reshape(x, [2, 4, 3, 2, 8]), perm=[2, 3, 0, 1, 4]), [1], [2]),
+    ]
+    assert not ls.plan(assert_matches(n.save(outputs, tmp_path), n.feed), route="backends").problems

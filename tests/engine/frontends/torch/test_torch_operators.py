@@ -58,8 +58,8 @@ AS_LAYERS = {
         x + torch.ones_like(x), x.double().float()])),
     "movement": (IMAGE, lambda: Function(lambda x: [
         x, x.permute(3, 0, 2, 1).reshape(8, -1), x[1, :, ::2, -3:], x[..., None].squeeze(), x.flip(1, 3),
-        *x.split(3, 1), torch.stack(x.unbind(1), -1), x[:, :1].expand(3, -1, 4, -1, -1), x.repeat(1, 2, 1, 1), x.roll(2, 2),
-        x[:, [3, 0]], F.pixel_shuffle(x, 2), F.pixel_unshuffle(x, 2), x.unfold(2, 3, 2), assigned(x),
+        *x.split(3, 1), torch.stack(x.unbind(1), -1), x[:, :1].expand(3, -1, 4, -1, -1), x.repeat(1, 2, 1, 1),
+        x.roll(2, 2), x[:, [3, 0]], F.pixel_shuffle(x, 2), F.pixel_unshuffle(x, 2), x.unfold(2, 3, 2), assigned(x),
         x.transpose(0, 1).as_strided((3, 5), (7, 2)), F.pad(x, (1, -2, 0, 3), value=1.5),
         *(F.pad(x, (1, 2, 3, 0), mode) for mode in ("reflect", "replicate", "circular"))])),
     "reductions": (IMAGE, lambda: Function(lambda x: [

@@ -79,7 +79,7 @@ def function(x: Value, *, op: Operator) -> Value:
 
 @handles("Pow")
 def power(x: Value, y: Value) -> Value:
-    return e.cast(e.binary("Power", e.as_float(x) if y.dtype.is_float else x, y), x.dtype)
+    return e.cast(e.power(e.as_float(x) if y.dtype.is_float else x, y), x.dtype)
 
 
 @handles("Mod")

@@ -1,6 +1,6 @@
 """Operators that sample an image at other positions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from ...arrays import elementwise as e
 from ...arrays.movement import counting
 from .table import MICROSOFT, Ints, Operator, handles, ints, numbers
 
-_ROUNDING = {
+_ROUNDING: dict[str, Callable[[Array], Array]] = {
     "round_prefer_floor": lambda at: np.ceil(at - 0.5),
     "round_prefer_ceil": lambda at: np.floor(at + 0.5),
     "floor": np.floor,

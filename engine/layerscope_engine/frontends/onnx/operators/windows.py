@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 from ....errors import ShapeError
 from ....layers.shapes import same_padding
+from ....tensors import S64, TensorInfo
 from ...arrays import Inexpressible, Value, weighted
 from ...arrays import elementwise as e
-from ...arrays.movement import swap
+from ...arrays.movement import expand, reshape, swap
 from ...arrays.spatial import Window, adaptive_pool, pool
-from .table import HANDLERS, MICROSOFT, handles
+from .movement import scatter_elements
+from .table import HANDLERS, MICROSOFT, Operator, handles, ints
 
 Sizes = Sequence[int]
 
@@ -111,8 +114,21 @@ def fused_convolution(*inputs: Value, activation: str, activation_params: Sequen
 
 
 @handles("MaxPool")
-def max_pool(x: Value, *, ceil_mode: int = 0, storage_order: int = 0, **sliding: Any) -> Value:
-    return pool("Max", x, window_of(x.shape[2:], **sliding), ceil=bool(ceil_mode))
+def max_pool(x: Value, *, op: Operator, ceil_mode: int = 0, storage_order: int = 0, **sliding: Any) -> list[Value]:
+    window = window_of(x.shape[2:], **sliding)
+    largest = pool("Max", x, window, ceil=bool(ceil_mode))
+    if op.wanted == 1 or storage_order:
+        return [largest]
+    return [largest, x.graph.kernel("max_pool_indices", [x], TensorInfo(largest.shape, S64), None, **asdict(window))]
+
+
+@handles("MaxUnpool")
+def unpool(x: Value, indices: Value, shape: Value | None = None, **sliding: Any) -> Value:
+    window = window_of(x.shape[2:], **sliding)
+    axes = zip(x.shape[2:], window.strides, window.kernel, window.pads, strict=True)
+    whole = ints(shape) or [*x.shape[:2], *((n - 1) * stride + size - sum(pads) for n, stride, size, pads in axes)]
+    zeros = expand(x.like(0), (math.prod(whole),))
+    return reshape(scatter_elements(zeros, reshape(indices, (x.size,)), reshape(x, (x.size,))), whole)
 
 
 @handles("AveragePool")

@@ -12,7 +12,7 @@ from ...arrays import elementwise as e
 from ...arrays.quantised import dequantise, quantise
 from .table import Call, data_type, handles
 
-_ARITHMETIC = {"mul": "Mul", "maximum": "Maximum", "minimum": "Minimum", "pow": "Power"}
+_ARITHMETIC = {"mul": "Mul", "maximum": "Maximum", "minimum": "Minimum"}
 _COMPARISONS = {
     "eq": "Equal", "ne": "NotEqual", "gt": "Greater", "ge": "GreaterOrEqual", "lt": "Less", "le": "LessOrEqual",
 }  # fmt: skip
@@ -33,7 +33,7 @@ _SIMPLE: dict[str, Callable[..., Value]] = {
     "hardswish": lambda x: e.activation("HardSwish", x),
     "hardsigmoid": lambda x: e.hard_sigmoid(x, 1 / 6, 0.5),
     "leaky_relu": lambda x, slope=0.01: e.activation("LeakyReLu", x, slope),
-    "celu": lambda x, alpha=1: elu(x, alpha, 1, 1 / alpha),
+    "celu": lambda x, alpha=1: e.multiply(e.activation("Elu", e.multiply(x, 1 / alpha), 1), alpha),
     "_prelu_kernel": e.prelu,
     "log1p": lambda x: e.unary("Log", e.add(x, 1)),
     "log2": lambda x: e.multiply(e.unary("Log", x), 1 / math.log(2)),
@@ -57,13 +57,13 @@ def unary(x: Value, *, call: Call) -> Value:
     return e.unary(_UNARY[call.name], _typed(call, x))
 
 
-@handles(*_ARITHMETIC)
+@handles(*_ARITHMETIC, "pow")
 def arithmetic(x: e.Operand, y: e.Operand, *, call: Call) -> Value:
     left = _typed(call, x)
     if call.dtype is BOOL:
         return e.binary("LogicalOr" if call.name == "maximum" else "LogicalAnd", left, _typed(call, y))
-    if call.name == "pow" and y in (2, 3):
-        return e.multiply(e.multiply(left, left), left if y == 3 else 1)
+    if call.name == "pow":
+        return e.power(left, _typed(call, y))
     return e.binary(_ARITHMETIC[call.name], left, _typed(call, y))
 
 

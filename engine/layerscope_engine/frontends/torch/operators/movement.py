@@ -35,12 +35,13 @@ def filled(_: Value, value: float, *, call: Call, **options: Any) -> Value:
 
 
 @handles("pad", "constant_pad_nd")
-def pad(x: Value, amounts: Sequence[int], *rest: Any, call: Call) -> Value:
+def pad(x: Value, amounts: Sequence[int], *rest: Any) -> Value:
     """The amounts run from the last axis backwards."""
-    mode, value, *_ = (*(rest or ("constant",)), 0) if call.name == "pad" else ("constant", *rest, 0)
+    mode = rest[0] if rest and isinstance(rest[0], str) else "constant"
+    value = next((given for given in rest if isinstance(given, int | float)), 0)
     pairs = list(zip(amounts[::2], amounts[1::2], strict=True))[::-1]
     mode = {"replicate": "edge", "circular": "wrap"}.get(mode, mode)
-    return m.pad(x, [(0, 0)] * (x.rank - len(pairs)) + pairs, mode, value or 0)
+    return m.pad(x, [(0, 0)] * (x.rank - len(pairs)) + pairs, mode, value)
 
 
 @handles("index")

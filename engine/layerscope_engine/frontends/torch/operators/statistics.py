@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from torch import fx
 
 from ....tensors import BOOL
 from ...arrays import Inexpressible, Value
@@ -58,10 +57,10 @@ def variance(
     call: Call,
     correction: float | None = None,
 ) -> Value:
-    if isinstance(dim, bool):
-        dim, unbiased = None, dim
-    centred, count = e.subtract(x, s.reduce("Mean", x, _axes(x, dim))), x.size // call.result.numel()
-    mean = s.reduce("Mean", e.multiply(centred, centred), _axes(x, dim), keepdim)
+    axes = _axes(x, None if isinstance(dim, bool) else dim)
+    unbiased = dim if isinstance(dim, bool) else unbiased
+    centred, count = e.subtract(x, s.reduce("Mean", x, axes)), x.size // call.result.numel()
+    mean = s.reduce("Mean", e.multiply(centred, centred), axes, keepdim)
     return e.multiply(mean, count / (count - (unbiased if correction is None else correction)))
 
 
@@ -98,26 +97,26 @@ def instance_norm(x: Value, gain: Value | None, shift: Value | None, training: b
 def batch_norm(
     x: Value, gain: Value | None, shift: Value | None, mean: Value, variance: Value, _: float, eps: float, *, call: Call
 ) -> Value:
-    maker = call.node.args[0]
-    assert isinstance(maker, fx.Node)
-    weighs_channels = name_of(maker) == "convolution" or (name_of(maker) == "linear" and x.rank == 2)
-    if weighs_channels and len(maker.users) == 1 and not maker.kwargs:
-        source, weights, bias, *sliding = (*call.lowering.resolved(maker.args), *[None] * (len(maker.args) == 2))
-        if (
-            all(v.is_constant for v in (weights, bias, gain, shift, mean, variance) if v)
-            and weights.name not in x.graph.grids
-        ):
-            factor, offset = s.batch_norm_terms(gain, shift, mean, variance, eps)
-            bias = e.add(e.multiply(bias, factor), offset) if bias else offset
-            call.graph.begin(*call.lowering.origins[maker])
-            if not sliding:
-                return linear(source, e.multiply(weights, m.along(factor, 0, 2)), bias)
-            return convolution(
-                source, _scaled(weights, factor, transposed=sliding[3], groups=sliding[5]), bias, *sliding
-            )
-    return s.batch_norm(
-        x, gain or mean.like(np.ones(mean.shape)), shift or mean.like(np.zeros(mean.shape)), mean, variance, eps
-    )
+    gain, shift = gain or mean.like(np.ones(mean.shape)), shift or mean.like(np.zeros(mean.shape))
+    folded = _folded(call, *s.batch_norm_terms(gain, shift, mean, variance, eps))
+    return folded or s.batch_norm(x, gain, shift, mean, variance, eps)
+
+
+def _folded(call: Call, factor: Value, offset: Value) -> Value | None:
+    """The layer before, once more, with the factor in its weights. Quantised weights are left as they are."""
+    maker: Any = call.node.args[0]
+    weighs_channels = name_of(maker) == "convolution" or (name_of(maker) == "linear" and len(call.shape) == 2)
+    if not weighs_channels or len(maker.users) > 1:
+        return None
+    source, weights, *rest = call.lowering.resolved(maker.args)
+    bias, *sliding = rest or [None]
+    if not all(v.is_constant for v in (weights, bias, offset) if v) or weights.name in call.graph.grids:
+        return None
+    call.graph.begin(*call.lowering.origins[maker])
+    bias = e.add(e.multiply(bias, factor), offset) if bias else offset
+    if not sliding:
+        return linear(source, _scaled(weights, factor, transposed=False, groups=1), bias)
+    return convolution(source, _scaled(weights, factor, transposed=sliding[3], groups=sliding[5]), bias, *sliding)
 
 
 def _scaled(weights: Value, factor: Value, *, transposed: bool, groups: int) -> Value:
