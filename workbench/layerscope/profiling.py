@@ -96,7 +96,7 @@ class Profile:
         return self._plot("roofline", backend)
 
     def plot_errors(self, backend: str | None = None) -> "Figure":
-        """Quantisation error, and the error against CpuRef, along the model."""
+        """Quantisation error, and the errors against CpuRef, along the model."""
         return self._plot("errors_along_model", backend)
 
     def to_text(self, top: int = _SHOWN) -> str:

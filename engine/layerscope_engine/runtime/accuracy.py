@@ -1,8 +1,10 @@
 """What each value of a model should be: as CpuRef computes it, and as it would be if nothing were rounded."""
 
 import math
+from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -68,11 +70,19 @@ def distance(values: Tensor, right: Tensor) -> float | None:
     return relative if math.isfinite(relative) else None
 
 
+class Errors(NamedTuple):
+    """Of one value, named as in a LayerRecord."""
+
+    error: float | None
+    own_error: float | None
+    quantisation_error: float | None
+
+
 class Reference:
     """Holds every value of one run, twice for a model that rounds."""
 
     def __init__(self, model: Model, inputs: Mapping[str, Tensor], sample: Sampler, tick: Callable[[], None]) -> None:
-        self._infos = model.tensors
+        self._infos, self._places = model.tensors, {node: place for place, node in enumerate(model.nodes)}
         self._stored = {**inputs, **{name: to_tensor(weights.read()) for name, weights in model.constants.items()}}
         rounds = any(map(is_rounded, model.tensors.values()))
         self._unrounded = {name: _real(x, self._infos[name]) for name, x in self._stored.items()} if rounds else None
@@ -87,10 +97,17 @@ class Reference:
 
     @staticmethod
     def needed_bytes(model: Model) -> int:
-        return sum(info.nbytes + 4 * info.size for info in model.tensors.values())
+        return sum(2 * info.nbytes + 4 * info.size for info in model.tensors.values())
 
-    def errors(self, name: str, stored: Tensor) -> tuple[float | None, float | None]:
-        """A value's distance from CpuRef's, and from the unrounded one."""
-        values, info = _real(stored, self._infos[name]), self._infos[name]
-        unrounded = None if self._unrounded is None else distance(values, self._unrounded[name])
-        return distance(values, _real(self._stored[name], info)), unrounded
+    def errors(self, name: str, nodes: Sequence[Node], made: dict[str, Tensor]) -> Errors:
+        """Of a value that an engine computed in one step from these nodes. `made` has all its values so far."""
+        info, alone = self._infos[name], ChainMap[str, Tensor]({}, made, self._stored)
+        for node in sorted(nodes, key=self._places.__getitem__):
+            results = _stored_results(node, [alone[source] for source in node.inputs])
+            alone.update(zip(node.outputs, results or (), strict=False))
+        values = _real(made[name], info)
+        return Errors(
+            distance(values, _real(self._stored[name], info)),
+            distance(values, _real(alone[name], info)) if name in alone.maps[0] else None,
+            None if self._unrounded is None else distance(values, self._unrounded[name]),
+        )

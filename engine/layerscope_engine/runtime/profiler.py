@@ -10,7 +10,7 @@ import torch
 from ..backends import Backend, backends_of, target_of
 from ..errors import LayerscopeError
 from ..layers import Layer, Node
-from .accuracy import Reference
+from .accuracy import Errors, Reference
 from .execution import check_runnable, checked_seed, compile_model, runnable_model, weights_of, with_constants
 from .fallbacks import refusals
 from .host import device_name, measured_peaks, this_host, using_threads
@@ -60,7 +60,7 @@ class _Findings:
         self.refused: dict[Node, str] = {}
         self.measured: Measurement | None = None
         self.prepare_seconds: float | None = None
-        self.errors: dict[int, list[tuple[float | None, float | None]]] = {}
+        self.errors: dict[int, list[Errors]] = {}
         self.peaks: Peaks | None = None
 
 
@@ -141,8 +141,14 @@ class _Session:
                 )
                 return
             self._reference = Reference(self.model, self.inputs, self.sample, lambda: self._report(0.85, "errors"))
-        errors = self._reference.errors
-        measured.outputs(lambda index, name, values: found.errors.setdefault(index, []).append(errors(name, values)))
+        reference, made = self._reference, dict[str, torch.Tensor]()
+
+        def compare(index: int, name: str, values: torch.Tensor) -> None:
+            made[name] = values
+            found.errors.setdefault(index, []).append(reference.errors(name, measured.program.steps[index].nodes, made))
+            self._report(0.9, "errors")
+
+        measured.outputs(compare)
 
 
 def _backend_record(found: _Findings) -> BackendRecord:
@@ -166,7 +172,7 @@ def _backend_record(found: _Findings) -> BackendRecord:
     firsts = [seconds for seconds in measured.first if seconds is not None]
     whole = Timing.of(sum(firsts) if len(firsts) == len(measured.first) else None, measured.whole)
     summed = sum(row.timing.median or 0 for row in rows)
-    if whole.median and whole.median > max(_BUSY_RATIO * summed, summed + _BUSY_SECONDS):
+    if whole.runs > 1 and (whole.median or 0) > max(_BUSY_RATIO * summed, summed + _BUSY_SECONDS):
         notes.append(_GAP_ON_GPU if program.device != CPU else _GAP_ON_HOST)
     device = device_name(program.device)
     rows = [*_transfers(measured.uploads, "GPU", found), *rows, *_transfers(measured.downloads, "host", found)]
@@ -200,8 +206,8 @@ def _step_rows(found: _Findings, measured: Measurement, index: int, places: dict
     main = replace(
         main, engine=step.engine, computed_in=step.computed_in, timing=timing, peak_bytes=peak,
         macs=sum(node.layer.macs for node in step.nodes), bytes=_bytes(measured, step),
-        error=_worst(pair[0] for pair in errors), quantisation_error=_worst(pair[1] for pair in errors),
-        note=_note(found, measured, index),
+        error=_worst(each.error for each in errors), own_error=_worst(each.own_error for each in errors),
+        quantisation_error=_worst(each.quantisation_error for each in errors), note=_note(found, measured, index),
     )  # fmt: skip
     return [main, *(replace(row, engine=step.engine, note=f"fused into {main.name or main.layer}") for row in fused)]
 

@@ -108,6 +108,8 @@ class LayerRecord:
     quantisation_error: float | None = None
     """The same from the model computed in float32 without rounding."""
     note: str = ""
+    own_error: float | None = None
+    """As `error`, where CpuRef is given the very inputs that this layer had: what the layer alone adds."""
 
 
 @dataclass(frozen=True, slots=True)

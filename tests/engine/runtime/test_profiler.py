@@ -59,7 +59,9 @@ def test_a_wrong_kernel_shows_in_its_layers_error():
         def check(self, layer, target):
             return ()
 
-    assert ls.profile(chain_of(2), Doubling(), budget=0).table.error.tolist() == pytest.approx([0, 1])
+    table = ls.profile(chain_of(3), Doubling(), budget=0).table
+    assert table.error.tolist() == pytest.approx([0, 1, 1])
+    assert table.own_error.tolist() == pytest.approx([0, 1, 0])
 
 
 def test_quantisation_error_is_that_of_rounding():

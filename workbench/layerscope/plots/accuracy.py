@@ -13,7 +13,8 @@ from .figures import literal, new_figure, say
 
 _TITLES = {
     "quantisation_error": "Quantisation error: against the same model in float32 without rounding",
-    "error": "Against the CpuRef engine",
+    "error": "Against the CpuRef engine, built up along the model",
+    "own_error": "Each layer's own error: against the CpuRef engine on the same inputs",
 }
 
 
@@ -27,12 +28,12 @@ def errors_along_model(record: ProfileRecord, results: Sequence[BackendRecord]) 
         column: {
             r.backend: points
             for r in results
-            if (points := _curve(r, column)) and (column, r.backend) != ("error", "CpuRef")
+            if (points := _curve(r, column)) and (column == "quantisation_error" or r.backend != "CpuRef")
         }
         for column in _TITLES
     }
     drawn = [column for column in _TITLES if curves[column]]
-    figure, panels = new_figure(record, "Error along the model", [2.8] * max(len(drawn), 1))
+    figure, panels = new_figure(record, "Error along the model", [2.4] * max(len(drawn), 1))
     if not drawn:
         say(panels[0], "Nothing to compare: that takes a quantised model, or a backend other than CpuRef.")
     for panel, column in zip(panels, drawn, strict=False):

@@ -17,8 +17,9 @@ _TIMES = {"median_ms": "float64", "spread_ms": "float64", "first_ms": "float64",
 LAYER_COLUMNS = {
     "layer": "object", "name": "object", "backend": "object", **_TIMES, "share": "float64", "engine": "object",
     "dtype": "object", "computed_in": "object", "macs": "Int64", "bytes": "Int64", "peak_bytes": "Int64",
-    "gflops": "float64", "error": "float64", "quantisation_error": "float64", "position": "Int64",
-    "operator": "Int64", "operator_type": "object", "kernel": "object", "device": "object", "note": "object",
+    "gflops": "float64", "error": "float64", "own_error": "float64", "quantisation_error": "float64",
+    "position": "Int64", "operator": "Int64", "operator_type": "object", "kernel": "object", "device": "object",
+    "note": "object",
 }  # fmt: skip
 SUMMARY_COLUMNS = {
     "backend": "object", **_TIMES, "layers_ms": "float64", "transfer_ms": "float64", "prepare_ms": "float64",
@@ -27,21 +28,12 @@ SUMMARY_COLUMNS = {
 
 _HEADINGS = {
     "median_ms": "median ms", "spread_ms": "spread ms", "first_ms": "first run ms", "layers_ms": "sum of layers ms",
-    "peak_bytes": "peak MiB", "gflops": "GFLOP/s", "computed_in": "computed in", "error": "error vs CpuRef",
+    "peak_bytes": "peak MiB", "gflops": "GFLOP/s", "computed_in": "computed in", "own_error": "own error",
 }  # fmt: skip
 _SUMMARY_SHOWN = ("backend", "median_ms", "spread_ms", "first_ms", "layers_ms", "runs", "fallbacks", "peak_bytes")
 _LAYERS_SHOWN = (
-    "layer",
-    "name",
-    "median_ms",
-    "spread_ms",
-    "first_ms",
-    "share",
-    "gflops",
-    "engine",
-    "computed_in",
-    "error",
-)
+    "layer", "name", "median_ms", "spread_ms", "first_ms", "share", "gflops", "engine", "computed_in", "own_error",
+)  # fmt: skip
 
 
 def milliseconds(seconds: float | None) -> float | None:
