@@ -30,7 +30,7 @@ def main() -> None:
         lab.show("ls.workbench(ls.sample_path('fallback'))")
         lab.find("[data-node='2']").click()
         expect(lab.find(".ls-details")).to_contain_text("grouped")
-        save(lab, "workbench", ".ls-details")
+        save(lab, "workbench", ".ls-details .ls-card:nth-child(2)")
 
         lab.tab("Problems")
         expect(lab.button("Apply")).to_be_visible()

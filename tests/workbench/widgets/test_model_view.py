@@ -1,3 +1,4 @@
+import numpy as np
 import onnx
 import pytest
 
@@ -5,6 +6,7 @@ import layerscope as ls
 from layerscope.widgets import ModelView, SupportMatrix
 from layerscope.widgets.graph_layout import NODE_WIDTH, lay_out
 from layerscope.widgets.panes import Graph
+from layerscope_engine.frontends.tflite import GraphBuilder, write_file
 from tests.workbench.widgets.user import download, enter, find, press, text_of, turn_to, upload, visible
 
 FALLBACK, ORDER = ls.sample_path("fallback"), "Backends, in order of preference"
@@ -73,10 +75,23 @@ def test_graph_and_table_share_a_selection_which_survives_another_colouring(view
     table.selected = [2, 0]
     assert graph.selected == 2 and view.selected.groups == 4 and "grouped convolution" in text_of(view)
     turn_to(view, "Plan")
-    assert view.selected.groups == 4 and "Runs on CpuRef" in text_of(view)
+    assert view.selected.groups == 4 and "In the plan: CpuRef" in text_of(view)
     assert sum(copy for *_, copy in graph.drawing["edges"]) == len(view.plan.copies)
     graph.selected = 0
     assert table.selected[0] == 0
+
+
+def test_a_refusal_that_optimize_rewrites_away_is_said_to_be_so(opened, tmp_path):
+    graph = GraphBuilder()
+    image, halves = graph.input("image", (1, 8, 8, 4)), graph.constant(np.ones((4, 3, 3, 4), np.float16))
+    weights = graph.tensor("weights", (4, 3, 3, 4))
+    graph.operator("DEQUANTIZE", [halves], [weights])
+    sources = [image, weights, graph.constant(np.ones(4, np.float32))]
+    write_file(graph.finish(graph.add("CONV_2D", sources, stride_h=1, stride_w=1)), tmp_path / "halves.tflite")
+    bench = opened(ls.workbench(tmp_path / "halves.tflite"))
+    assert bench.model_view.plan.accelerated and "Optimize() rewrites away" in text_of(bench)
+    turn_to(bench, "Profile")
+    assert "native" in text_of(bench) and "unsupported" not in text_of(bench)
 
 
 def test_a_problem_leads_to_its_layer(opened):

@@ -100,9 +100,9 @@ def test_cancelling_keeps_what_was_done(runner):
     runner.task = endless
     runner._stage.observe(lambda change: "Waiting" in change.new and begun.set(), "value")
     press(runner.widget, "Run")
-    assert begun.wait(300) and runner.button.disabled
+    assert begun.wait(300) and not find(runner.widget, "Run")
     press(runner.widget, "Cancel")
-    assert runner.results == ["half"] and "Cancelled" in text_of(runner.widget) and not runner.button.disabled
+    assert runner.results == ["half"] and "Cancelled" in text_of(runner.widget) and find(runner.widget, "Run")
 
 
 def test_a_process_that_dies_is_reported_and_replaced(runner):

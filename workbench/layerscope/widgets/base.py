@@ -114,6 +114,9 @@ def reporting(notice: Any) -> Iterator[None]:
         yield
     except LayerscopeError as error:
         notice.value = markup.error(str(error))
+    except Exception as error:  # JupyterLab puts a callback's traceback in its log, where nobody would look.
+        notice.value = markup.error(f"This failed with {type(error).__name__}: {error}. JupyterLab's log has more.")
+        raise
     else:
         notice.value = ""
 

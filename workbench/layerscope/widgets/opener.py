@@ -125,6 +125,7 @@ class Opener(traitlets.HasTraits):
             if os.path.isdir(path):  # noqa: PTH112  Path.is_dir raises on a name that is too long.
                 self._list(path)
             else:
+                self._notice.value = markup.muted(f"Opening {path.name}…")
                 self.open(path)
 
     def _list(self, folder: Path) -> None:

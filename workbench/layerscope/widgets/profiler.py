@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import traitlets
 
 from layerscope_engine.backends import DEFAULT_TARGET, Target
 from layerscope_engine.errors import LayerscopeError
-from layerscope_engine.layers import Model
+from layerscope_engine.layers import Model, Node
+from layerscope_engine.planner import PLUMBING, plan
 from layerscope_engine.runtime.records import BackendRecord, ProfileRecord, ProfileRequest
 from layerscope_engine.tensors.values import read_integer, read_real
 
@@ -73,7 +75,7 @@ class ProfileView(ViewOfModel):
         if (self.model, self.target) != self._case:
             self._runner.abandon()
             self._case, self.profile = (self.model, self.target), None
-        self._grid = layer_grid(self.model, target=self.target) if self.model else None
+        self._grid = _optimised_grid(self.model, self.target) if self.model else None
         self._backends.follow_registry()
         self._show_tiles()
         show(self._empty, not self.model)
@@ -103,6 +105,15 @@ class ProfileView(ViewOfModel):
         self._tiles.show(
             [_tile(grid, name, results.get(name)) for name in grid.columns if name in shown] if grid else []
         )
+
+
+def _optimised_grid(model: Model, target: str) -> Grid:
+    """Verdicts once constants are folded, as they are in a run: Float16 weights, say, are no cause to fall back."""
+    made = plan(model, "CpuRef", target=target)
+    layers = [layer for layer in made.layers if layer.kind not in PLUMBING]
+    grid = layer_grid([layer.layer for layer in layers], target=target)
+    nodes = (Node(layer.layer, (), (), layer.name, layer.operator) for layer in layers)
+    return replace(grid, rows=tuple(replace(row, node=node) for row, node in zip(grid.rows, nodes, strict=True)))
 
 
 def _tile(grid: Grid, backend: str, result: BackendRecord | None) -> Card:

@@ -16,5 +16,5 @@ def reproducer_row(subject: str, make: Callable[[], Reproducer]) -> Any:
     def saver(ending: str) -> Any:
         return download(f"Reproducer {ending}", lambda: written(f"reproducer{ending}", make().save), notice)
 
-    about = html("ls-caption", markup.muted(f"For a bug report: {subject}, without your weights or names."))
+    about = html("ls-caption", markup.muted(f"{subject}, with no weights or names."))
     return box("ls-stack", box("ls-row", about, saver(".json"), saver(".tflite")), notice)

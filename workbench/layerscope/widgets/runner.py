@@ -87,5 +87,5 @@ class Runner:
         self._bar.value, self._stage.value = done / total, markup.muted(f"{stage}…")
 
     def _show_running(self, running: bool) -> None:
-        self.button.disabled = running
+        show(self.button, not running)
         show(self._running, running)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from layerscope_engine.backends import Finding, Verdict
-from layerscope_engine.layers import Layer, Model, Node, StandIn
-from layerscope_engine.planner import Severity
+from layerscope_engine.layers import Constant, Layer, Model, Node, StandIn
+from layerscope_engine.planner import Place, Severity
 from layerscope_engine.planner.fixes import Fix
 from layerscope_engine.runtime.records import BackendRecord, LayerRecord
 
@@ -42,7 +42,8 @@ class Item(NamedTuple):
     operator_type: str
 
     def label(self, names: Names) -> tuple[str, str]:
-        return called(self.layer, self.operator_type), names.get(self.operator, self.name)
+        name = self.name if isinstance(self.layer, Constant) else names.get(self.operator, self.name)
+        return called(self.layer, self.operator_type), name
 
 
 def called(layer: Layer, operator_type: str) -> str:
@@ -57,7 +58,7 @@ def layer_columns(grid: Grid, *, compact: bool) -> list[Column]:
     return [*LAYER_COLUMNS, *verdicts]
 
 
-def origin(layer: Node | LayerRecord | Item) -> int | str:
+def origin(layer: Node | LayerRecord | Item | Place) -> int | str:
     """What ties a layer to its time: its operator or, where the model has none, its name."""
     return layer.name if layer.operator is None else layer.operator
 
@@ -111,9 +112,6 @@ def row_cards(row: Row, columns: Iterable[int], open_layer: OpenLayer | None) ->
     shown, node = list(columns), row.node
     about = placed(node.name, node.operator, node.operator_type) if node else ""
     cards = [layer_card(row.cells[shown[0]].layer, about, open_layer)]
-    if row.objections and not isinstance(row.cells[0].layer, StandIn):  # A StandIn's verdicts give these as reasons.
-        said = findings(objection.finding for objection in row.objections)
-        cards.append(Card(card_head("The front end") + said, _WARNING.colour))
     return cards + [verdict_card(row.cells[column], row.reasons(column)) for column in shown]
 
 

@@ -70,7 +70,8 @@ class LayerBuilder(View):
         )
         self._cards, self._code = make(Cards, "ls-verdicts"), make(Code, label="Copy as Python")
         self._undo = button("Undo the fix", self.undo, "ls-hidden")
-        sharing = box("ls-stack", self._code, reproducer_row("this layer", lambda: reproducer(self.layer)))
+        reproducers = reproducer_row("This layer for a bug report", lambda: reproducer(self.layer))
+        sharing = box("ls-stack", self._code, reproducers)
         self._page, below = pages("More", {_CODE: sharing, _SWEEP: self._sweep.widget}, self._show_page)
         self._arrange(
             "Layer builder",

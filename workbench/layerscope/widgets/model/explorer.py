@@ -70,6 +70,9 @@ class Explorer:
             rows = [[*row, time] for row, time in zip(rows, times, strict=True)]
         else:
             painting, about = self._read.by_verdict(choice), "Each layer's verdict, as the front end reads it."
+            if passing := self._read.passing_refusals(self._planned.plan):
+                first = self._planned.plan.backends[0]
+                about = f"Optimize() rewrites away {passing:,} of {first}'s refusals here. Plan shows the outcome."
         self._about.value = markup.muted(about)
         with self._quiet, self.graph.hold_sync():
             if network is not before:
@@ -89,4 +92,7 @@ class Explorer:
             row, column = self.table.selected or (None, 1)
             if row != index:
                 self.table.selected = None if index is None else [index, column]
-        self.details.show([_HINT] if index is None else self._network.cards(index, self._open_layer))
+        cards = [_HINT] if index is None else self._network.cards(index, self._open_layer)
+        if index is not None and self._network is self._read:
+            cards.append(self._planned.outcome_of(self._read.items[index]))
+        self.details.show(cards)

@@ -72,6 +72,13 @@ class AsRead:
     def cards(self, index: int, open_layer: OpenLayer | None) -> list[Card]:
         return row_cards(self.grid.rows[index], range(len(self.grid.columns)), open_layer)
 
+    def passing_refusals(self, plan: PlanRecord) -> int:
+        """How many layers the preferred backend refuses as they are read, which are no problem in the plan."""
+        column = self.grid.columns.index(plan.backends[0])
+        troubled = {origin(place) for problem in plan.problems for place in problem.places}
+        refused = (item for item, row in zip(self.items, self.grid.rows, strict=True) if not row.cells[column].runs)
+        return sum(origin(item) not in troubled for item in refused)
+
     def by_verdict(self, backend: str) -> Painting:
         column = self.grid.columns.index(backend)
         statuses = [row.cells[column].status for row in self.grid.rows]
@@ -135,6 +142,18 @@ class Optimised:
         ]
 
     def cards(self, index: int, open_layer: OpenLayer | None) -> list[Card]:
+        item = self.items[index]
+        about = placed(item.name, item.operator, item.operator_type)
+        return [layer_card(item.layer, about, open_layer), self._outcome(index)]
+
+    def outcome_of(self, item: Item) -> Card:
+        """What becomes of a layer that the front end made."""
+        index = locate(self.items, item.operator, item.name)
+        if index is None or self.items[index].layer.kind in PLUMBING:
+            return Card(markup.card_head("In the plan") + markup.notes(["It is fused or folded into another layer."]))
+        return self._outcome(index)
+
+    def _outcome(self, index: int) -> Card:
         layer, position = self._layers[index], self._positions[index]
         said = [f"It has fused the {layer.activation.function} after it."] if layer.activation else []
         said += [
@@ -142,15 +161,12 @@ class Optimised:
             for copy in self.plan.copies
             if position in (copy.source, copy.reader)
         ]
-        head = markup.card_head(f"Runs on {layer.backend}" if layer.backend else "No backend takes it")
+        head = markup.card_head(f"In the plan: {layer.backend or 'no backend'}")
         reasons = [*layer.refusals]
         for problem in self.plan.problems:
             if problem.gate is not Gate.BACKEND and {*layer.operators} & {*problem.operators}:
                 reasons += problem.reasons
-        return [
-            layer_card(layer.layer, placed(layer.name, layer.operator, layer.operator_type), open_layer),
-            Card(head + markup.reasons(reasons) + markup.notes(said), self._paint(layer.backend).colour),
-        ]
+        return Card(head + markup.reasons(reasons) + markup.notes(said), self._paint(layer.backend).colour)
 
     def _paint(self, backend: str | None, note: str = "") -> Paint:
         if backend is None:

@@ -58,7 +58,7 @@ class ModelView(ViewOfModel):
         self._settings, self._explorer = PlanSettings(self.refresh), Explorer(open_layer)
         self._notice, self._verdict, self._comparison = html(), html(), html()
         self._problems = ProblemsPanel(self._reveal, self._opener.change)
-        reproducers = reproducer_row("the selected layer or else the first problem", self._reproducer)
+        reproducers = reproducer_row("The selected layer or the first problem", self._reproducer)
         keep = button("Keep this plan to compare with", self.keep)
         self._page, content = pages(
             "About the model",
