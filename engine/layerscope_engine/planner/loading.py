@@ -6,7 +6,7 @@ from ..backends import Backend, Target
 from ..backends.loading import books, is_plain, outputs
 from ..backends.rules import FAILS_AT_LOAD, Check, Rule
 from ..frontends import Gate, RouteOptions
-from ..layers import Input
+from ..layers import Input, UnidirectionalSequenceLstm
 from ..tensors import UNKNOWN, Shape
 from .graph import Graph
 from .problems import Severity, failure_severity, reasons
@@ -34,6 +34,8 @@ def _squeezed(shape: Shape) -> list[int]:
 def validate_shapes(graph: Graph, target: Target, options: RouteOptions, objected: Set[int | None]) -> None:
     infer_shapes = options.infer_shapes
     for vertex in graph:
+        if infer_shapes and vertex.kind is UnidirectionalSequenceLstm:  # Its inferred shape lands on the wrong output.
+            vertex.outlet.info = vertex.outlet.info.replace(shape=vertex.outlets[-1].info.shape)
         checks = [check for check in books.loads.get(vertex.kind, ()) if check in _SHAPE_CHECKS]
         if not checks or not all(inlet.info.is_static for inlet in vertex.inlets):
             continue

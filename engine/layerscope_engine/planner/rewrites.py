@@ -44,13 +44,13 @@ FOLDED_TO_ZEROS = Rule(
     effect=WARNS,
     subject="input",
 )
-FOLDED_WITH_ONE_SCALE = Rule(
-    "optimize.dequantize.first-scale-only",
-    must="Optimize() dequantises a constant ahead of time with its first scale alone.",
+FOLD_NEEDS_ONE_SCALE = Rule(
+    "optimize.dequantize.per-axis-constant",
+    must="Optimize() dequantises a constant ahead of time, and aborts unless it has one scale.",
     got="The constant has {count} scales.",
     advice="Store the constant as Float32 or Float16, or give it one scale.",
     source="ConvertConstDequantisationLayersToConstLayers.hpp",
-    effect=WARNS,
+    effect=CRASHES,
     subject="input",
 )
 MIRROR_FOLDED = Rule(
@@ -117,10 +117,10 @@ def _fold_constant_dequantize(graph: Graph, vertex: Vertex) -> None:
         return
     for dequantize in readers_of(vertex, Dequantize):
         stored, real = vertex.outlet.info, dequantize.outlet.info
-        if stored.dtype not in (F16, QS8, QSYMM8) or real.dtype is not F32:
+        if len(stored.scales) > 1:
+            graph.log.fail(dequantize, FOLD_NEEDS_ONE_SCALE(count=len(stored.scales)))
+        elif stored.dtype not in (F16, QS8, QSYMM8) or real.dtype is not F32:
             graph.log.warn(dequantize, FOLDED_TO_ZEROS(dtype=stored.dtype, output=real.dtype))
-        elif len(set(stored.scales)) > 1:
-            graph.log.warn(dequantize, FOLDED_WITH_ONE_SCALE(count=len(stored.scales)))
         # Arm NN means to mark the new constant, and marks the first operand of each of its readers as well.
         marked = [inlet.owner for inlet in dequantize.outlet.readers if not inlet.owner.hosted]
         graph.bypass(dequantize, vertex.outlet)

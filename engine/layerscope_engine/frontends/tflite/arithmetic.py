@@ -101,7 +101,7 @@ def custom_options(op: Lowering) -> Mapping[str, Any]:
     """The options of a custom operator, which are a FlexBuffer."""
     try:
         options = flexbuffers.Loads(op.operator.custom_options)
-    except (ValueError, TypeError, LookupError, RecursionError, struct.error):
+    except (ValueError, TypeError, LookupError, OverflowError, RecursionError, struct.error):
         options = None
     if not isinstance(options, dict):
         raise LayerscopeError("Its custom options cannot be read.")

@@ -26,7 +26,11 @@ def _sliced(o: Options, x: Array, begin: Array, size: Array) -> Any:
 
 
 def _elementwise(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda o, *values: function(*values) if o.get("fused_activation_function", "NONE") == "NONE" else None
+    def fold(o: Options, *values: Array) -> Any:
+        fits = len(values) == getattr(function, "nin", len(values))  # A ufunc would write into a further operand.
+        return function(*values) if fits and o.get("fused_activation_function", "NONE") == "NONE" else None
+
+    return fold
 
 
 def _reduction(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -55,6 +55,7 @@ _MATCHES_OUTPUT = _MATCHES_BOTH | {
     "RESIZE_NEAREST_NEIGHBOR", "SLICE", "SPACE_TO_BATCH_ND", "SQUARE", "TRANSPOSE",
 }  # fmt: skip
 _CONVERTIBLE = QUANTISED_8 | {S32, S64}
+_WINDOWED = (layers.Convolution2d, layers.DepthwiseConvolution2d, layers.Pooling2d)
 SMALLEST_ALLOCATION = 24
 """What malloc really hands out, so that a short copy beyond the requested size harms nothing."""
 
@@ -164,7 +165,11 @@ class Parser(Route):
         try:
             return _inferred(layer)
         except ShapeError as error:
-            raise self.refusal(rules.NO_SHAPE, cause=error.message) from None
+            if error.field != "input" or not isinstance(layer, _WINDOWED):
+                raise self.refusal(rules.NO_SHAPE, cause=error.message) from None
+            # Such a model still loads. What follows is judged with the file's shape, not with the wrapped one.
+            self.objections.append(Objection(rules.WINDOW_WRAPS(cause=error.message), self.index, self.operator.kind))
+            return layer.results[0].shape
 
     def view_results(self, views: Sequence[Shape]) -> list[TensorInfo]:
         """Splits keep the file's shapes, open dimensions and all."""

@@ -87,7 +87,8 @@ class _Reader:
         scales = table["quantization"] and Quantization(**table["quantization"])
         tensor = Tensor(**{**table, "quantization": scales, "buffer": _item(self.buffers, table["buffer"], "buffer")})
         for shape in (tensor.shape, tensor.shape_signature):
-            if len(shape) > MAX_RANK or min(shape, default=0) < -1 or abs(math.prod(shape)) > MAX_ELEMENTS:
+            is_huge = len(shape) > MAX_RANK or abs(math.prod(filter(None, shape))) > MAX_ELEMENTS
+            if is_huge or min(shape, default=0) < -1:
                 raise Damaged(f"tensor {brief(tensor.name)} has the impossible shape {brief(shape)}")
         if tensor.buffer and not tensor.sparsity and tensor.buffer.size < tensor.nbytes:
             raise Damaged(f"tensor {brief(tensor.name)} needs {tensor.nbytes:,} bytes, but has {tensor.buffer.size:,}")

@@ -1,5 +1,6 @@
 """Gives a file's inputs other shapes, as if the model had been exported with them."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -34,14 +35,17 @@ def _input_shapes(file: File, shapes: Mapping[str, Shape]) -> dict[int, Shape]:
     return found
 
 
+def _with_shape(tensor: Tensor, shape: Shape) -> Tensor:
+    """Some files hold values for an input or a result. They are dropped where they no longer fit."""
+    buffer = tensor.buffer if math.prod(shape) == tensor.size else None
+    return replace(tensor, shape=shape, shape_signature=(), buffer=buffer)
+
+
 def settled(meaning: Meaning) -> Subgraph:
     """The graph with the shapes that a finished reading worked out, and none left open."""
     graph = meaning.graph
     shapes = {index: meaning.builder.tensors[value].shape for index, value in meaning.values.items()} | meaning.shapes
-    tensors = [
-        replace(tensor, shape=shapes[index], shape_signature=()) if index in shapes else tensor
-        for index, tensor in enumerate(graph.tensors)
-    ]
+    tensors = [_with_shape(tensor, shapes[n]) if n in shapes else tensor for n, tensor in enumerate(graph.tensors)]
     operators = list(graph.operators)
     for (number, position), shape in meaning.revised.items():
         operator, inputs = operators[number], list(operators[number].inputs)

@@ -1,5 +1,7 @@
 """What Arm NN's TfLite parser and LiteRT delegate refuse, abort on or get wrong."""
 
+from dataclasses import replace
+
 from ...backends.rules import CRASHES, FAILS_AT_LOAD, REFUSES, WARNS, Effect, Rule
 
 _STATIC = "Export with static shapes, batch included, so that the converter folds the shape arithmetic."
@@ -172,6 +174,12 @@ NO_SHAPE = _parser(
     "{cause}",
     "Give the input its real size with `shapes`, and export with that size.",
 )
+WINDOW_WRAPS = replace(
+    NO_SHAPE,
+    id="tflite.run.window-exceeds-placeholder",
+    got="{cause} The size wraps around.",
+    effect=FAILS_AT_LOAD,
+)
 OUTPUT_SIZE = _parser(
     "run.output-size",
     "To run, each output must have the size that the file gives it, which is what the application allocates.",
@@ -202,7 +210,7 @@ FUSED_TANH = _values(
 PAD_VALUE = _values(
     "pad-value",
     "The parser keeps the padding value of PADV2 only where it is an unquantised constant.",
-    "It pads with {used:g} as stored, not with {wanted}.",
+    "It pads with {used} as stored, not with {wanted}.",
     "Use PAD, pad in float, or concatenate a constant border.",
 )
 PARAMETER_GUESSED = _values(
