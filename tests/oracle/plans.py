@@ -1,50 +1,63 @@
 """Compares the planner with the real Optimize() and LoadNetwork() on drawn graphs, and records answers for replay."""
 
 import argparse
+import gzip
+import json
+import secrets
 import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
 
 from layerscope_engine import planner
-from layerscope_engine.frontends.tflite.source import lower
-from layerscope_engine.frontends.tflite.writer import write_file
+from layerscope_engine.frontends.tflite import lower, write_file
 
 from . import oracle
 from .graphs import graph
 from .record import PLANS, can_ask, save, summarise
 
-RECORDING = Path(__file__).parent / "answers" / "graphs" / "plans.jsonl.gz"
+RECORDING = Path(__file__).parent / "answers" / "graphs.jsonl.gz"
+SETTINGS = [
+    *({"backends": backends, "target": target, "reduce_fp32_to_fp16": fp16} for backends, target, fp16 in PLANS),
+    *(
+        {"backends": "CpuAcc,CpuRef", "target": "armv8.0", name: True}
+        for name in ("infer_shapes", "allow_expanded_dims")
+    ),
+]
 
 
-def ask(seeds):
-    """The real answer for each seed's graph under each of PLANS. GpuAcc cannot load here, so it stops at Optimize()."""
+def read(path):
+    with gzip.open(path, "rt") as lines:
+        return [json.loads(line) for line in lines]
+
+
+def ask(files):
+    """For each file, its real plans under SETTINGS. GpuAcc cannot load here, so it stops at Optimize()."""
+    truths, unloadable = [[] for _ in files], set()
     with tempfile.TemporaryDirectory() as folder:
-        paths = [Path(folder, f"{number}.tflite") for number in range(len(seeds))]
-        for seed, path in zip(seeds, paths, strict=True):
-            write_file(graph(seed), path)
-        unloadable = set()
-        for backends, target, fp16 in (options for options in PLANS if can_ask(options[1])):
-            loading = "GpuAcc" not in backends
-            questions = [{"path": str(path), "reduce_fp32_to_fp16": fp16, "load": loading} for path in paths]
-            for seed, answer in zip(seeds, oracle.ask("model", backends, questions, target), strict=True):
-                if "placed" in answer and "throws" in answer:
-                    unloadable.add(seed)
-                if loading or seed not in unloadable:
-                    yield {"seed": seed, "backends": backends, "target": target, "fp16": fp16} | summarise(answer)
+        paths = [Path(folder, f"{number}.tflite") for number in range(len(files))]
+        for file, path in zip(files, paths, strict=True):
+            write_file(file, path)
+        for settings in (settings for settings in SETTINGS if can_ask(settings["target"])):
+            loading = "GpuAcc" not in settings["backends"]
+            questions = [{"path": str(path), "load": loading, **settings} for path in paths]
+            for number, answer in enumerate(oracle.ask("model", settings["backends"], questions, settings["target"])):
+                if "crashes" in answer or ("placed" in answer and "throws" in answer):
+                    unloadable.add(number)
+                if loading or number not in unloadable:
+                    truth = {"settings": settings} | summarise(answer)
+                    truths[number].append(truth | {"error": truth["error"][:120]} if "error" in truth else truth)
+    return truths
 
 
-def planned(truth):
-    model = lower(graph(truth["seed"]))
-    return planner.plan(model, truth["backends"], target=truth["target"], reduce_fp32_to_fp16=truth["fp16"])
-
-
-def difference(truth):
+def difference(plan, truth):
     """How the plan differs from the real answer, or None."""
-    plan = planned(truth)
-    if plan.loads != truth["loads"]:
-        return f"Arm NN: {truth.get('error', 'loads')}\n{[p for p in plan.problems if p.severity == 'fails']}"
-    if not plan.loads:
+    failures = [problem for problem in plan.problems if problem.severity == "fails"]
+    if truth["loads"]:  # The oracle stops before GpuAcc's workloads are made.
+        failures = [p for p in failures if (p.gate, p.backend) != ("load", "GpuAcc") or "abort" in p.outcome]
+    if bool(failures) == truth["loads"]:
+        return f"Arm NN: {truth.get('error', 'loads')}\n{failures}"
+    if failures:
         return None
     inner = [layer for layer in plan.layers if layer.kind not in ("Input", "Output", "Constant")]
     got, real = Counter(f"{layer.kind}@{layer.backend}" for layer in inner), Counter(truth["layers"])
@@ -57,21 +70,29 @@ def difference(truth):
     return f"on CpuRef: extra {named}, missing {unnamed}" if named or unnamed else None
 
 
+def differences(file, truths):
+    model = lower(file)
+    notes = ((truth["settings"], difference(planner.plan(model, **truth["settings"]), truth)) for truth in truths)
+    return [f"{settings}: {note}" for settings, note in notes if note]
+
+
+def drawn(seed, count):
+    seeds = [f"{seed}-{number}" for number in range(count)]
+    return [{"seed": s, "plans": plans} for s, plans in zip(seeds, ask([graph(s) for s in seeds]), strict=True)]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", default="0")
-    parser.add_argument("--count", type=int, default=100, help="graphs to draw")
-    parser.add_argument(
-        "--record", type=Path, nargs="?", const=RECORDING, help="save the answers, by default for replay"
-    )
+    parser.add_argument("--seed", default=secrets.token_hex(4))
+    parser.add_argument("--count", type=int, default=150, help="graphs to draw")
+    parser.add_argument("--record", action="store_true", help="save the answers for the suite to replay")
     arguments = parser.parse_args()
-    truths = list(ask([f"{arguments.seed}-{number}" for number in range(arguments.count)]))
+    rows = drawn(arguments.seed, arguments.count)
     if arguments.record:
-        save(arguments.record, truths)
-    misses = [(truth, found) for truth in truths if (found := difference(truth))]
-    for truth, found in misses:
-        print(truth["seed"], truth["backends"], truth["target"], "fp16" * truth["fp16"], found)
-    print(f"{len(truths) - len(misses):,} of {len(truths):,} plans agree")
+        save(RECORDING, rows)
+    misses = [f"{row['seed']} {note}" for row in rows for note in differences(graph(row["seed"]), row["plans"])]
+    total = sum(len(row["plans"]) for row in rows)
+    print(*misses, f"{total - len(misses):,} of {total:,} plans agree (seed {arguments.seed})", sep="\n")
     return bool(misses)
 
 

@@ -1,101 +1,41 @@
-"""Small .tflite files: one or more for every operator, refusal, wrong value and kind of fallback.
+"""Small .tflite files: one or more for every operator, refusal and option that the parser drops.
 
-`CASES` maps a name to a function that builds the records. A name's first part says what the real parser does:
-`reads`, `refuses` (or aborts), `drifts` (it computes something else than LiteRT) or `falls-back` (on CpuAcc).
+`CASES` maps a name to a function that builds the records. A name's first part says what the real Arm NN does on CpuAcc
+with CpuRef behind it: `reads`, `refuses` (or aborts, or fails to run), `drifts` (it computes something else than
+LiteRT) or `falls-back`.
 """
 
-import functools
 from dataclasses import replace
 
 import numpy as np
 from flatbuffers import flexbuffers
 
-from layerscope_engine.frontends.tflite import Buffer, GraphBuilder, Quantization
 from layerscope_engine.frontends.operators import BINARY, COMPARISONS, REDUCTIONS, UNARY
+from layerscope_engine.frontends.tflite import Buffer, Quantization
 
-CASES = {}
-IMAGE = (1, 6, 5, 4)
-I8 = {"type": "INT8", "scale": 1 / 32, "zero_point": 3}
-U8 = {"type": "UINT8", "scale": 1 / 32, "zero_point": 120}
-COARSE = {"scale": 1 / 4, "zero_point": 5}
+from . import networks  # noqa: F401  It adds its cases.
+from .making import (
+    CASES,
+    COARSE,
+    I8,
+    IMAGE,
+    U8,
+    case,
+    computed,
+    edit,
+    fed,
+    floats,
+    integer_lstm,
+    integers,
+    leave_open,
+    lstm,
+    open_batch,
+    operands,
+    several,
+    single,
+)  # fmt: skip
 
-
-def case(name):
-    """Registers `build(g)`, which returns the output or outputs, or a whole File."""
-
-    def register(build):
-        @functools.cache
-        def made():
-            g = GraphBuilder()
-            result = build(g)
-            return result if hasattr(result, "subgraphs") else g.finish(*np.atleast_1d(result).tolist())
-
-        assert name not in CASES, name
-        CASES[name] = made
-        return build
-
-    return register
-
-
-def fed(shape=IMAGE, name="", **typed):
-    return lambda g: g.input(name, shape, **typed)
-
-
-def floats(*shape):
-    return lambda g: g.constant(np.random.default_rng(len(g.tensors)).normal(0, 0.4, shape).astype(np.float32))
-
-
-def integers(*shape, scale=1 / 256, dtype=np.int8, zero_point=0, axis=0):
-    """Quantised weights. `scale` may be a list, for `axis`."""
-    values = np.random.default_rng(sum(shape)).integers(-100, 100, shape) + zero_point
-    return lambda g: g.constant(values.astype(dtype), scale, zero_point, axis=axis)
-
-
-def computed(values):
-    """A parameter that is no constant, although its values are always these."""
-    return lambda g: g.add("MAXIMUM", [g.constant(values), g.constant(values)])
-
-
-def operands(g, given):
-    return [item if item is None else item(g) if callable(item) else g.constant(item) for item in given]
-
-
-def edit(items, index, **changes):
-    items[index] = replace(items[index], **changes)
-
-
-def leave_open(g, *axes):
-    """Marks these axes of every tensor that is no constant as open."""
-    for index, tensor in enumerate(g.tensors):
-        if not tensor.buffer:
-            edit(g.tensors, index, shape_signature=tuple(-1 if n in axes else s for n, s in enumerate(tensor.shape)))
-
-
-def single(name, kind, *given, then=None, **options):
-    """A file with one operator. `then(g)` may edit it."""
-
-    @case(name)
-    def build(g):
-        output = g.add(kind, operands(g, given), **options)
-        if then:
-            then(g)
-        return output
-
-
-def several(name, kind, given, shapes, then=None, types=None, **options):
-    @case(name)
-    def build(g):
-        inputs = operands(g, given)
-        outputs = [g.tensor("", shape, (types or {}).get(n, "FLOAT32")) for n, shape in enumerate(shapes)]
-        g.operator(kind, inputs, outputs, **options)
-        if then:
-            then(g)
-        return outputs
-
-
-def open_batch(g):
-    leave_open(g, 0)
-
+__all__ = ["CASES"]
 
 X, POSITIVE, FLAGS, ROWS = fed(), fed(name="positive"), fed(type="BOOL"), fed((1, 3, 8))
 WHOLE = fed((4, 6), "signed", type="INT32")
@@ -107,9 +47,12 @@ BIAS_SCALES = [scale / 32 for scale in FILTER_SCALES]
 # What the parser reads as LiteRT does.
 
 for kind in UNARY:
-    single(f"reads/{kind}", kind, FLAGS if kind == "LOGICAL_NOT" else POSITIVE)
+    single(f"{'falls-back' if kind == 'CEIL' else 'reads'}/{kind}", kind, FLAGS if kind == "LOGICAL_NOT" else POSITIVE)
 for kind in (*BINARY, *COMPARISONS, "FLOOR_DIV"):
-    single(f"reads/{kind}", kind, POSITIVE, fed((5, 1), "positive"))
+    if kind != "POW":
+        single(f"reads/{kind}", kind, X, fed((1, 1, 5, 1) if kind in COMPARISONS else (5, 1), "positive"))
+single("reads/POW", "POW", lambda g: g.add("ABS", [X(g)]), 1.5)
+single("drifts/POW-negative", "POW", X, 3.0)
 for kind in ("RELU", "RELU6", "LOGISTIC", "TANH", "ELU", "HARD_SWISH", "SQUARE", "LOG_SOFTMAX", "L2_NORMALIZATION"):
     single(f"reads/{kind}", kind, X)
 for kind in (*REDUCTIONS, "MEAN"):
@@ -143,7 +86,7 @@ single("reads/CAST-to-int32", "CAST", X, type="INT32")
 single("reads/QUANTIZE", "QUANTIZE", X, **I8)
 single("reads/QUANTIZE-again", "QUANTIZE", fed(**U8), **I8)
 single("reads/DEQUANTIZE", "DEQUANTIZE", fed(**U8))
-single("reads/SHAPE", "SHAPE", X, out_type="INT32")
+single("falls-back/SHAPE", "SHAPE", X, out_type="INT32")
 single("reads/CONV_2D", "CONV_2D", X, floats(3, 3, 2, 4), floats(3), stride_h=2, fused_activation_function="RELU6")
 single("reads/CONV_2D-dilated", "CONV_2D", X, floats(3, 2, 2, 4), floats(3), dilation_w_factor=2, padding="VALID")
 single("reads/CONV_2D-open", "CONV_2D", X, floats(3, 3, 3, 4), floats(3), then=lambda g: leave_open(g, 0, 1, 2))
@@ -160,28 +103,35 @@ single("reads/DEPTHWISE_CONV_2D", "DEPTHWISE_CONV_2D", X, floats(1, 3, 3, 8), fl
 single("reads/TRANSPOSE_CONV", "TRANSPOSE_CONV", [1, 12, 10, 3], floats(3, 3, 3, 4), X, stride_h=2, stride_w=2)
 single("reads/TRANSPOSE_CONV-odd", "TRANSPOSE_CONV", [1, 11, 9, 3], floats(3, 4, 4, 4), X, stride_h=2, stride_w=2)
 single("reads/TRANSPOSE_CONV-bias", "TRANSPOSE_CONV", [1, 8, 7, 3], floats(3, 3, 3, 4), X, floats(3), padding="VALID")
+single(
+    "reads/TRANSPOSE_CONV-int8-fused", "TRANSPOSE_CONV", [1, 6, 5, 3], integers(3, 3, 3, 4), fed(**I8),
+    integers(3, scale=2**-13, dtype=np.int32), scale=1 / 16, zero_point=-128, fused_activation_function="RELU",
+    version=4,
+)  # fmt: skip
 single("reads/FULLY_CONNECTED", "FULLY_CONNECTED", fed((2, 8)), floats(5, 8), None, fused_activation_function="RELU")
 single("reads/FULLY_CONNECTED-flattening", "FULLY_CONNECTED", X, floats(5, 120), floats(5))
 single("reads/FULLY_CONNECTED-kept", "FULLY_CONNECTED", ROWS, floats(5, 8), floats(5), keep_num_dims=True)
 single("reads/FULLY_CONNECTED-hybrid", "FULLY_CONNECTED", fed((2, 8)), integers(5, 8), floats(5))
 single("reads/FULLY_CONNECTED-fed-weights", "FULLY_CONNECTED", fed((2, 8)), fed((5, 8)), None)
+single("reads/BATCH_MATMUL-int8", "BATCH_MATMUL", fed((2, 3, 8), **I8), fed((2, 8, 5), **I8), **COARSE)
 single("reads/BATCH_MATMUL", "BATCH_MATMUL", fed((2, 3, 8)), fed((2, 5, 8)), adj_y=True)
-single("reads/BATCH_MATMUL-broadcast", "BATCH_MATMUL", fed((2, 8, 3)), floats(8, 5), adj_x=True)
+single("refuses/BATCH_MATMUL-broadcast", "BATCH_MATMUL", fed((2, 8, 3)), floats(8, 5), adj_x=True)
 single("reads/RESHAPE", "RESHAPE", X, [2, -1], then=open_batch)
 single("reads/RESHAPE-option", "RESHAPE", X, new_shape=[-1, 4])
-single("reads/RESHAPE-computed", "RESHAPE", X, computed([2, 3, 20]))
+single("reads/RESHAPE-computed", "RESHAPE", X, computed([2, 3, 20]), shape=(2, 3, 20))
 single("reads/SQUEEZE", "SQUEEZE", fed((1, 3, 1, 2)), squeeze_dims=[-2])
 single("reads/SQUEEZE-all", "SQUEEZE", fed((1, 3, 1, 2)))
 single("reads/EXPAND_DIMS", "EXPAND_DIMS", ROWS, -1)
 single("reads/TRANSPOSE", "TRANSPOSE", X, [0, 3, 1, 2])
 single("reads/TILE", "TILE", ROWS, [2, 1, 3])
-single("reads/REVERSE_V2", "REVERSE_V2", X, [1])
+single("falls-back/REVERSE_V2", "REVERSE_V2", X, [1])
 single("reads/GATHER", "GATHER", X, [[2, 0], [1, 1]], axis=-2)
 single("reads/GATHER-scalar", "GATHER", fed((5,)), 2)
-single("reads/GATHER_ND", "GATHER_ND", X, [[0, 2], [0, 5]])
+single("reads/GATHER_ND", "GATHER_ND", fed((6, 4)), [[2], [5]])
+single("drifts/GATHER_ND", "GATHER_ND", X, [[0, 2], [0, 5]])
 single("reads/SLICE", "SLICE", X, [0, 1, 2, 0], [1, -1, 2, 3])
 single("reads/STRIDED_SLICE", "STRIDED_SLICE", ROWS, [0, 2, 1], [1, 0, 7], [1, -1, 2], end_mask=2, shrink_axis_mask=1)
-single("reads/STRIDED_SLICE-scalar", "STRIDED_SLICE", fed((5,)), [-1], [0], [1], shrink_axis_mask=1)
+single("falls-back/STRIDED_SLICE-scalar", "STRIDED_SLICE", fed((5,)), [-1], [0], [1], shrink_axis_mask=1)
 single("reads/CONCATENATION", "CONCATENATION", X, floats(1, 6, 5, 2), axis=-1)
 single("reads/CONCATENATION-rescaled", "CONCATENATION", fed(**U8), fed(**U8 | COARSE), axis=1)
 single("reads/PACK", "PACK", ROWS, ROWS, axis=1, values_count=2)
@@ -198,7 +148,7 @@ several("reads/SPLIT", "SPLIT", [-1, X], [(1, 6, 5, 2)] * 2, open_batch, num_spl
 several("reads/SPLIT_V", "SPLIT_V", [ROWS, [3, -1], 2], [(1, 3, 3), (1, 3, 5)], num_splits=2)
 several("reads/UNPACK", "UNPACK", [ROWS], [(1, 8)] * 3, axis=1, num=3)
 several(
-    "reads/TFLite_Detection_PostProcess", "TFLite_Detection_PostProcess",
+    "falls-back/TFLite_Detection_PostProcess", "TFLite_Detection_PostProcess",
     [fed((1, 6, 4)), fed((1, 6, 3), "positive"), np.array([[n, n, 1, 1] for n in range(6)], np.float32)], [()] * 4,
     custom_options=bytes(flexbuffers.Dumps({
         "max_detections": 3, "max_classes_per_detection": 1, "nms_score_threshold": 0.1, "nms_iou_threshold": 0.5,
@@ -207,43 +157,17 @@ several(
 )  # fmt: skip
 
 
-def lstm(g, steps=(2, 3), *, kind="UNIDIRECTIONAL_SEQUENCE_LSTM", parts=(), weights=floats, **options):
-    """An LSTM of 4 cells over 5 features. `parts` may hold coupled, peephole, projection and norm."""
-    batch, width = steps[-1 if options.get("time_major") else 0], 3 if "projection" in parts else 4
-
-    def gates(make, count=4):
-        return [None if "coupled" in parts else make] + [make] * (count - 1)
-
-    given = [fed((*steps, 5)), *gates(weights(4, 5)), *gates(weights(4, width))]
-    given += gates(floats(4), 3) if "peephole" in parts else [None] * 3
-    given += [*gates(floats(4)), *([floats(3, 4), floats(3)] if "projection" in parts else [None] * 2)]
-    given += [lambda g, size=size: g.tensor("", (batch, size), is_variable=True) for size in (width, 4)]
-    given += gates(floats(4)) if "norm" in parts else [None] * 4
-    return g.add(kind, operands(g, given), fused_activation_function="TANH", **options)
-
-
-def integer_lstm(g, steps=(1, 3), hidden=(2**-7, 0), weights_scale=2**-7):
-    """An int8 LSTM of 8 cells over 5 features, with a 16-bit cell state, as the converter writes it."""
-    given = [fed((*steps, 5), **I8), *[integers(8, n, scale=weights_scale) for n in (5, 8) for _ in range(4)]]
-    given += [None] * 3 + [integers(8, scale=weights_scale / 32, dtype=np.int32)] * 4 + [None] * 2
-    inputs = operands(g, given)
-    inputs += [g.tensor("", (steps[0], 8), *typed, is_variable=True) for typed in (("INT8", *hidden), ("INT16", 2**-11))]
-    between = (*[g.tensor("", (0,)) for _ in range(4)], g.tensor("", (0,), "INT8", *hidden))
-    return g.add(
-        "UNIDIRECTIONAL_SEQUENCE_LSTM", [*inputs, *[None] * 4], scale=hidden[0], zero_point=hidden[1],
-        intermediates=between, fused_activation_function="TANH", cell_clip=10,
-    )  # fmt: skip
-
-
 case("reads/UNIDIRECTIONAL_SEQUENCE_LSTM")(lstm)
 case("reads/LSTM-coupled")(lambda g: lstm(g, parts=["coupled"], cell_clip=0.3))
-case("reads/LSTM-everything")(lambda g: lstm(g, parts=["peephole", "projection", "norm"]))
-case("reads/LSTM-time-major")(lambda g: lstm(g, time_major=True))
+case("reads/LSTM-everything")(lambda g: lstm(g, (3, 2), parts=["peephole", "projection", "norm"]))
+case("drifts/LSTM-small-state")(lambda g: lstm(g, (1, 3)))
+case("falls-back/LSTM-time-major")(lambda g: lstm(g, time_major=True))
 case("drifts/LSTM-norm")(lambda g: lstm(g, parts=["norm"]))
-case("drifts/LSTM-int8")(integer_lstm)
+case("falls-back/LSTM-int8")(integer_lstm)
+case("drifts/LSTM-int8")(lambda g: integer_lstm(g, (1, 1)))
 case("drifts/LSTM-hybrid")(lambda g: lstm(g, weights=integers))
 
-# What it reads as something else.
+# What it reads as something else. Where that changes the size of an output, the first run fails.
 
 single("drifts/RESIZE_NEAREST_NEIGHBOR-corners", "RESIZE_NEAREST_NEIGHBOR", X, [9, 7], align_corners=True)
 single("drifts/CONV_2D-tanh", "CONV_2D", X, floats(3, 1, 1, 4), floats(3), fused_activation_function="TANH")
@@ -252,21 +176,23 @@ single(
     fused_activation_function="RELU", version=4,
 )  # fmt: skip
 single("drifts/PADV2-int8", "PADV2", fed(**I8), PADS, lambda g: g.constant(np.int8(99), 1 / 32, 3))
-single("drifts/PADV2-computed", "PADV2", X, PADS, computed(1.5))
-single("drifts/PAD-computed", "PAD", X, computed(PADS), then=open_batch)
-single("drifts/SLICE-computed-size", "SLICE", ROWS, [0, 1, 2], computed([1, 2, 3]), then=open_batch)
-single("drifts/SUM-int64-axes", "SUM", X, np.array([1, 2], np.int64), then=open_batch)
-single("drifts/SUM-no-axes", "SUM", X, np.zeros(0, np.int32), then=open_batch)
+single("drifts/PADV2-computed", "PADV2", X, PADS, computed(1.5), shape=(1, 9, 7, 4))
+single("refuses/PAD-computed-open", "PAD", X, computed(PADS), shape=(1, 9, 7, 4), then=open_batch)
+single("refuses/SLICE-computed-size", "SLICE", ROWS, [0, 1, 2], computed([1, 2, 3]), then=open_batch)
+single("refuses/SUM-int64-axes", "SUM", X, np.array([1, 2], np.int64), then=open_batch)
+single("refuses/SUM-no-axes", "SUM", X, np.zeros(0, np.int32), then=open_batch)
 single("drifts/FLOOR_DIV-int32", "FLOOR_DIV", WHOLE, 4)
-single("drifts/DIV-int32", "DIV", WHOLE, 4)
-single("drifts/STRIDED_SLICE-offset", "STRIDED_SLICE", ROWS, [0, 1, 2], [1, 2, 5], [1] * 3, offset=True, then=open_batch)
+single("reads/DIV-int32", "DIV", WHOLE, 4)
 single(
-    "drifts/STRIDED_SLICE-ellipsis", "STRIDED_SLICE", ROWS, [0, 0, 1], [1, 1, 3], [1] * 3, ellipsis_mask=2,
+    "refuses/STRIDED_SLICE-offset", "STRIDED_SLICE", ROWS, [0, 1, 2], [1, 2, 5], [1] * 3, offset=True, then=open_batch
+)
+single(
+    "refuses/STRIDED_SLICE-ellipsis", "STRIDED_SLICE", ROWS, [0, 0, 1], [1, 1, 3], [1] * 3, ellipsis_mask=2,
     then=open_batch,
 )  # fmt: skip
 
 
-@case("drifts/FULLY_CONNECTED-open-batch")
+@case("refuses/FULLY_CONNECTED-open-batch")
 def lost_dimensions(g):
     rows = g.add("FULLY_CONNECTED", operands(g, [ROWS, floats(5, 8), floats(5)]), keep_num_dims=True)
     output = g.add("MEAN", [rows, g.constant(1)])
@@ -290,7 +216,7 @@ single("refuses/GELU-int8", "GELU", fed(**I8), approximate=True)
 single("refuses/SELECT", "SELECT", fed((4,), type="BOOL"), fed((4, 4)), fed((4, 4)))
 single("refuses/SELECT_V2", "SELECT_V2", FLAGS, X, 0.5)
 single("refuses/CUMSUM", "CUMSUM", X, 1, exclusive=True, reverse=True)
-single("refuses/BROADCAST_TO", "BROADCAST_TO", ROWS, [2, 4, 3, 8])
+single("refuses/BROADCAST_TO", "BROADCAST_TO", ROWS, [2, 4, 3, 8], version=2)
 single("refuses/BROADCAST_ARGS", "BROADCAST_ARGS", [3, 1], computed([2, 1, 4]))
 single("refuses/FILL", "FILL", [2, 3], 1.5)
 single("refuses/FILL-fed", "FILL", [2, 3], fed((), type="INT32"))
@@ -307,7 +233,13 @@ single("refuses/float64", "CAST", X, type="FLOAT64")
 single("refuses/rank-6", "RELU", fed((1, 2, 1, 2, 1, 2)))
 single("refuses/fused-clamp", "ADD", X, X, fused_activation_function="RELU_N1_TO_1")
 single("refuses/no-options", "SOFTMAX", X, then=lambda g: edit(g.operators, 0, options=None))
-single("refuses/no-quantisation", "CAST", fed(type="INT8"), type="FLOAT32", then=lambda g: edit(g.tensors, 0, quantization=None))
+single(
+    "refuses/no-quantisation",
+    "CAST",
+    fed(type="INT8"),
+    type="FLOAT32",
+    then=lambda g: edit(g.tensors, 0, quantization=None),
+)
 single(
     "refuses/two-zero-points", "DEQUANTIZE", fed(**I8),
     then=lambda g: edit(g.tensors, 0, quantization=Quantization((0.5,), (1, 1))),
@@ -318,7 +250,7 @@ single("refuses/TRANSPOSE-computed", "TRANSPOSE", ROWS, computed([0, 2, 1]))
 single("refuses/RESIZE-computed", "RESIZE_BILINEAR", X, computed([9, 7]))
 single("refuses/MEAN-computed", "MEAN", X, computed([1]))
 single("refuses/STRIDED_SLICE-computed", "STRIDED_SLICE", ROWS, [0] * 3, computed([1, 2, 3]), [1] * 3)
-single("refuses/PAD-computed", "PAD", X, computed(PADS))
+single("refuses/PAD-computed", "PAD", X, computed(PADS), shape=(1, 9, 7, 4))
 single("refuses/PADV2-int32", "PADV2", WHOLE, [[1, 1], [0, 0]], 7)
 single("refuses/MIRROR_PAD-int64", "MIRROR_PAD", X, np.array(PADS, np.int64))
 single("refuses/RESHAPE-to-scalar", "RESHAPE", fed((1,)), np.zeros(0, np.int32))
@@ -336,7 +268,7 @@ single("refuses/PRELU-float16", "PRELU", X, np.ones(4, np.float16))
 single("refuses/variable", "ADD", X, lambda g: g.tensor("state", IMAGE, is_variable=True))
 single(
     "refuses/placeholder-size", "CONV_2D", fed((1, 1, 1, 4)), floats(3, 3, 3, 4), floats(3), padding="VALID",
-    shape=(1, 1, 1, 3), then=lambda g: leave_open(g, 1, 2),
+    stride_h=2, stride_w=2, shape=(1, 1, 1, 3), then=lambda g: leave_open(g, 1, 2),
 )  # fmt: skip
 several("refuses/UNPACK-negative", "UNPACK", [ROWS], [(1, 8)] * 3, axis=-2, num=3)
 several("refuses/UNPACK-to-scalars", "UNPACK", [fed((2,))], [()] * 2, num=2)
@@ -369,18 +301,26 @@ def sparse_weights(g):
     return g.add("FULLY_CONNECTED", [fed((2, 8))(g), g.add("DENSIFY", [stored]), None])
 
 
-# What it reads, and CpuAcc leaves to CpuRef.
+# What it reads, and no backend takes or CpuAcc leaves to CpuRef.
 
 single(
-    "falls-back/FULLY_CONNECTED-per-axis", "FULLY_CONNECTED", fed((2, 8), **I8), integers(3, 8, scale=FILTER_SCALES),
+    "refuses/FULLY_CONNECTED-per-axis", "FULLY_CONNECTED", fed((2, 8), **I8), integers(3, 8, scale=FILTER_SCALES),
     integers(3, scale=BIAS_SCALES, dtype=np.int32), **COARSE,
 )  # fmt: skip
-single("falls-back/DEPTHWISE-hybrid", "DEPTHWISE_CONV_2D", X, integers(1, 3, 3, 4), floats(4))
+single(
+    "refuses/DEPTHWISE-hybrid",
+    "DEPTHWISE_CONV_2D",
+    X,
+    integers(1, 3, 3, 4, scale=[1 / 256, 1 / 200] * 2, axis=3),
+    floats(4),
+)
+single("refuses/SUM-int8", "SUM", fed(**I8), [1, 2], **COARSE)
+single("refuses/LESS-broadcast", "LESS", X, fed((5, 1)))
 single("falls-back/CONV_2D-grouped", "CONV_2D", X, floats(4, 3, 3, 2), floats(4))
-single("falls-back/BATCH_MATMUL-int8", "BATCH_MATMUL", fed((2, 3, 8), **I8), fed((2, 8, 5), **I8), **COARSE)
 single("falls-back/CONV_2D-fed-weights", "CONV_2D", X, fed((3, 3, 3, 4)), floats(3))
 single("falls-back/TRANSPOSE-rank-5", "TRANSPOSE", fed((1, 2, 3, 4, 5)), [0, 2, 1, 4, 3])
-single("falls-back/LOGISTIC-int8", "LOGISTIC", fed(**I8), scale=1 / 256, zero_point=-128)
-single("falls-back/SUM-int8", "SUM", fed(**I8), [1, 2], **COARSE)
-single("falls-back/AVERAGE_POOL-x", "AVERAGE_POOL_2D", fed(**I8), filter_height=7, filter_width=7)
-single("falls-back/TRANSPOSE_CONV-small-kernel", "TRANSPOSE_CONV", [1, 12, 10, 3], floats(3, 1, 1, 4), X, stride_h=2, stride_w=2)
+single("falls-back/AVERAGE_POOL_2D-int16", "AVERAGE_POOL_2D", fed(type="INT16", scale=2**-12), **WINDOW)
+single(
+    "falls-back/TRANSPOSE_CONV-small-kernel", "TRANSPOSE_CONV", [1, 12, 10, 3], floats(3, 1, 1, 4), X, stride_h=2,
+    stride_w=2,
+)  # fmt: skip

@@ -25,7 +25,10 @@ def inputs_for(file):
 
 
 def run_litert(file, inputs):
-    interpreter = Interpreter(model_content=to_bytes(file), experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
+    """The reference kernel of LOCAL_RESPONSE_NORMALIZATION leaves out the last of its window, so the usual one runs."""
+    usual = any(operator.type == "LOCAL_RESPONSE_NORMALIZATION" for operator in file.subgraphs[0].operators)
+    kernels = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES if usual else OpResolverType.BUILTIN_REF
+    interpreter = Interpreter(model_content=to_bytes(file), experimental_op_resolver_type=kernels)
     interpreter.allocate_tensors()
     for detail, values in zip(interpreter.get_input_details(), inputs, strict=True):
         interpreter.set_tensor(detail["index"], values)
@@ -33,10 +36,16 @@ def run_litert(file, inputs):
     return [interpreter.get_tensor(detail["index"]) for detail in interpreter.get_output_details()]
 
 
+def tolerance_for(name):
+    """LiteRT quantises the activations of a hybrid operator as it runs."""
+    return 0.03 if "hybrid" in name else 1e-3
+
+
 def agree(got, expected, tolerance=1e-3):
     """Whether flat outputs are the same but for rounding: two steps where they are quantised."""
     for ours, right in zip(got, expected, strict=True):
         ours, steps = np.array(ours, float).ravel(), right.dtype.kind in "iu" and right.dtype.itemsize <= 2
+        ours = ours.clip(0, 1) if right.dtype == bool else ours  # CpuAcc's true is 255.
         right = right.astype(float).ravel()
         limit = 2 if steps else tolerance * max(np.abs(right).max(initial=0), 1)
         if ours.shape != right.shape or not np.abs(ours - right).max(initial=0) <= limit:
