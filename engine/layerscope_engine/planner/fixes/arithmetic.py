@@ -22,14 +22,6 @@ def _written_as(w: Wiring, value: str, formula: str, deviation: Deviation | None
 
 
 @rewrite(layers.ElementwiseBinary)
-def squared_difference(w: Wiring, layer: layers.ElementwiseBinary) -> Step | None:
-    if layer.descriptor.operation != "SqDiff":
-        return None
-    difference = w.binary("Sub", w.real("input0"), w.real("input1"))
-    return _written_as(w, w.binary("Mul", difference, difference), "(x - y) × (x - y)")
-
-
-@rewrite(layers.ElementwiseBinary)
 def whole_power(w: Wiring, layer: layers.ElementwiseBinary) -> Step | None:
     exponent, *others = w.options.get("input1", [0])
     if others or exponent not in range(1, _HIGHEST_POWER + 1):

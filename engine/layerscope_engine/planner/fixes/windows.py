@@ -104,7 +104,7 @@ def dilation_as_zeros(w: Wiring, layer: layers.Convolution3d) -> Step | None:
     weights = w.derive("weights", info.replace(shape=(*sides, *info.shape[3:])), spread, dilations, info.offset)
     made = w.again({"weights": weights}, layer.results, dilation_x=1, dilation_y=1, dilation_z=1)
     advice = "Put zeros between the kernel's taps in place of dilating. It takes more MACs."
-    return w.done(made, Change("Spread the kernel out with zeros", advice, _summed(layer)))
+    return w.done(made, Change("Spread the kernel out with zeros", advice, rounding(layer.output)))
 
 
 @rewrite(layers.TransposeConvolution2d)
