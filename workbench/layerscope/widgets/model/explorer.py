@@ -94,5 +94,5 @@ class Explorer:
                 self.table.selected = None if index is None else [index, column]
         cards = [_HINT] if index is None else self._network.cards(index, self._open_layer)
         if index is not None and self._network is self._read:
-            cards.append(self._planned.outcome_of(self._read.items[index]))
+            cards.append(self._planned.outcome_of(self._read.items[index], self._read.grid.rows[index]))
         self.details.show(cards)

@@ -1,7 +1,7 @@
 """A model's layers as a graph's nodes and a table's rows: as the front end reads them, or as they are optimised."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -11,7 +11,7 @@ from layerscope_engine.planner.wording import counted, size_text
 from layerscope_engine.runtime.records import BackendRecord
 
 from ...style import NEUTRAL, STATUS_LOOKS, backend_colour
-from ...tables import Grid
+from ...tables import Grid, Row
 from ...tables.timings import number_text
 from .. import markup
 from ..panes import Card, Column, Paint
@@ -146,27 +146,26 @@ class Optimised:
         about = placed(item.name, item.operator, item.operator_type)
         return [layer_card(item.layer, about, open_layer), self._outcome(index)]
 
-    def outcome_of(self, item: Item) -> Card:
-        """What becomes of a layer that the front end made."""
+    def outcome_of(self, item: Item, row: Row) -> Card:
+        """What becomes of a layer that the front end made, without the reasons that its verdicts give."""
         index = locate(self.items, item.operator, item.name)
         if index is None or self.items[index].layer.kind in PLUMBING:
             return Card(markup.card_head("In the plan") + markup.notes(["It is fused or folded into another layer."]))
-        return self._outcome(index)
+        found = (finding for n, cell in enumerate(row.cells) for finding in (*row.reasons(n), *cell.warnings))
+        return self._outcome(index, {finding.id for finding in found})
 
-    def _outcome(self, index: int) -> Card:
+    def _outcome(self, index: int, told: Container[str] = ()) -> Card:
         layer, position = self._layers[index], self._positions[index]
         said = [f"It has fused the {layer.activation.function} after it."] if layer.activation else []
-        said += [
-            f"{size_text(copy.nbytes)} is copied from {copy.from_backend} to {copy.to_backend} in every run."
-            for copy in self.plan.copies
-            if position in (copy.source, copy.reader)
-        ]
+        if copies := [copy.nbytes for copy in self.plan.copies if position in (copy.source, copy.reader)]:
+            said.append(f"Each run makes {counted(len(copies), 'copy', 'copies')} ({size_text(sum(copies))}) for it.")
         head = markup.card_head(f"In the plan: {layer.backend or 'no backend'}")
         reasons = [*layer.refusals]
         for problem in self.plan.problems:
             if problem.gate is not Gate.BACKEND and {*layer.operators} & {*problem.operators}:
                 reasons += problem.reasons
-        return Card(head + markup.reasons(reasons) + markup.notes(said), self._paint(layer.backend).colour)
+        why = markup.reasons(reason for reason in reasons if reason.finding.id not in told)
+        return Card(head + why + markup.notes(said), self._paint(layer.backend).colour)
 
     def _paint(self, backend: str | None, note: str = "") -> Paint:
         if backend is None:
