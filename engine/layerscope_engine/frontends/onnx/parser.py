@@ -74,7 +74,8 @@ class Parser:
         return self.builder.tensors[self.known[name].value]
 
     def _meant(self, name: str) -> TensorInfo:
-        return narrow(self.meant.infos.get(name, TensorInfo(None))).replace(constant=False)
+        info = narrow(self.meant.infos.get(name) or TensorInfo(None))
+        return info.replace(constant=False) if info.constant else info
 
     def fixed_shape(self, name: str) -> Shape | None:
         """The shape that the file declares, unless it is open. A resized model counts as exported again."""
@@ -158,7 +159,9 @@ class Parser:
             raise self.refusal(
                 rules.OPERATOR_WITHOUT_LAYER if self.index in self.meant.without_layers else rules.OPERATOR
             )
-        if early := [name for name in node.input if name in later and name not in self.declared]:
+        if early := [
+            name for name in node.input if name in later and not (name in self.declared and name in self.known)
+        ]:
             raise self.refusal(rules.ORDER, early[0])
         if not all(self.info(name).is_static for name in node.input if name in self.known):
             raise self.refusal(rules.MISFIT, cause="The shape of one of its inputs is only known when the model runs.")

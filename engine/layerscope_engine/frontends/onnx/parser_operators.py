@@ -107,14 +107,15 @@ def _addend(p: "Parser", name: str, rank: int) -> str:
 
 
 def fused_products(document: Document) -> tuple[dict[int, int], set[int]]:
-    """The MatMul of each Add that adds an initialiser to one, by index; and the MatMuls that nothing else reads."""
+    """The MatMul of each Add that adds an initialiser to one, by index; and the MatMuls that nothing else reads later."""
     graph, products, fused = document.proto.graph, dict[str, int](), dict[int, int]()
+    readers = Counter(value.name for value in graph.output)
     for index, node in enumerate(graph.node):
+        readers.update(name for name in node.input if name in products)
         if node.op_type == "MatMul":
             products.update(dict.fromkeys(node.output, index))
         if node.op_type == "Add" and any(name in document.initialisers for name in node.input):
             fused.update((index, products[name]) for name in node.input if name in products)
-    readers = Counter([name for node in graph.node for name in node.input] + [value.name for value in graph.output])
     counts = Counter(fused.values())
     return fused, {index for name, index in products.items() if readers[name] == counts[index]}
 

@@ -9,7 +9,7 @@ import onnx
 from onnx import FunctionProto, ModelProto, NodeProto, TypeProto, helper, numpy_helper
 
 from ...errors import LayerscopeError, ShapeError
-from ...tensors import UNKNOWN
+from ...tensors import BF16, UNKNOWN
 from ..arrays import Array, Value
 from .document import domain_of, subgraphs
 from .weights import type_number
@@ -50,6 +50,7 @@ def check(node: NodeProto, opsets: Mapping[str, int]) -> None:
 def alone(node: NodeProto, sources: Mapping[str, Value], opsets: Mapping[str, int], around: ModelProto) -> ModelProto:
     """Small constants keep their values, since shapes may follow from them."""
     small = {name: v for name, v in sources.items() if v.is_constant and v.size <= _LARGEST_PARAMETER}
+    small = {name: value for name, value in small.items() if value.dtype is not BF16}  # numpy holds those as floats.
     graph = helper.make_graph(
         [node],
         node.op_type,

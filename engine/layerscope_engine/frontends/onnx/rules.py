@@ -45,7 +45,7 @@ NO_RANK = _fails(
 )
 ORDER = _aborts(
     "order",
-    "The operators must be in running order, unless the shapes between them are declared.",
+    "The operators must be in running order.",
     "{subject} is read before it is computed.",
     advice="Sort the graph.",
 )
