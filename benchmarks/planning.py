@@ -2,15 +2,17 @@
 
 import argparse
 import functools
+import struct
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
+import tflite
 
 import layerscope as ls
-from layerscope_engine.frontends.tflite import Buffer, GraphBuilder, write_file
+from layerscope_engine.frontends.tflite import Buffer, GraphBuilder, to_bytes, write_file
 
 from ._measuring import seconds, show
 
@@ -35,12 +37,21 @@ def write_deep(path: Path, operators: int) -> None:
 
 
 def write_large(path: Path, nbytes: int) -> None:
-    """Dense layers of 4 MiB of weights each."""
+    """Dense layers of 4 MiB of weights each. Those are appended one by one, so that they are never all in memory."""
     g, weights = GraphBuilder(), bytes(4 << 20)
     x = g.input("x", (1, 1024))
     for _ in range(nbytes // len(weights)):
-        x = g.add("FULLY_CONNECTED", [x, g.tensor("", (1024, 1024), buffer=Buffer.of(weights)), None], shape=(1, 1024))
-    write_file(g.finish(x), path)
+        x = g.add("FULLY_CONNECTED", [x, g.tensor("", (1024, 1024), buffer=Buffer.of(b"?")), None], shape=(1, 1024))
+    head = bytearray(to_bytes(g.finish(x)))
+    model = tflite.Model.GetRootAs(head)
+    with path.open("wb") as stream:
+        stream.seek(len(head))
+        for table in (model.Buffers(number)._tab for number in range(1, model.BuffersLength())):
+            pointer = table.Pos + table.Offset(4)
+            struct.pack_into("<I", head, pointer, stream.tell() - pointer)
+            stream.write(struct.pack("<I", len(weights)) + weights)
+        stream.seek(0)
+        stream.write(head)
 
 
 def _run(*words: object) -> str:
@@ -62,11 +73,11 @@ def growth(folder: Path) -> None:
 
 
 def large_file(folder: Path) -> None:
-    """Peak resident memory, which Linux counts with the pages of a mapped file."""
+    """The peak resident memory of a whole process."""
     write_large(large := folder / "large.tflite", 1 << 30)
     write_large(small := folder / "small.tflite", 4 << 20)
     most, least = (int(_run("-c", _MEASURED_CHECK, path).split()[-1]) << 10 for path in (large, small))
-    show(f"Memory to check a 1 GiB file ({most >> 20} MiB) beside the file", most / large.stat().st_size, 0.25)
+    show(f"Memory to check a 1 GiB file ({most >> 20} MiB) beside the file", most / large.stat().st_size, 0.1)
     show("The same, beside checking a 4 MiB file", most / least)
 
 

@@ -1,6 +1,8 @@
 """The steps of Arm NN's Optimize() and LoadNetwork(), in their order."""
 
-from collections.abc import Iterable, Sequence
+import contextlib
+import gc
+from collections.abc import Iterable, Iterator, Sequence
 
 from ..backends import DEFAULT_TARGET, Backend, Target, backends_of, target_of
 from ..backends.rules import WARNS
@@ -19,6 +21,19 @@ HOSTS = {"delegate": "LiteRT", "driver": "Android", "hal-1.2": "Android", "hal-1
 """The runtime that runs what Arm NN refuses, on the routes that have one."""
 
 
+@contextlib.contextmanager
+def _without_collections() -> Iterator[None]:
+    """Nearly all that planning makes lives to its end, so the cycle collector would scan it over and over in vain."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collections()
 def plan(
     model: Model,
     backends: Iterable[Backend | str] | Backend | str = DEFAULT_BACKENDS,

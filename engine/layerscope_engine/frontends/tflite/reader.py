@@ -1,7 +1,6 @@
 """Reads a .tflite file into records, and refuses one that makes no sense. Weights stay in the file."""
 
 import math
-import mmap
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
@@ -24,11 +23,12 @@ _KEPT_BYTES = 512
 def read_file(path: PathLike) -> File:
     file = checked_path(path)
     try:
-        with file.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            if data[4:8] != schema.IDENTIFIER:
+        with file.open("rb") as stream:
+            if stream.read(8)[4:] != schema.IDENTIFIER:
                 raise LayerscopeError(f"{file} is not a TfLite model: it lacks the format's mark, TFL3.")
-            origin = Origin(file.resolve(), len(data), os.fstat(stream.fileno()).st_mtime_ns)
-            return _Reader(Decoder(data), origin).file()
+            status = os.fstat(stream.fileno())
+            origin = Origin(file.resolve(), status.st_size, status.st_mtime_ns)
+            return _Reader(Decoder(stream, origin.size), origin).file()
     except Damaged as error:
         raise LayerscopeError(f"{file} is cut off or corrupt: {error}.") from None
     except OSError as error:
