@@ -24,11 +24,12 @@ def recorded():
         return [json.loads(line) for line in lines]
 
 
-def asked(seed, count):
-    """Drawn layers that CpuRef runs without a warning from us, each with its real `outputs`."""
-    verdicts = ((case, ls.support(ls.Layer.from_dict(case), "CpuRef")) for case in draw.cases(seed, count, True))
-    cases = [case for case, verdict in verdicts if verdict.runs and not verdict.warnings]
-    answers = oracle.ask("run", "CpuRef", cases)
+def asked(seed, count, backend="CpuRef", layers=None):
+    """Drawn layers that the backend runs without a warning from us, each with its real `outputs`."""
+    drawn = draw.cases(seed, count, True, layers)
+    verdicts = ((case, ls.support(ls.Layer.from_dict(case), backend)) for case in drawn)
+    cases = [case | {"backend": backend} for case, verdict in verdicts if verdict.runs and not verdict.warnings]
+    answers = oracle.ask("run", backend, cases)
     return [case | answer for case, answer in zip(cases, answers, strict=True) if "outputs" in answer]
 
 
@@ -37,7 +38,8 @@ def assert_gives_recorded_values(case, backend):
     for number, (got, values) in enumerate(zip(results, case["outputs"], strict=True)):
         if number >= UNWRITTEN.get(case["layer"], 0):
             expected = np.array(values, float)
-            steps = (128 if got.dtype == np.int16 else 2) if case["layer"] == "QLstm" else int(got.dtype != bool)
+            is_fixed_point = case["layer"] in ("QLstm", "QuantizedLstm")
+            steps = (128 if got.dtype == np.int16 else 2) if is_fixed_point else int(got.dtype != bool)
             tolerances = {"float32": (1e-4, 1e-4), "float16": (1e-2, 1e-2)}.get(got.dtype.name, (1e-6, steps))
             defined = np.isfinite(expected)
             np.testing.assert_allclose(got.ravel()[defined], expected[defined], *tolerances, err_msg=case["id"])
@@ -50,7 +52,7 @@ def features(case):
 
 
 def main():
-    kept, seen = [], set()
+    kept, seen = asked("values", 3, "CpuAcc", ["QuantizedLstm"]), set()  # CpuRef lacks this type.
     for case in sorted(asked("values", 30), key=lambda case: abs(len(json.dumps(case)) - 1200)):
         if new := set(features(case)) - seen:
             seen |= new

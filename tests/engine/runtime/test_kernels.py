@@ -9,8 +9,8 @@ from layerscope_engine.runtime.kernels.registry import LAYER_KERNELS
 from .cpuref_values import asked, assert_gives_recorded_values, recorded
 
 COMPUTING = sorted(kind.kind for kind in LAYER_KERNELS)
-UNRECORDED = {"ConvertFp16ToFp32", "ConvertFp32ToFp16", "Debug", "MemCopy", "MemImport", "QuantizedLstm"}
-"""Only Optimize() can put the first five in a network, and CpuRef lacks the last."""
+UNRECORDED = {"ConvertFp16ToFp32", "ConvertFp32ToFp16", "Debug", "MemCopy", "MemImport"}
+"""Layers that only Optimize() can put in a network."""
 
 
 @pytest.mark.parametrize("kind", sorted(set(COMPUTING) - UNRECORDED))
@@ -18,7 +18,7 @@ def test_values_equal_the_real_cpurefs(kind):
     cases = [case for case in recorded() if case["layer"] == kind]
     assert cases
     for case in cases:
-        assert_gives_recorded_values(case, "CpuRef")
+        assert_gives_recorded_values(case, case["backend"])
         if ls.support(ls.Layer.from_dict(case), "CpuAcc").status == "native":
             assert_gives_recorded_values(case, "CpuAcc")
 
@@ -72,25 +72,6 @@ def test_adjoint_is_the_adjugate():
     square = ls.TensorInfo((2, 2))
     (product,) = ls.run(ls.BatchMatMul(square, square, adjoint_x=True), [[[1, 2], [3, 4]], np.eye(2)])
     np.testing.assert_allclose(product, [[4, -2], [-3, 1]], atol=1e-6)
-
-
-def test_the_older_quantised_lstm_follows_the_textbook_cell():
-    layer = ls.QuantizedLstm.sample("QAsymmU8")
-    rng, infos = np.random.default_rng(0), layer.tensors
-    stored = {
-        name: rng.integers(100, 156, infos[name].shape).astype(infos[name].dtype.storage) for name in layer.source_names
-    }
-    real = {name: infos[name].scale * (values.astype(float) - infos[name].offset) for name, values in stored.items()}
-
-    def gate(name, bias):
-        total = real["input"] @ real[f"input_to_{name}_weights"].T + real[bias]
-        return total + real["previous_output_in"] @ real[f"recurrent_to_{name}_weights"].T
-
-    admit, forget, emit = (1 / (1 + np.exp(-gate(name, f"{name}_gate_bias"))) for name in ("input", "forget", "output"))
-    state = forget * real["previous_cell_state_in"] + admit * np.tanh(gate("cell", "cell_bias"))
-    got_state, got_output = ls.run(layer, stored, "CpuAcc")
-    np.testing.assert_allclose(got_state, state / layer.cell_state_out.scale, atol=1)
-    np.testing.assert_allclose(got_output, emit * np.tanh(state) / layer.output.scale + layer.output.offset, atol=1)
 
 
 WRONG_IN_CPUREF = {
