@@ -1,10 +1,12 @@
 import csv
 import io
 
+import numpy as np
 import pytest
 
 import layerscope as ls
 from layerscope.tables import csv_text
+from layerscope_engine.frontends.tflite import GraphBuilder, lower
 from tests.oracle.agreement import recorded
 from tests.oracle.record import TARGETS
 
@@ -99,3 +101,13 @@ def test_the_difference_reads_a_generator_once():
 def test_wrong_arguments_are_named(call, words):
     with pytest.raises(ls.LayerscopeError, match=words):
         call()
+
+
+def test_float16_weights_are_no_cause_for_a_refusal_as_optimize_folds_them_first():
+    graph = GraphBuilder()
+    image = graph.input("image", (1, 8, 8, 3))
+    halves = [graph.constant(np.ones(shape, np.float16)) for shape in ((4, 3, 3, 3), (4,))]
+    conv = graph.add("CONV_2D", [image, *(graph.add("DEQUANTIZE", [half]) for half in halves)], stride_h=1, stride_w=1)
+    model = lower(graph.finish(conv))
+    assert ls.plan(model, "CpuAcc").accelerated
+    assert ls.support_matrix(model).to_numpy().tolist() == [["native"] * 3]

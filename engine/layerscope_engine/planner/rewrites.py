@@ -112,6 +112,10 @@ def fold_constant_permute(graph: Graph, vertex: Vertex) -> None:
             vertex.outlet.info = vertex.outlet.info.replace(constant=True)
 
 
+def folds_cleanly(stored: TensorInfo, real: TensorInfo) -> bool:
+    return len(stored.scales) <= 1 and stored.dtype in (F16, QS8, QSYMM8) and real.dtype is F32
+
+
 def _fold_constant_dequantize(graph: Graph, vertex: Vertex) -> None:
     if vertex.kind is not Constant:
         return
@@ -119,7 +123,7 @@ def _fold_constant_dequantize(graph: Graph, vertex: Vertex) -> None:
         stored, real = vertex.outlet.info, dequantize.outlet.info
         if len(stored.scales) > 1:
             graph.log.fail(dequantize, FOLD_NEEDS_ONE_SCALE(count=len(stored.scales)))
-        elif stored.dtype not in (F16, QS8, QSYMM8) or real.dtype is not F32:
+        elif not folds_cleanly(stored, real):
             graph.log.warn(dequantize, FOLDED_TO_ZEROS(dtype=stored.dtype, output=real.dtype))
         # Arm NN means to mark the new constant, and marks the first operand of each of its readers as well.
         marked = [inlet.owner for inlet in dequantize.outlet.readers if not inlet.owner.hosted]

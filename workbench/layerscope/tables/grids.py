@@ -18,6 +18,7 @@ from layerscope_engine.backends import (
 from layerscope_engine.errors import LayerscopeError, brief
 from layerscope_engine.frontends import Objection, load, network_of
 from layerscope_engine.layers import LAYER_TYPES, Constant, Input, Layer, Model, Node, Output, StandIn
+from layerscope_engine.planner.folding import nodes_as_asked
 from layerscope_engine.tensors import DataType
 
 Backends = Iterable[Backend | str] | Backend | str | None
@@ -89,7 +90,7 @@ def layer_grid(
     for objection in network.objections:
         if objection.operator is not None:
             objections.setdefault(objection.operator, []).append(objection)
-    judged = ((node, cells(node.layer)) for node in network.graph.nodes)
+    judged = ((node, cells(node.layer)) for node in nodes_as_asked(network))
     shown = [
         (node, row) for node, row in judged if not (isinstance(node.layer, Input | Output | Constant) and all(row))
     ]

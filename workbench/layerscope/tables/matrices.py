@@ -50,7 +50,8 @@ def support_matrix(
     """A row for each layer and a column for each backend.
 
     `layers` is a layer, a list or dictionary of them, a model or a model's path. A model's rows are the layers that
-    Arm NN's front end makes of it; its inputs, outputs and constants appear only where a backend refuses them.
+    Arm NN's front end makes of it, with dequantised constants folded as Optimize() does before it asks a backend.
+    Its inputs, outputs and constants appear only where a backend refuses them.
     `values` is "status", "supported" or "runs" (booleans), "reasons" or "warnings".
     """
     return frame_of(layer_grid(layers, backends, target, route), values)

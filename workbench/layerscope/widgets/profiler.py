@@ -108,7 +108,7 @@ class ProfileView(ViewOfModel):
 
 
 def _optimised_grid(model: Model, target: str) -> Grid:
-    """Verdicts once constants are folded, as they are in a run: Float16 weights, say, are no cause to fall back."""
+    """Verdicts after Optimize()'s rewrites, which is where a run takes its fallbacks from."""
     made = plan(model, "CpuRef", target=target)
     layers = [layer for layer in made.layers if layer.kind not in PLUMBING]
     grid = layer_grid([layer.layer for layer in layers], target=target)
