@@ -39,7 +39,7 @@ $(VENV)/.data: $(VENV)/.dependencies $(DATA)
 chromium: $(VENV)/.test-tools
 	@.ci/install-chromium $(BIN)/playwright
 
-bench: $(VENV)/.test-tools install
+bench: chromium install
 	@set -e; for name in $(or $(ONLY),$(filter-out gpu,$(basename $(notdir $(wildcard benchmarks/[a-z]*.py))))); do \
 		echo "== $$name"; $(BIN)/python -m benchmarks.$$name; done
 

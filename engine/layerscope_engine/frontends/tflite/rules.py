@@ -29,7 +29,7 @@ OPERATOR_ADVICE = {
     "ADD_N": "Write it as a chain of ADDs.",
     "EMBEDDING_LOOKUP": "Write it as GATHER.",
     "Convolution2DTransposeBias": "Export it as TRANSPOSE_CONV.",
-    **dict.fromkeys(["SELECT", "SELECT_V2"], "Write it as a CAST of the condition, MUL and ADD."),
+    **dict.fromkeys(["SELECT", "SELECT_V2"], "Write it with MINIMUM and MAXIMUM, or with MUL and ADD on a float mask."),
     **dict.fromkeys(["FILL", "RANGE", "RANK", "ZEROS_LIKE", "BROADCAST_ARGS"], _STATIC),
     **dict.fromkeys(["WHILE", "IF"], "Unroll loops and remove branches at export."),
     **dict.fromkeys(
