@@ -67,11 +67,12 @@ def pool(algorithm: str, x: Value, window: Window, *, ceil: bool = False, count_
     short = [size - side - sum(pads) for size, side, pads in zip(window.kernel, x.shape[2:], window.pads, strict=False)]
     if ceil and max(short) > 0 and not count_padding:  # Rounding up gives one window, even if that overhangs.
         window = replace(window, pads=[(a, b + max(n, 0)) for (a, b), n in zip(window.pads, short, strict=True)])
+    sizes: dict[str, Any] = dict(zip(("pool_width", "pool_height", "pool_depth"), window.kernel[::-1], strict=False))
     return x.graph.layer(
         layers.Pooling2d if len(window.kernel) == 2 else layers.Pooling3d, x, pool_type=algorithm,
         output_shape_rounding="Ceiling" if ceil else "Floor",
         padding_method="IgnoreValue" if count_padding else "Exclude",
-        **window.fields() | dict(zip(("pool_width", "pool_height", "pool_depth"), window.kernel[::-1], strict=False)),
+        **window.fields(), **sizes,
     )  # fmt: skip
 
 

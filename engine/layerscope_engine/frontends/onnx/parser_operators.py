@@ -107,7 +107,7 @@ def _addend(p: "Parser", name: str, rank: int) -> str:
 
 
 def fused_products(document: Document) -> tuple[dict[int, int], set[int]]:
-    """The MatMul of each Add that adds an initialiser to one, by index; and the MatMuls that nothing else reads later."""
+    """For each Add of an initialiser and a MatMul, that MatMul; and the MatMuls with no other later reader."""
     graph, products, fused = document.proto.graph, dict[str, int](), dict[int, int]()
     readers = Counter(value.name for value in graph.output)
     for index, node in enumerate(graph.node):

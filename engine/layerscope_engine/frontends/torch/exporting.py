@@ -117,6 +117,7 @@ def decomposed(program: ExportedProgram) -> ExportedProgram:
         del table[overload]
     try:
         with _quietly():
-            return program.run_decompositions(table)
+            simpler: ExportedProgram = program.run_decompositions(table)
     except Exception as error:
         raise LayerscopeError(f"torch.export cannot simplify the module: {_cause(error)}") from error
+    return simpler
