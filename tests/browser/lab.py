@@ -132,11 +132,17 @@ class Lab:
 
 
 @contextlib.contextmanager
-def browsing(address, height=1400):
-    """Chromium is the one on PATH, or else Playwright's own."""
+def chromium():
+    """The one on PATH, or else Playwright's own."""
     programs = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=next(programs, None)) as browser:
+        yield browser
+
+
+@contextlib.contextmanager
+def browsing(address, height=1400):
+    with chromium() as browser:
         page = browser.new_page(
             viewport={"width": 1280, "height": height}, permissions=["clipboard-read", "clipboard-write"]
         )
