@@ -128,7 +128,7 @@ def check(
         backends, target, route, shapes=shapes or {}, reduce_fp32_to_fp16=reduce_fp32_to_fp16,
         infer_shapes=infer_shapes, allow_expanded_dims=allow_expanded_dims,
     )  # fmt: skip
-    files, rows = files_in(map(os.fspath, given)), []
+    files, rows = files_in(os.fspath(path) for path in given), []
     with reporting(progress) as report:
         for checked in check_files(files, settings, executor):
             rows.append(checked.to_row())

@@ -110,3 +110,10 @@ def test_wording():
     assert alternatives(["It is 3.", "There are none."]) == "It is 3. Others are alike."
     assert [percent(share) for share in (0, 1e-9, 0.255, 1 - 1e-9, 1)] == ["0%", "<0.1%", "25.5%", ">99.9%", "100%"]
     assert [size_text(size) for size in (12, 1536, 3 << 30)] == ["12 B", "1.5 KiB", "3.0 GiB"]
+
+
+def test_a_uint8_softmax_is_given_its_one_quantisation_with_a_warning():
+    info = ls.TensorInfo((1, 8), "QAsymmU8", 0.5)
+    plan = planner.plan(ls.load(ls.Softmax(input=info, output=info)))
+    assert plan.layers[1].layer.output.scale == 1 / 256
+    assert [problem.reasons[0].finding.id for problem in plan.warnings] == ["optimize.softmax.requantised"]

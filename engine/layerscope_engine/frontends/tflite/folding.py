@@ -16,7 +16,7 @@ Array = NDArray[Any]
 Options = Mapping[str, Any]
 
 
-def _strided(o: Options, x: Array, begin: Array, end: Array, stride: Array) -> Any:
+def _strided(o: Options, x: Any, begin: Any, end: Any, stride: Any) -> Any:
     masks = {name: o[name] for name in MASKS}
     return x[StridedSliceDescriptor(begin=begin, end=end, stride=stride, **masks).index(x.ndim)]
 

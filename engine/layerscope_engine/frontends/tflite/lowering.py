@@ -33,7 +33,7 @@ def armnn_info(tensor: Tensor, shape: Shape, *, constant: bool = False) -> Tenso
     if len(scales.scale) > 1:
         axis = abs(scales.quantized_dimension)
         return TensorInfo(shape, dtype, scales=scales.scale, quantization_dim=axis, constant=constant)
-    return TensorInfo(shape, dtype, *(scales.scale or [1.0]), *scales.zero_point[:1], constant=constant)
+    return TensorInfo(shape, dtype, (scales.scale or [1.0])[0], sum(scales.zero_point[:1]), constant=constant)
 
 
 class Lowering(OperatorLowering):

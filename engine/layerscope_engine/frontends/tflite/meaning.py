@@ -48,7 +48,7 @@ class Meaning(Lowering):
         if dtype.is_float or not any(scales.scale):
             return TensorInfo(shape, dtype, constant=constant)
         if len(scales.scale) == 1:
-            return TensorInfo(shape, dtype, scales.scale[0], *scales.zero_point[:1], constant=constant)
+            return TensorInfo(shape, dtype, scales.scale[0], sum(scales.zero_point[:1]), constant=constant)
         axis = scales.quantized_dimension if 0 <= scales.quantized_dimension < len(shape) else 0
         dtype = QSYMM8 if dtype is QS8 else dtype
         return TensorInfo(shape, dtype, scales=scales.scale, quantization_dim=axis, constant=constant)

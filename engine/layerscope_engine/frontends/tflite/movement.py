@@ -38,7 +38,8 @@ def gather_nd(op: Lowering) -> str:
 
 def slice_descriptor(op: Lowering) -> layers.StridedSliceDescriptor:
     masks = {name: op.options[name] for name in MASKS}
-    return layers.StridedSliceDescriptor(begin=op.ints(1), end=op.ints(2), stride=op.ints(3), data_layout=NHWC, **masks)
+    begin, end, stride = (tuple(op.ints(position)) for position in (1, 2, 3))
+    return layers.StridedSliceDescriptor(begin=begin, end=end, stride=stride, data_layout=NHWC, **masks)
 
 
 @shared("STRIDED_SLICE")
