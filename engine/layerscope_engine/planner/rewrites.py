@@ -81,7 +81,7 @@ def rewrite(graph: Graph) -> None:
     graph.sweep(fold_constant_permute, _fold_constant_dequantize)
     graph.sweep(
         _squash_siblings, _cancel_inverses, _move_reordering_up, _reordering_as_reshape, _merge_reshapes, _fold_pad,
-        _as_depth_to_space, _fold_batch_norm,
+        _as_depth_to_space, _fold_batch_norms,
     )  # fmt: skip
 
 
@@ -260,17 +260,24 @@ def _as_depth_to_space(graph: Graph, vertex: Vertex) -> None:
             _replace(graph, layer, f"merged-{vertex.name}-with-{spread.name}", vertex, spread)
 
 
-def _fold_batch_norm(graph: Graph, vertex: Vertex) -> None:
+def _fold_batch_norms(graph: Graph, vertex: Vertex) -> None:
+    """The fused layer is a new one, which the same pass then visits too."""
+    while _fold_batch_norm(graph, vertex):
+        pass
+
+
+def _fold_batch_norm(graph: Graph, vertex: Vertex) -> bool:
     norm = vertex.outlet.only_reader if vertex.kind in (Convolution2d, DepthwiseConvolution2d) else None
     dtype = vertex.source.info.dtype if norm else None
     if not norm or norm.kind is not BatchNormalization or dtype not in FLOATS or vertex.outlet.info.dtype is not dtype:
-        return
+        return False
     if any(inlet.source.owner.kind is not Constant for inlet in vertex.inlets[1:]):
         graph.log.fail(vertex, FOLD_NEEDS_CONSTANTS())
-        return
+        return False
     if len(vertex.inlets) == 2:
         biases = graph.add_constant(norm.layer.tensors["mean"].replace(dtype=dtype, constant=True), "Bias")
         vertex.inlets.append(Inlet(vertex, biases))
         vertex.layer = vertex.layer.replace(biases=biases.info, bias_enabled=True)
     vertex.absorb(norm, f"fused-{norm.name}-into-{vertex.name}")
     graph.bypass(norm, vertex.outlet)
+    return True
