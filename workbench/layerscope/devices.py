@@ -100,7 +100,7 @@ class DeviceComparison:
     def __init__(self, planned: Plan, device: Profile, ran: BackendRecord, host: Profile | None) -> None:
         self.plan, self.device, self.host = planned, device, host
         join = Join(planned, planned.model, ran, complete=device.record.complete)
-        on_host = host and _host_result(host, ran.engine)
+        on_host = _host_result(host, ran.engine) if host else None
         self.moved = tuple(join.moved())
         """Every layer that ran on another backend than the plan said."""
         self.rows = tuple(join.rows(on_host))
@@ -181,7 +181,8 @@ def _likely_plan(source: object, ran: BackendRecord, options: Mapping[str, Any])
     """For the backends that ran, with CpuRef behind them, by the route that named the layers."""
     model, used = load(source, options.get("shapes")), {layer.engine for layer in ran.layers} | {"CpuRef"}
     delegated = "delegate" in source_of(model).routes and any(is_delegated(layer.name) for layer in ran.layers)
-    likely = {"backends": [name for name in PREFERENCE if name in used], "route": "delegate" if delegated else None}
+    backends = [name for name in PREFERENCE if name in used]
+    likely: dict[str, Any] = {"backends": backends, "route": "delegate" if delegated else None}
     given = {name: value for name, value in options.items() if value is not None and name != "shapes"}
     return plan(model, **(likely | given))
 
@@ -205,6 +206,6 @@ def compare_with_device(
     planned = model if isinstance(model, Plan) else _likely_plan(model, ran, options)
     if host is True:
         host = profile(planned.model, {ran.engine, "CpuAcc"} & set(PREFERENCE), target=planned.target, errors=False)
-    elif host and not isinstance(host, Profile):
-        host = load_profile(host)
-    return DeviceComparison(planned, measured, ran, host or None)
+    elif not isinstance(host, Profile):
+        host = load_profile(host) if host else None
+    return DeviceComparison(planned, measured, ran, host)

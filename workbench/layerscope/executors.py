@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 
 from layerscope_engine.errors import LayerscopeError, brief
 
-T, R = TypeVar("T"), TypeVar("R")
+T = TypeVar("T")
+R = TypeVar("R")
 
 MAX_JOBS = 256
 _MOST_PENDING = 512

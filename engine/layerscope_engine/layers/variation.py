@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 from ..errors import LayerscopeError, ShapeError, Vocabulary, brief
 from ..tensors import DataType, TensorInfo, read_shape
 from ..tensors.values import read_flag, read_integer, read_real
-from . import dimensions
+from . import LAYER_TYPES, dimensions
 from .dimensions import Changes
 from .enums import DataLayout
 from .layer import Layer
@@ -138,7 +138,7 @@ def _padded_alike(layer: Layer) -> Layer:
     d: Any = layer.descriptor
     if isinstance(layer, TransposeConvolution2d) or not any(map(any, d.pads)):
         return layer
-    pads = {}
+    pads: Changes = {}
     for (side, (before, after)), size in zip(_SIDES.items(), reversed(_kernel(layer)), strict=False):
         total = (size - 1) * getattr(d, f"dilation_{side}", 1)
         pads |= {before: total // 2, after: total - total // 2}
@@ -146,9 +146,9 @@ def _padded_alike(layer: Layer) -> Layer:
 
 
 @functools.cache
-def _typical(kind: type[Layer], dtype: DataType) -> tuple[Layer, bool]:
+def _typical(kind: str, dtype: DataType) -> tuple[Layer, bool]:
     """The type's sample, and whether its outputs are of the types that are inferred."""
-    sample = kind.sample(dtype)
+    sample = LAYER_TYPES[kind].sample(dtype)
     return sample, _infers(sample) and sample.infer_results() == sample.results
 
 
@@ -156,7 +156,7 @@ def _retyped(layer: Layer, dtype: DataType) -> Layer:
     """Each tensor takes the type and quantisation that it has in a typical layer of `dtype`."""
     if (layer.sources or layer.results)[0].dtype is dtype:
         return layer
-    sample, inferred = _typical(type(layer), dtype)
+    sample, inferred = _typical(layer.kind, dtype)
 
     def like(tensor: TensorInfo, model: TensorInfo) -> TensorInfo:
         return model.replace(shape=None if tensor.unranked else tensor.shape, constant=tensor.constant)
@@ -164,7 +164,7 @@ def _retyped(layer: Layer, dtype: DataType) -> Layer:
     changes: Changes = {name: value for name, value in sample.descriptor.changed().items() if "scale" in name}
     for name, slot in layer.slots.items():
         if held := getattr(layer, name):
-            model = getattr(sample, name) or _typical_lstm_tensor(sample, name)
+            model: Any = getattr(sample, name) or _typical_lstm_tensor(sample, name)
             changes[name] = [like(tensor, model[0]) for tensor in held] if slot.many else like(held, model)
     layer = layer.replace(**changes)
     if inferred and len(layer.results) == 1 and not (slot := layer.result_slots[0]).many:

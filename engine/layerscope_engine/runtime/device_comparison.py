@@ -94,7 +94,7 @@ class _Matcher:
     def unnamed(self, ran: LayerRecord) -> _Match | None:
         """An LSTM has no name, and some layers that Optimize() makes have one without an index."""
         planned = self._free(self.layers, ran.layer) if ran.operator is None else None
-        return planned and _Match(ran, planned, planned.operator, planned.operators)
+        return _Match(ran, planned, planned.operator, planned.operators) if planned else None
 
 
 def _sum(values: Iterable[float | None]) -> float | None:
@@ -177,13 +177,13 @@ class Join:
     def rows(self, host: BackendRecord | None) -> Iterator[OperatorTimes]:
         on_host = self._host_layers(host)
         own: dict[int | None, list[_Match]] = defaultdict(list)
-        within = {operator: match for match in self.matches for operator in match.operators}
+        within: dict[int | None, _Match] = {operator: match for match in self.matches for operator in match.operators}
         for match in self.matches:
             own[match.operator].append(match)
         planned: dict[int | None, list[str | None]] = defaultdict(list)
         for layer in self.plan.layers:
-            for operator in layer.operators if layer.kind not in PLUMBING else ():
-                planned[operator].append(layer.backend)
+            for number in layer.operators if layer.kind not in PLUMBING else ():
+                planned[number].append(layer.backend)
         nodes = {node.operator: node for node in reversed(self.model.nodes)}
         for operator in dict.fromkeys(node.operator for node in self.model.nodes):
             ran, fused = [match.ran for match in own[operator]], within.get(operator)

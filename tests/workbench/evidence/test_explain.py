@@ -58,6 +58,11 @@ def test_what_is_not_known_is_reported_as_unknown_and_stays_text():
     assert "<img" not in explained._repr_html_() and "'=the disk" in explained.to_csv()
 
 
+def test_an_operator_that_the_parser_gives_by_number_is_named():
+    (group,) = ls.explain("Error: Operator code 150 is out of range 0-142. subgraph:0 operator idx:3.").groups
+    assert group.rule == "tflite.operator" and "GELU" in group.causes[0].must
+
+
 def test_a_log_without_warnings_says_so():
     assert "no warning" in ls.explain("Info: ArmNN v33.0.0\n").headline
 

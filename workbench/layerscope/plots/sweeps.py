@@ -28,8 +28,9 @@ def sweep_figure(table: pd.DataFrame, cost: str | None, x: str | None, y: str | 
         raise LayerscopeError("Expected a table that ls.sweep made.")
     if table.empty:
         raise LayerscopeError("The sweep has no rows to plot.")
-    axes = list(table.columns[: list(table.columns).index("backend")])
-    by_length = sorted(axes, key=lambda name: (not _is_number(table[name]), -table[name].nunique()))
+    axes = [str(name) for name in table.columns[: list(table.columns).index("backend")]]
+    ranks = {name: (not _is_number(table[name]), -table[name].nunique()) for name in axes}
+    by_length = sorted(axes, key=ranks.__getitem__)
     x = by_length[0] if x is None else words("axis", axes)[x]
     others = [name for name in by_length if name != x and table[name].nunique() > 1]
     few = not others or table.groupby(others).ngroups <= _MOST_ROWS
@@ -65,7 +66,7 @@ def _joined(table: pd.DataFrame, names: list[str]) -> pd.Series:
     if not names:
         return pd.Series("", table.index)
     first, *rest = (table[name].astype(str) for name in names)
-    return first.str.cat(rest, sep=", ") if rest else first
+    return first.str.cat(pd.concat(rest, axis=1), sep=", ") if rest else first
 
 
 def _statuses(table: pd.DataFrame, x: str, rows: list[str]) -> pd.DataFrame:

@@ -34,7 +34,8 @@ def page(subject: object, profiles: Sequence[Profile]) -> str:
     made = None if subject is None or layer else subject if isinstance(subject, Plan) else plan(subject)
     grid = layer_grid(made.model, None, made.target, made.route) if made else layer and layer_grid(layer)
     template = (files(__package__) / "report.html").read_text(encoding="utf-8")
-    return jinja2.Template(template, autoescape=True, trim_blocks=True, lstrip_blocks=True).render(
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    return environment.from_string(template).render(
         title=made.name if made else layer.kind if layer else profiles[0].record.name,
         plan=made,
         layer=layer,

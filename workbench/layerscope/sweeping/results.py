@@ -105,7 +105,7 @@ class Results:
         table = table.astype({name: "float64" for name in columns if name.endswith(_NUMBERS)}).infer_objects()
         table.insert(1, "runs", table["status"].isin(_RUNNING))
         for at, (name, index) in enumerate(zip(labels, places, strict=True)):
-            table.insert(at, name, pd.Series(labels[name]).array.take(index), allow_duplicates=True)
+            table.insert(at, name, pd.Index(labels[name]).take(index), allow_duplicates=True)
         table["target"] = self.definition["target"]
         table["host"] = np.repeat(np.array([s.host for s in stretches], dtype=object), [len(span) for span in spans])
         table.attrs = {"name": self.definition["name"], "axes": list(axes), "complete": self.done == self.size}

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from ...errors import LayerscopeError, brief
 from ...files import PathLike, checked_path
-from ...tensors.values import MAX_RANK
+from ...tensors.values import MAX_ELEMENTS, MAX_RANK
 from . import schema
 from .decoding import Damaged, Decoder
 from .records import ABSENT, Buffer, File, Operator, Origin, Quantization, Subgraph, Tensor
@@ -15,7 +15,6 @@ from .records import ABSENT, Buffer, File, Operator, Origin, Quantization, Subgr
 T = TypeVar("T")
 Table = Mapping[str, Any]
 
-MAX_ELEMENTS = 1 << 40
 _KEPT_BYTES = 512
 """Buffers up to this size hold shapes and axes. They are copied, so that checking never returns to the file."""
 

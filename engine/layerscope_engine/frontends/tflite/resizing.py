@@ -8,8 +8,8 @@ import numpy as np
 
 from ...errors import LayerscopeError, Vocabulary
 from ...tensors import Shape, shape_text
+from ...tensors.values import MAX_ELEMENTS
 from .meaning import Meaning
-from .reader import MAX_ELEMENTS
 from .records import Buffer, File, Subgraph, Tensor
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ...backends import BUILT_IN, RULES, Finding, Rule, Target, support
 from ...errors import LayerscopeError
 from ...frontends.tflite import rules as tflite_rules
-from ...frontends.tflite.schema import CODES
+from ...frontends.tflite.schema import enumeration
 from ...layers import LAYER_TYPES
 from .clues import CLUES, FRONT_END_CLUES, LSTMS
 from .messages import Message, Topic
@@ -111,7 +111,8 @@ def _front_end_causes(message: Message) -> tuple[Cause, ...]:
     for clue in FRONT_END_CLUES:
         if found := re.search(clue.says, message.text):
             said = found.groupdict()
-            operator = said.get("operator") or CODES.get(int(said.get("code") or -1))
+            code = said.get("code")
+            operator = enumeration("BuiltinOperator").name(int(code)) if code else said.get("operator")
             if not operator:
                 return (_worded(RULES[clue.rules], {"advice": tflite_rules.OTHER_OPERATOR_ADVICE, **clue.values}),)
             advice = tflite_rules.OPERATOR_ADVICE.get(operator, tflite_rules.OTHER_OPERATOR_ADVICE)

@@ -36,7 +36,8 @@ def _pasted() -> str:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    options = plan_options(arguments) | {"reduce_fp32_to_fp16": arguments.reduce_fp32_to_fp16 or None}
+    options = plan_options(arguments)
+    options["reduce_fp32_to_fp16"] = arguments.reduce_fp32_to_fp16 or None
     explained = explain(_pasted() if arguments.log == "-" else Path(arguments.log), arguments.model, **options)
     if arguments.format == "json":
         print(json.dumps(wrap("explanation", EXPLANATION_FORMAT_VERSION, explained.to_dict()), indent=2))

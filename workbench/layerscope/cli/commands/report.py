@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     options = plan_options(arguments)
-    made = plan(arguments.file, **options | {"backends": options["backends"] or DEFAULT_BACKENDS})
+    made = plan(arguments.file, options.pop("backends") or DEFAULT_BACKENDS, **options)
     output = arguments.output or f"{Path(arguments.file).stem}.html"
     for source in (arguments.file, *arguments.profile, *arguments.device):
         check_outputs(source, output)

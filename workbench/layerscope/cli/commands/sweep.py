@@ -54,7 +54,7 @@ def _axes(given: list[str]) -> dict[str, str]:
 
 
 def _summary(table: "pd.DataFrame") -> str:
-    counts = {backend: part["status"].value_counts() for backend, part in table.groupby("backend", sort=False)}
+    counts = {str(backend): part["status"].value_counts() for backend, part in table.groupby("backend", sort=False)}
     return "\n".join(f"{b}: " + ", ".join(f"{n:,} {status}" for status, n in c.items()) for b, c in counts.items())
 
 
