@@ -22,6 +22,15 @@ UNREAD_INPUT = Rule(
     effect=FAILS_AT_LOAD,
     subject="input",
 )
+EXPANDED_DIMS = Rule(
+    "optimize.shape.expanded-dims",
+    must="Dimensions of 1 count in that comparison, unless the option to allow expanded dimensions is set.",
+    got="The two shapes differ only in those.",
+    advice="Set it in the parser or delegate; here it is allow_expanded_dims, or --allow-expanded-dims.",
+    source="Layer.cpp",
+    effect=FAILS_AT_LOAD,
+    subject="output",
+)
 
 _SHAPE_CHECKS: tuple[Check, ...] = (outputs.same_shape, outputs.inferred_shape)
 _SHAPE_RULES = {rule.id for rule in (outputs.NO_SHAPE, outputs.WRONG_SHAPE)}
@@ -55,8 +64,10 @@ def validate_shapes(graph: Graph, target: Target, options: RouteOptions, objecte
             ):
                 outlet = vertex.outlet_named(finding.subject)
                 outlet.info = outlet.info.replace(shape=wanted)
-            elif infer_shapes or not options.allow_expanded_dims or _squeezed(given) != _squeezed(wanted):
+            elif infer_shapes or _squeezed(given) != _squeezed(wanted):
                 failures.append(finding)
+            elif not options.allow_expanded_dims:
+                failures += [finding, EXPANDED_DIMS()]
         if vertex.operator is None or vertex.operator not in objected:
             graph.log.add(Gate.LOAD, Severity.FAILS, vertex, reasons(None, failures))
 

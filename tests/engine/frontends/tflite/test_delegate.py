@@ -71,3 +71,9 @@ def test_tensors_are_copied_to_litert_and_back():
 
 def test_every_case_gets_a_report():
     assert all(repr(planned(name)).startswith("Through Arm NN's LiteRT delegate") for name in CASES)
+
+
+def test_packed_scalars_load_only_with_expanded_dimensions_and_the_plan_says_so():
+    plan = planned("reads/flatten-open-batch")
+    assert not plan.loads and "optimize.shape.expanded-dims" in rule_ids(plan)
+    assert ls.plan(plan.model, route="delegate", allow_expanded_dims=True).loads
