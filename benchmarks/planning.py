@@ -66,9 +66,9 @@ def growth(folder: Path) -> None:
     paths = [folder / f"{count}.tflite" for count in (1_000, 10_000)]
     for path in paths:
         write_deep(path, int(path.stem))
-    few, many = seconds(*(functools.partial(ls.plan, ls.load(path)) for path in paths), rounds=3)
+    few, many = seconds(*(functools.partial(ls.plan, ls.load(path)) for path in paths), rounds=5)
     show(f"Planning 10,000 operators ({many:.2f} s) beside 1,000", many / few, 12)
-    few, many = seconds(*(functools.partial(_report, path) for path in paths), rounds=3)
+    few, many = seconds(*(functools.partial(_report, path) for path in paths), rounds=5)
     show(f"Reading, planning and reporting 10,000 ({many:.2f} s) beside 1,000", many / few, 12)
 
 
