@@ -1,11 +1,10 @@
 """The steps of Arm NN's Optimize() and LoadNetwork(), in their order."""
 
-import contextlib
-import gc
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from ..backends import DEFAULT_TARGET, Backend, Target, backends_of, target_of
 from ..backends.rules import WARNS
+from ..collector import without_collections
 from ..frontends import Gate, Network, RouteOptions, network_of
 from ..layers import Constant, Model, Output
 from . import loading, precision, rewrites, summary
@@ -21,19 +20,7 @@ HOSTS = {"delegate": "LiteRT", "driver": "Android", "hal-1.2": "Android", "hal-1
 """The runtime that runs what Arm NN refuses, on the routes that have one."""
 
 
-@contextlib.contextmanager
-def _without_collections() -> Iterator[None]:
-    """Nearly all that planning makes lives to its end, so the cycle collector would scan it over and over in vain."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_without_collections()
+@without_collections()
 def plan(
     model: Model,
     backends: Iterable[Backend | str] | Backend | str = DEFAULT_BACKENDS,

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ...collector import without_collections
 from ...files import PathLike
 from ...layers import Model
 from ...tensors import Shape, shape_text
@@ -48,6 +49,7 @@ def lower(file: File, name: str = "model") -> Model:
     return replace(meaning.model(name), source=TfLiteSource(file), foreign_types=meaning.foreign_types())
 
 
+@without_collections()
 def read(path: PathLike, shapes: Mapping[str, Shape] | None = None) -> Model:
     file = read_file(path)
     return lower(resized(file, shapes) if shapes else file, Path(path).name)
