@@ -15,8 +15,10 @@ from ._measuring import peak_bytes, seconds, show
 BACKENDS = ("CpuAcc", "GpuAcc")
 
 
-def swept(channels: int) -> object:
-    axes = {"channels": range(1, channels + 1), "filters": range(1, 251)}
+def swept(channels: int, repeats: int = 1) -> object:
+    """A float input's offset changes nothing, so each repeat adds the same rows again."""
+    axes = {"input.offset": range(repeats)} if repeats > 1 else {}
+    axes |= {"channels": range(1, channels + 1), "filters": range(1, 251)}
     return ls.sweep(ls.Convolution2d.sample(), axes, backends=BACKENDS, progress=False)
 
 
@@ -53,7 +55,7 @@ def main() -> None:
     sweep, bare, alone = seconds(lambda: swept(200), lambda: asked(built(200)), lambda: asked(ready), rounds=3)
     show("100,000 verdicts: a sweep / a loop that builds the layers and asks", sweep / bare, 1.5)
     show("100,000 verdicts: a sweep / asking about layers that are already built", sweep / alone)
-    show("peak memory: 100,000 rows / 10,000", peak_bytes(lambda: swept(200)) / peak_bytes(lambda: swept(20)), 10)
+    show("peak memory: 100,000 rows / 10,000", peak_bytes(lambda: swept(10, 20)) / peak_bytes(lambda: swept(10, 2)), 10)
     if sys.argv[1:]:
         return workers(Path(sys.argv[1]))
     with tempfile.TemporaryDirectory() as folder:

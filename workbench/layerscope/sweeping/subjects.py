@@ -98,7 +98,7 @@ class LayerSubject(Subject[Layer]):
         for backend in backends:
             verdict = support(point, backend, target)
             rule, reason = (verdict.reasons[0].id, " ".join(map(str, verdict.reasons))) if verdict.reasons else ("", "")
-            rows.append((str(verdict.status), rule, reason, macs, nbytes))
+            rows.append((verdict.status.value, rule, reason, macs, nbytes))
         return rows
 
 
