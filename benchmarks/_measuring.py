@@ -1,5 +1,6 @@
 """What the benchmarks share."""
 
+import gc
 import statistics
 import time
 import tracemalloc
@@ -19,6 +20,7 @@ def seconds(*functions: Callable[[], object], rounds: int = 9) -> list[float]:
 
 def peak_bytes(function: Callable[[], object]) -> int:
     """The most memory that Python and numpy held at once for this call."""
+    gc.collect()  # It empties the free lists, whose reuse would not be counted.
     tracemalloc.start()
     try:
         function()

@@ -83,12 +83,10 @@ def test_graph_and_table_share_a_selection_which_survives_another_colouring(view
 
 def test_a_refusal_that_optimize_rewrites_away_is_said_to_be_so(opened, tmp_path):
     graph = GraphBuilder()
-    image, halves = graph.input("image", (1, 8, 8, 4)), graph.constant(np.ones((4, 3, 3, 4), np.float16))
-    weights = graph.tensor("weights", (4, 3, 3, 4))
-    graph.operator("DEQUANTIZE", [halves], [weights])
-    sources = [image, weights, graph.constant(np.ones(4, np.float32))]
-    write_file(graph.finish(graph.add("CONV_2D", sources, stride_h=1, stride_w=1)), tmp_path / "halves.tflite")
-    bench = opened(ls.workbench(tmp_path / "halves.tflite"))
+    order = graph.constant(np.array([4, 3, 2, 1, 0], np.int32))
+    there = graph.add("TRANSPOSE", [graph.input("clip", (2, 3, 4, 5, 6)), order])
+    write_file(graph.finish(graph.add("RELU", [graph.add("TRANSPOSE", [there, order])])), tmp_path / "undone.tflite")
+    bench = opened(ls.workbench(tmp_path / "undone.tflite"))
     assert bench.model_view.plan.accelerated and "Optimize() rewrites away" in text_of(bench)
     turn_to(bench, "Profile")
     assert "native" in text_of(bench) and "unsupported" not in text_of(bench)
