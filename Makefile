@@ -49,7 +49,7 @@ test-gpu:
 	PYTHONPATH=engine:workbench $(PYTHON) -m benchmarks.gpu
 
 conformance: $(VENV)/.test-tools install
-	test -x "$${ARMNN_ORACLE_HOME:-$$HOME/.cache/armnn-oracle}/probe" || tests/oracle/setup
+	tests/oracle/setup
 	$(BIN)/python -m tests.oracle.conformance $(ARGS)
 	$(BIN)/pytest -m oracle
 
