@@ -17,6 +17,14 @@ def test_lab_copies_notebooks_but_never_over_edits_and_keeps_jupyters_defaults(t
     assert not [option for options in started for option in options if "token" in option or "ip=" in option]
 
 
+def test_lab_runs_as_root_only_when_asked(tmp_path, monkeypatch):
+    started = []
+    monkeypatch.setattr("jupyterlab.labapp.LabApp.launch_instance", started.append)
+    for flags in ([], ["--allow-root"]):
+        assert main(["lab", "--folder", str(tmp_path), *flags]) == 0
+    assert ["--allow-root" in options for options in started] == [False, True]
+
+
 def test_a_folder_that_cannot_be_made_is_bad_input(tmp_path, capsys):
     (tmp_path / "file").touch()
     assert main(["lab", "--folder", str(tmp_path / "file" / "inside")]) == 2

@@ -21,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--no-browser", action="store_true", help="print the address instead of opening it")
     parser.add_argument("--port", type=int, help="the port to try first")
+    parser.add_argument("--allow-root", action="store_true", help="let Jupyter run as root, as in a container")
     parser.add_argument("jupyter", nargs="*", metavar="-- OPTION", help="further options for JupyterLab")
 
 
@@ -45,6 +46,8 @@ def run(arguments: argparse.Namespace) -> int:
     options = [f"--ServerApp.root_dir={folder}", f"--LabApp.default_url=/lab/tree/{START}"]
     if arguments.no_browser:
         options.append("--no-browser")
+    if arguments.allow_root:
+        options.append("--allow-root")
     if arguments.port is not None:
         options.append(f"--port={arguments.port}")
     print(f"Your notebooks are in {folder}. In {START}, press Shift+Enter to open the workbench.", file=sys.stderr)
