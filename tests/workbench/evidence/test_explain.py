@@ -67,7 +67,9 @@ def test_a_log_without_warnings_says_so():
     assert "no warning" in ls.explain("Info: ArmNN v33.0.0\n").headline
 
 
-@pytest.mark.parametrize(("log", "message"), [(" ", "Expected"), (3, "Expected"), ("run.log", "does not exist")])
+@pytest.mark.parametrize(
+    ("log", "message"), [(" ", "Expected"), (3, "Expected"), ("run.log", "does not exist"), (MODEL, "not a log")]
+)
 def test_no_log_is_bad_input(log, message):
     with pytest.raises(ls.LayerscopeError, match=message):
         ls.explain(log)

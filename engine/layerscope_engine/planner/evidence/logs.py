@@ -4,7 +4,7 @@ import json
 import re
 
 from ...errors import LayerscopeError
-from ...files import PathLike, checked_path
+from ...files import MODEL_SUFFIXES, PathLike, checked_path
 
 MAX_LOG_BYTES = 64 << 20
 
@@ -27,6 +27,10 @@ def decoded(data: bytes) -> str:
 
 
 def read_log(path: PathLike) -> str:
+    if str(path).casefold().endswith(MODEL_SUFFIXES):
+        raise LayerscopeError(
+            f"{path} is a model, not a log. Give the text that Arm NN printed; a model can go with it."
+        )
     return decoded(checked_path(path, MAX_LOG_BYTES).read_bytes())
 
 
