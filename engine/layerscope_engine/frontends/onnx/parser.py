@@ -22,6 +22,7 @@ from .parser_operators import READERS, fused_products
 from .weights import External, Stored, type_name, type_number
 
 _TYPES = {"FLOAT": F32, "INT32": S32, "INT64": S32}
+_SHAPE_THEIR_OUTPUT = ("Constant", "Flatten", "Unsqueeze")
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +54,7 @@ class Parser:
         self.declared = document.declared
         self.nodes = document.proto.graph.node
         self.products = fused_products(document)
+        self.shaped_anew = {name for node in self.nodes if node.op_type in _SHAPE_THEIR_OUTPUT for name in node.output}
         self.known: dict[str, Known] = {}
         self.broadcast: set[str] = set()
         self.refused: set[str] = set()
@@ -139,6 +141,7 @@ class Parser:
             declared_shape(declared) is None
             and meant.shape not in ((), (1,))
             and name not in self.document.initialisers
+            and name not in self.shaped_anew
         ):
             self.note(rules.NO_RANK, name, shape=meant.shape)
 
@@ -160,7 +163,7 @@ class Parser:
                 rules.OPERATOR_WITHOUT_LAYER if self.index in self.meant.without_layers else rules.OPERATOR
             )
         if early := [
-            name for name in node.input if name in later and not (name in self.declared and name in self.known)
+            name for name in node.input if name in later and (self.fixed_shape(name) is None or name not in self.known)
         ]:
             raise self.refusal(rules.ORDER, early[0])
         if not all(self.info(name).is_static for name in node.input if name in self.known):
