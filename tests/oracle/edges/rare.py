@@ -29,7 +29,10 @@ def fields():
     for dtype in ls.DataType:
         yield ls.Pad(T((2, 2, 2, 2), dtype), pad_list=[(1, 0), (0, 0), (0, 0), (0, 0)], padding_mode="Symmetric")
     yield ls.Reduce(X, axis=[2, 0])
+    yield ls.Reduce(T((3, 3, 3)), axis=[2, 1])
+    yield ls.Reduce(T((1, 8, 3)), axis=[1, 0])
     yield ls.Reduce(INT8, axis=[0])
+    yield ls.Reduce(T((2, 256), "Signed32"), axis=[0], reduce_operation="Mean")
     for kind in (ls.Mean, ls.Reduce):
         yield kind(X, axis=[0, 1, 2]).replace(axis=[0, 1, 2, 3])
 

@@ -21,4 +21,5 @@ def register(checks: RuleBook, loads: RuleBook, warnings: RuleBook) -> None:
     checks(layers.GatherNd)(slicing.gather_nd)
     loads(layers.Fill)(movement.fill_loads)
     loads(layers.Reduce)(reduction.chain_loads)
+    warnings(layers.Reduce)(reduction.chain_values)
     warnings(layers.Permute)(movement.permuted_values)

@@ -1,8 +1,10 @@
 """Mean, Reduce and ArgMinMax, as both backends check them."""
 
+from collections.abc import Iterator
+
 from ...layers import ArgMinMax, Mean, Reduce
 from ...tensors import Shape, TensorInfo
-from ..rules import CRASHES, FAILS_AT_LOAD, Findings, Found, Rule
+from ..rules import CRASHES, FAILS_AT_LOAD, WARNS, Findings, Found, Rule
 from ..targets import Target
 from .matching import ACTIVATIONS, ERASED_AXIS, NUMBERS, axis_exists, not_empty, require, same_quantisation, shaped
 from .tensors import dims, equal_quantisations, is_empty, rank_of, trimmed
@@ -36,6 +38,15 @@ AXES_UNSORTED = Rule(
     got="They are {axes}.",
     advice="Sort them.",
     source="ArmComputeUtils.hpp",
+    subject="descriptor.axis",
+)
+WRONG_AXES = Rule(
+    "acl.reduction.wrong-axes",
+    must="Without keep_dims, the axes should be listed in rising order: Arm NN renumbers them as if they were.",
+    got="They are {axes}, so it reduces {reduced} instead.",
+    advice="Sort them.",
+    source="ArmComputeSubgraphUtils.hpp",
+    effect=WARNS,
     subject="descriptor.axis",
 )
 NO_AXES = Rule(
@@ -94,26 +105,43 @@ def mean(layer: Mean) -> Findings:
         yield from not_empty(source, "input") or shaped(output, sizes)
 
 
-def _axis_by_axis(layer: Reduce) -> Found:
-    """Arm NN splits a reduction into one for each axis, and never looks at the layer's own output."""
+def steps(layer: Reduce) -> Iterator[tuple[Shape, int, Shape]]:
+    """The single reductions that Arm NN makes of a layer: the shape before each, its axis, and the shape after.
+
+    It lowers an axis by the number already removed, as if they were sorted, so one can come out negative.
+    """
     whole, d = layer.input.shape or (1,), layer.descriptor
-    shape, invalid = whole, (AXES_INVALID(rank=len(whole), axes=list(d.axis)),)
-    gone: set[int] = set()
-    for done, listed in enumerate(d.axis):
-        if not d.keep_dims and done == len(whole):
-            return (AXES_TOO_MANY(rank=len(whole), axes=list(d.axis)),)
-        axis = listed if d.keep_dims else listed - done
+    shape, gone = whole, set()
+    for done, listed in enumerate(d.axis or (len(whole) - rank_of(layer.input),)):
         gone.add(listed)
         after = tuple([1 if i in gone else n for i, n in enumerate(whole) if d.keep_dims or i not in gone])
+        if not d.keep_dims:
+            after = after[: len(whole) - done - 1] or (1,)
+        yield shape, listed if d.keep_dims else listed - done, after
+        shape = after
+
+
+def _removes(shape: Shape, axis: int, after: Shape) -> bool:
+    """A negative axis lies before the first. Reducing it changes nothing, and the first is then dropped."""
+    if axis < 0 and (shape[0] != 1 or len(shape) - axis > 4):
+        return False
+    at = max(axis, 0)
+    return trimmed(shape[:at] + shape[at + 1 :]) == trimmed(after)
+
+
+def _axis_by_axis(layer: Reduce) -> Found:
+    """Arm NN checks each step, and never looks at the layer's own output."""
+    rank, d = layer.input.rank or 1, layer.descriptor
+    invalid = (AXES_INVALID(rank=rank, axes=list(d.axis)),)
+    for done, (shape, axis, after) in enumerate(steps(layer)):
+        if not d.keep_dims and done == rank:
+            return (AXES_TOO_MANY(rank=rank, axes=list(d.axis)),)
         if axis >= len(shape):
             return invalid
-        if not d.keep_dims:
-            after = after[: len(whole) - done - 1]
-            if axis < 0 or trimmed(shape[:axis] + shape[axis + 1 :]) != trimmed(after):
-                return invalid if len(gone) <= done else (AXES_UNSORTED(axes=list(d.axis)),)
+        if not d.keep_dims and not _removes(shape, axis, after):
+            return invalid if len(set(d.axis[: done + 1])) <= done else (AXES_UNSORTED(axes=list(d.axis)),)
         if found := _within_reach(shape, axis):
             return found
-        shape = after or (1,)
     return ()
 
 
@@ -148,6 +176,15 @@ def chain_loads(layer: Reduce, target: Target) -> Findings:
     )
     if len(layer.descriptor.axis) > 1 and not is_alike:
         yield CHAIN_ENDS_DIFFER(source=source, result=output)
+
+
+def chain_values(layer: Reduce, target: Target) -> Findings:
+    shape, d = layer.input.shape, layer.descriptor
+    if len(d.axis) > 1 and not d.keep_dims:
+        left = list(range(len(shape)))
+        reduced = sorted(left.pop(max(axis, 0)) for _, axis, _ in steps(layer))
+        if any(size > 1 and (axis in reduced) != (axis in d.axis) for axis, size in enumerate(shape)):
+            yield WRONG_AXES(axes=list(d.axis), reduced=reduced)
 
 
 def arg_min_max(layer: ArgMinMax) -> Findings:

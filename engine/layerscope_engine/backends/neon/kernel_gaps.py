@@ -1,14 +1,29 @@
 """Layers without weights that pass the support check and then find no kernel, at load or in the first run."""
 
-from ...layers import Activation, LogSoftmax, Normalization, Pad, Permute, Pooling3d, Quantize, Softmax, Transpose
-from ...layers.enums import ActivationFunction, NormalizationAlgorithmMethod, PaddingMode
-from ...tensors import BF16, BOOL, F32, QSYMM8, QSYMM16, S64
+from ...layers import (
+    Activation,
+    LogSoftmax,
+    Normalization,
+    Pad,
+    Permute,
+    Pooling3d,
+    Quantize,
+    Reduce,
+    Softmax,
+    Transpose,
+)
+from ...layers.enums import ActivationFunction, NormalizationAlgorithmMethod, PaddingMode, ReduceOperation
+from ...tensors import BF16, BOOL, F32, QSYMM8, QSYMM16, S32, S64
 from ..compute_library.matching import ACTIVATIONS, NUMBERS
 from ..compute_library.movement import order_of
 from ..compute_library.pooling import L2
+from ..compute_library.reduction import steps
 from ..rules import FAILS_AT_LOAD, Findings, Rule
 from ..targets import Target
 from .books import loads
+
+_FILLS_A_VECTOR = 7
+"""The shortest last dimension of which one of two threads gets four values."""
 
 INT16_HARD_SWISH = Rule(
     "neon.activation.int16-hard-swish",
@@ -80,6 +95,16 @@ WIDE_ELEMENTS = Rule(
     effect=FAILS_AT_LOAD,
     subject="input",
 )
+INTEGER_MEAN = Rule(
+    "neon.reduce.integer-mean",
+    must="To run, a Signed32 mean over any axis but the last needs a short last dimension: "
+    "the threads share it out, and one that gets four values throws.",
+    got="It is {width} long.",
+    advice="Take the mean in Float32, or sum and then divide.",
+    source="reduction_layer/generic/neon/impl.h",
+    effect=FAILS_AT_LOAD,
+    subject="input",
+)
 
 
 @loads(Activation)
@@ -123,6 +148,14 @@ def pad(layer: Pad, target: Target) -> Findings:
                 yield MIRROR_TYPE(mode=mode, nth=nth, allowed=allowed, dtype=source.dtype)
         if 4 in extended:
             yield MIRROR_OUTERMOST(mode=mode, shape=source.shape)
+
+
+@loads(Reduce)
+def reduce(layer: Reduce, target: Target) -> Findings:
+    if layer.input.dtype is S32 and layer.descriptor.reduce_operation is ReduceOperation.Mean:
+        widths = [shape[-1] for shape, axis, _ in steps(layer) if axis < len(shape) - 1]
+        if max(widths, default=0) >= _FILLS_A_VECTOR:
+            yield INTEGER_MEAN(width=max(widths))
 
 
 @loads(Permute, Transpose)
