@@ -15,7 +15,7 @@ from layerscope_engine.runtime.program import RunOptions
 from layerscope_engine.runtime.tuned import compile_tuned, onednn
 
 from .comparing import assert_agrees_with_plain_kernels
-from .nets import drawn_file, drawn_layers, drawn_net, layer_model
+from .nets import Net, drawn_file, drawn_layers, drawn_net, layer_model
 
 PROBES = (onednn.has_float_kernels, onednn.has_transposed_kernel, onednn.exact_weight_limit)
 
@@ -133,3 +133,20 @@ def test_padding_normalisation_and_activation_join_a_convolution():
 def test_an_int8_model_is_converted_only_at_its_ends():
     steps = checked(ls.load(ls.sample_path("classifier_int8"))).steps
     assert [index for index, step in enumerate(steps) if not step.nodes] == [0, len(steps) - 1]
+
+
+@pytest.mark.parametrize(
+    ("pad_value", "is_output", "fused"), [(0, False, True), (1, False, False), (0, True, False)], ids=str
+)
+@pytest.mark.parametrize("layout", ["NHWC", "NCHW"])
+def test_a_residual_takes_in_its_padding_if_that_is_zeros_which_nothing_else_needs(layout, pad_value, is_output, fused):
+    net, order = Net(0), (0, 1, 2, 3) if layout == "NHWC" else (0, 3, 1, 2)
+    image, filters, pads = (
+        [sizes[axis] for axis in order] for sizes in [(2, 5, 6, 3), (8, 1, 1, 3), [(0, 0)] * 3 + [(1, 4)]]
+    )
+    x = net.builder.input("x", ls.TensorInfo(image))
+    y = net.builder.add(ls.Convolution2d, x, net.constant(ls.TensorInfo(filters)), None, data_layout=layout)
+    shortcut = net.builder.add(ls.Pad, x, pad_list=pads, pad_value=pad_value)
+    total = net.builder.add(ls.ElementwiseBinary, shortcut, y, operation="Add")
+    program = checked(net.builder.finish([total, shortcut][: 1 + is_output], "residual"))
+    assert len([step for step in program.steps if step.nodes]) == (1 if fused else 2)

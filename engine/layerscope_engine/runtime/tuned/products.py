@@ -1,19 +1,23 @@
 """Chooses the kernel for a Filter."""
 
+import platform
 from dataclasses import replace
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..memory import system_file
 from . import onednn
 from .activations import NO_FINISH, Finish, bounded
 from .filters import Filter, evenly_padded, heightened, narrowed, widened
 from .machine import Machine, Stage, chain
 
-_SMALL_PRODUCT = 1 << 21
+_IS_INTEL = "GenuineIntel" in system_file("/proc/cpuinfo") + platform.processor()
+"""torch's own matrix product is MKL's, which is at its best there."""
+_SMALL_PRODUCT = 1 << (25 if _IS_INTEL else 21)
 """Up to this many multiplications, a call into oneDNN costs more than its better kernel saves."""
-_SMALL_RESULT = 1 << 15
+_SMALL_RESULT = 1 << (17 if _IS_INTEL else 15)
 _FEWEST_TO_SPREAD = 8
 """With fewer channels in a group, large weights are spread faster over copies of the rows than of the channels."""
 

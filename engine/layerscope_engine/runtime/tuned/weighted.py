@@ -1,5 +1,6 @@
 """Convolutions and fully connected layers with constant weights, fused with the layers around them."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor
 from ... import layers
 from ...layers import Node
 from ...layers.shapes import channels_last
-from ...tensors import QUANTISED_8, Shape
+from ...tensors import QUANTISED_8, Shape, TensorInfo
 from ..kernels.images import to_channels_first
 from ..kernels.storage import same_encoding
 from .activations import NO_FINISH, finish_of
@@ -154,7 +155,7 @@ class _Fusion:
             self.filter = replace(self.filter, weights=weights, bias=bias)
             self._take(follower)
         self._take_reshape()
-        residual = self._take_residual()
+        residual, add = self._take_residual()
         finish = finish_of(follower := self._next())
         if finish and follower:
             self._take(follower)
@@ -166,7 +167,7 @@ class _Fusion:
             return Fused(tuple(self.nodes), (self.source,), product, type_name(dtype))
         last = chain(finish.in_place)
         return Fused(
-            tuple(self.nodes), (self.source, residual), lambda x, other: last(product(x).add_(other)), type_name(dtype)
+            tuple(self.nodes), (self.source, residual), lambda x, other: last(add(product(x), other)), type_name(dtype)
         )
 
     def _other_input(self, node: Node) -> str | None:
@@ -175,12 +176,24 @@ class _Fusion:
         fits = len(others) == 1 and node.layer.results[0].shape == now.shape
         return others[0] if fits and self.graph.info(others[0]).dtype is now.dtype else None
 
-    def _take_residual(self) -> str | None:
+    def _take_residual(self) -> tuple[str | None, Callable[[Tensor, Tensor], Tensor]]:
+        """The value to add to the result, and how. One that is padded with zeros is added to its part alone."""
         follower = self._next()
         other = self._other_input(follower) if follower and operation(follower) == "Add" else None
-        if follower and other:
-            self._take(follower)
-        return other
+        if not follower or not other:
+            return None, Tensor.add_
+        self._take(follower)
+        pad = self.graph.writer(other)
+        part = pad and self.graph.is_inside(other, [follower]) and _unpadded_part(pad.layer, follower.layer.results[0])
+        if not pad or not part:
+            return other, Tensor.add_
+        self.nodes.append(pad)
+
+        def add_to_part(result: Tensor, values: Tensor) -> Tensor:
+            result[part].add_(values)
+            return result
+
+        return pad.inputs[0], add_to_part
 
     def _affine(self, node: Node) -> tuple[Tensor, Tensor] | None:
         """A factor and a shift for each filter, where that is all that the node does."""
@@ -203,6 +216,16 @@ class _Fusion:
             return None
         values = constants[0].flatten()
         return (values, torch.zeros(1)) if operation(node) == "Mul" else (torch.ones(1), values)
+
+
+def _unpadded_part(layer: layers.Layer, whole: TensorInfo) -> tuple[slice, ...]:
+    """Where the input lies in `whole`, if the layer only puts zeros around it to make that."""
+    if not isinstance(layer, layers.Pad) or layer.output.shape != whole.shape or layer.input.dtype is not whole.dtype:
+        return ()
+    d = layer.descriptor
+    if d.padding_mode != "Constant" or d.pad_value:
+        return ()
+    return tuple(slice(start, start + size) for (start, _), size in zip(d.pad_list, layer.input.shape, strict=True))
 
 
 def _runs_along(shape: Shape, from_end: int) -> bool:
