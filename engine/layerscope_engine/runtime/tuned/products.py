@@ -22,20 +22,25 @@ _FEWEST_TO_SPREAD = 8
 """With fewer channels in a group, large weights are spread faster over copies of the rows than of the channels."""
 
 
+def _suits_plain_product(filter: Filter, finish: Finish) -> bool:
+    """A small product does, and on Intel one with nothing to fuse and too few weights to gain from packing."""
+    pixels, filters = filter.pixels, len(filter.weights)
+    is_small = pixels * filter.weights.numel() <= _SMALL_PRODUCT and pixels * filters <= _SMALL_RESULT
+    is_bare = _IS_INTEL and finish is NO_FINISH and pixels >= filters and not filter.bias.any()
+    return filter.is_matrix_product and (is_small or is_bare)
+
+
 def float_kernel(filter: Filter, finish: Finish, machine: Machine, dtype: torch.dtype) -> Stage:
     """From an NHWC image to one with the result's values in order, but perhaps not in its shape."""
     before, filter, after = evenly_padded(filter, 0)
-    small = (
-        filter.pixels * filter.weights.numel() <= _SMALL_PRODUCT
-        and filter.pixels * len(filter.weights) <= _SMALL_RESULT
-    )
-    if machine.for_cpu and onednn.has_float_kernels() and not (filter.is_matrix_product and small):
+    if machine.for_cpu and onednn.has_float_kernels() and not _suits_plain_product(filter, finish):
         widen, filter = widened(filter, 16)
         return chain(before, widen, onednn.float_kernel(filter, finish), after)
     weights, bias = filter.weights.to(machine.device, dtype), filter.bias.to(machine.device, dtype)
     if filter.is_matrix_product:
         rows = weights.flatten(1).T.contiguous().T if machine.for_cpu else weights.flatten(1).contiguous()
-        return chain(before, lambda image: F.linear(image, rows, bias), finish.in_place)
+        shift = bias if filter.bias.any() else None
+        return chain(before, lambda image: F.linear(image, rows, shift), finish.in_place)
     weights, window = weights.contiguous(memory_format=torch.channels_last), filter.window
 
     def convolve(image: Tensor) -> Tensor:
