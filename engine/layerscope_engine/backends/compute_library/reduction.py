@@ -1,6 +1,6 @@
 """Mean, Reduce and ArgMinMax, as both backends check them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ...layers import ArgMinMax, Mean, Reduce
 from ...tensors import Shape, TensorInfo
@@ -105,6 +105,11 @@ def mean(layer: Mean) -> Findings:
         yield from not_empty(source, "input") or shaped(output, sizes)
 
 
+def _axes_of(layer: Reduce) -> Sequence[int]:
+    """Given none, Compute Library reduces the first that it sees."""
+    return layer.descriptor.axis or ((layer.input.rank or 1) - rank_of(layer.input),)
+
+
 def steps(layer: Reduce) -> Iterator[tuple[Shape, int, Shape]]:
     """The single reductions that Arm NN makes of a layer: the shape before each, its axis, and the shape after.
 
@@ -112,7 +117,7 @@ def steps(layer: Reduce) -> Iterator[tuple[Shape, int, Shape]]:
     """
     whole, d = layer.input.shape or (1,), layer.descriptor
     shape, gone = whole, set()
-    for done, listed in enumerate(d.axis or (len(whole) - rank_of(layer.input),)):
+    for done, listed in enumerate(_axes_of(layer)):
         gone.add(listed)
         after = tuple([1 if i in gone else n for i, n in enumerate(whole) if d.keep_dims or i not in gone])
         if not d.keep_dims:
@@ -149,7 +154,7 @@ def reduce(layer: Reduce, *, checks_kept_shape: bool) -> Findings:
     """All but the output's type and quantisation, which only a reduction over one axis has checked."""
     source, output, d = layer.input, layer.output, layer.descriptor
     rank = source.rank or 1
-    axis = d.axis[0] if d.axis else rank - rank_of(source)
+    axis = _axes_of(layer)[0]
     yield from require.dtype_in(source, "input", NUMBERS)
     if len(d.axis) > 1:
         yield from _axis_by_axis(layer)

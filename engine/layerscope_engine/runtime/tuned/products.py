@@ -13,7 +13,7 @@ from .activations import NO_FINISH, Finish, bounded
 from .filters import Filter, evenly_padded, heightened, narrowed, widened
 from .machine import Machine, Stage, chain
 
-_IS_INTEL = "GenuineIntel" in system_file("/proc/cpuinfo") + platform.processor()
+_IS_INTEL = "GenuineIntel" in (system_file("/proc/cpuinfo") or platform.processor())
 """torch's own matrix product is MKL's, which is at its best there."""
 _SMALL_PRODUCT = 1 << (25 if _IS_INTEL else 21)
 """Up to this many multiplications, a call into oneDNN costs more than its better kernel saves."""
