@@ -1,6 +1,8 @@
 """The GpuAcc engine and its profiler on a CUDA GPU. It needs only torch and numpy."""
 
+import argparse
 import statistics
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -39,7 +41,7 @@ def _summary(model: ls.Model, backend: str = "GpuAcc", **options: bool) -> dict[
 
 def single_layers(device: torch.device) -> None:
     for name, ours, bare in heavy_layers("GpuAcc", batch=32):
-        timers = Timer(ours, device), Timer(with_precision(bare, "ieee"), device)
+        timers = Timer([ours], device), Timer([with_precision(bare, "ieee")], device)
         our_time, bare_time = (statistics.median(timer() for _ in range(_ROUNDS)) for timer in timers)
         limit = 1.15 if bare_time >= 0.001 else None
         show(f"{name} against the bare torch call ({bare_time * 1e3:.2f} ms)", our_time / bare_time, limit)
@@ -47,7 +49,7 @@ def single_layers(device: torch.device) -> None:
 
 def launching(device: torch.device) -> None:
     call = torch.ones(1024, device=device).exp
-    timer = Timer(call, device)
+    timer = Timer([call], device)
     graphed, launched = (min(time() for _ in range(_ROUNDS)) for time in (timer, lambda: event_seconds(call, device)))
     show("A small layer in a CUDA graph against a launch of its own", graphed / launched)
 
@@ -61,7 +63,24 @@ def whole_models() -> None:
     show("GpuAcc against CpuAcc", one["median_ms"] / _summary(convolutions(1), "CpuAcc")["median_ms"])
 
 
+def model_files(files: list[Path]) -> None:
+    """Each model that runs as it is saved: its time against the CpuAcc engine's, and how well its layers add up."""
+    for file in files:
+        try:
+            profile = ls.profile(file, ["GpuAcc", "CpuAcc"], threads=1, budget=0.5, errors=False, progress=False)
+        except ls.LayerscopeError as error:
+            print(f"{file.name}: {error}")
+            continue
+        gpu, cpu = summary_rows(profile.record)
+        if gpu["median_ms"] and cpu["median_ms"]:
+            show(f"{file.name} ({gpu['median_ms']:.2f} ms) against CpuAcc", gpu["median_ms"] / cpu["median_ms"])
+            show("    Sum of layers against whole runs", gpu["layers_ms"] / gpu["median_ms"])
+
+
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="?", type=Path, help="a folder of .tflite and .onnx models to time as well")
+    folder = parser.parse_args().models
     if not torch.cuda.is_available():
         print("Skipped: torch finds no CUDA GPU.")
         return
@@ -71,6 +90,8 @@ def main() -> None:
         single_layers(device)
         launching(device)
     whole_models()
+    if folder:
+        model_files(sorted([*folder.glob('*.tflite'), *folder.glob('*.onnx')]))
 
 
 if __name__ == "__main__":

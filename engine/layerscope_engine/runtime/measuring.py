@@ -78,6 +78,8 @@ class Measurement:
         self.peak_bytes: list[int | None] = [None for _ in program.steps]
         self.whole: list[float] = []
         self.ungraphed: set[int] = set()
+        """The steps on a GPU that could not be captured in a CUDA graph."""
+        self.whole_is_graphed = True
         self.uploads: dict[str, Timing] = {}
         """The times of moving the model's inputs to a GPU, which no step and no whole run includes."""
         self.downloads: dict[str, Timing] = {}
@@ -144,7 +146,7 @@ class Measurement:
             if step.computed_in == TRANSFER:
                 timer = functools.partial(event_seconds, call, gpu)
             elif self._device(step) == gpu:
-                timer = graph = Timer(call, gpu)
+                timer = graph = Timer([call], gpu)
                 if not graph.graphed:
                     self.ungraphed.add(index)
             _collect(self.steady[index], timer, budget / 2 / count)
@@ -152,10 +154,31 @@ class Measurement:
             return call()
 
         self.run(repeated)
-        _collect(self.whole, Timer(bare, gpu), budget / 2)
+        whole = self._whole_timer()
+        self.whole_is_graphed = whole.graphed
+        _collect(self.whole, whole, budget / 2)
         model = self.program.model
         self.uploads = dict(zip(model.inputs, (_moving(x, gpu, gpu) for x in self._host_inputs), strict=True))
         self.downloads = dict(zip(model.outputs, (_moving(x, CPU, gpu) for x in bare()), strict=True))
+
+    def _whole_timer(self) -> Timer:
+        """Times whole runs. Each stretch between fallbacks is a graph, so that one fallback costs only its own time."""
+        program, calls, uncaptured = self.program, list[Callable[[], object]](), set[int]()
+
+        def is_captured(index: int) -> bool:
+            step = program.steps[index]
+            return self._device(step) == program.device and step.computed_in != TRANSFER and index not in self.ungraphed
+
+        values = dict(zip(program.inputs, self._inputs, strict=True))
+        for captured, group in itertools.groupby(range(len(program.steps)), is_captured):
+            indices = list(group)
+            part = program.part(indices[0], indices[-1] + 1)
+            call = functools.partial(Prepared(part).execute, [values[name] for name in part.inputs])
+            values.update(zip(part.outputs, call(), strict=True))
+            if not captured:
+                uncaptured.add(len(calls))
+            calls.append(call)
+        return Timer(calls, program.device, uncaptured)
 
     def follow_memory(self) -> None:
         given = sum(values.nbytes for values in self._inputs)

@@ -30,7 +30,8 @@ _UNITS = 100
 _REPORT_SECONDS = 0.1
 _BUSY_RATIO, _BUSY_SECONDS = 1.15, 1e-3
 _GAP_ON_HOST = "Whole runs took over 15% longer than the sum of their layers: other work probably shared the host."
-_GAP_ON_GPU = "Whole runs took over 15% longer than the sum of their layers, whose times leave out launching them."
+_GAP_ON_GPU = "Whole runs took over 15% longer than the sum of their layers, each of which was repeated in warm caches."
+_LAUNCHED = "Whole runs include the cost of launching transfers, and any layer that no CUDA graph could capture."
 
 
 def measure(
@@ -174,6 +175,8 @@ def _backend_record(found: _Findings) -> BackendRecord:
     summed = sum(row.timing.median or 0 for row in rows)
     if whole.runs > 1 and (whole.median or 0) > max(_BUSY_RATIO * summed, summed + _BUSY_SECONDS):
         notes.append(_GAP_ON_GPU if program.device != CPU else _GAP_ON_HOST)
+    if not measured.whole_is_graphed:
+        notes.append(_LAUNCHED)
     device = device_name(program.device)
     rows = [*_transfers(measured.uploads, "GPU", found), *rows, *_transfers(measured.downloads, "host", found)]
     return BackendRecord(

@@ -1,7 +1,7 @@
 """A Program: a model compiled for one backend, as steps that can be run together or timed one by one."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -50,3 +50,12 @@ class Program:
     """The values that take the model's inputs: tensors in stored types, on `device`."""
     outputs: tuple[str, ...]
     """The values that hold the model's outputs, in stored types."""
+
+    def part(self, start: int, stop: int) -> "Program":
+        """The steps from `start` up to `stop`, from the values that they read to those that are needed after them."""
+        steps = self.steps[start:stop]
+        made = [name for step in steps for name in step.outputs]
+        known = {*made, *self.constants}
+        inputs = dict.fromkeys(name for step in steps for name in step.inputs if name not in known)
+        needed = {*self.outputs, *(name for step in self.steps[stop:] for name in step.inputs)}
+        return replace(self, steps=steps, inputs=tuple(inputs), outputs=tuple(name for name in made if name in needed))

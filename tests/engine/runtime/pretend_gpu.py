@@ -83,4 +83,4 @@ def pretend_gpu():
         gpu,
     ):
         yield gpu
-    timing._capturing_stream.cache_clear()
+    timing._idle_streams.clear()

@@ -55,9 +55,26 @@ def test_an_index_out_of_range_leaves_the_gpu_usable():
 
 def test_only_work_that_does_not_wait_is_captured():
     values = torch.ones(64, device="cuda")
-    queued, waiting = (Timer(call, values.device) for call in (values.exp, lambda: values.sum().item()))
+    queued, waiting = (Timer([call], values.device) for call in (values.exp, lambda: values.sum().item()))
     assert (queued.graphed, waiting.graphed) == (True, False)
     assert queued() > 0 and waiting() > 0
+
+
+def test_a_timer_outlives_another_that_used_cublas():
+    matrix = torch.ones(64, 8192, device="cuda")
+    result = torch.empty(64, 64, device="cuda")
+    kept, dropped = (Timer([lambda: torch.mm(matrix, matrix.T, out=result)], matrix.device) for _ in range(2))
+    del dropped
+    torch.cuda.empty_cache()
+    result.zero_()
+    assert kept() > 0 and (result == 8192).all()
+
+
+def test_a_sequence_lstm_is_one_captured_call():
+    layer = ls.UnidirectionalSequenceLstm.sample()
+    (result,) = ls.profile(layer, "GpuAcc", budget=0.1).record.backends
+    (row,) = (row for row in result.layers if row.layer == layer.kind)
+    assert row.error < 1e-5 and not row.note
 
 
 def test_a_profile_names_the_gpu_and_measures_everything():

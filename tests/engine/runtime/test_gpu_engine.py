@@ -1,10 +1,14 @@
 """The GpuAcc engine without a GPU: its values with the CPU as the device, and its placement on a pretend one."""
 
+import subprocess
+import sys
+
 import pytest
 import torch
 
 import layerscope as ls
 from layerscope_engine.runtime import cuda
+from layerscope_engine.runtime.cuda.timing import Timer
 from layerscope_engine.runtime.execution import Prepared
 from layerscope_engine.runtime.inputs import read_inputs
 from layerscope_engine.runtime.plain import CPU, to_tensor
@@ -82,6 +86,29 @@ def test_tf32_is_off_during_a_step_and_the_setting_is_put_back():
     assert settings() == before
 
 
+def test_settings_that_were_inherited_still_follow_their_parent():
+    """In a process of its own, since torch has no way back to its defaults."""
+    script = """
+import sys, torch
+from layerscope_engine.runtime.cuda import with_precision
+for precision in sys.argv[1:]:
+    with_precision(lambda: None, precision)()
+for precision in ("tf32", "ieee"):
+    torch.backends.fp32_precision = precision
+    print(torch.backends.cuda.matmul.fp32_precision, torch.backends.cudnn.conv.fp32_precision)
+"""
+    untouched, used = (subprocess.check_output([sys.executable, "-c", script, *use]) for use in ([], ["ieee", "tf32"]))
+    assert used == untouched and used.split()[2] == b"ieee"
+
+
+def test_each_live_timer_has_its_own_stream(gpu):
+    first, second = (Timer([lambda: None], DEVICE) for _ in range(2))
+    stream = first.stream
+    assert second.stream is not stream
+    del first
+    assert Timer([lambda: None], DEVICE).stream is stream
+
+
 def test_a_profile_times_transfers_apart_and_layers_by_graphs(gpu):
     profile = ls.profile(with_fallback(), "GpuAcc", budget=0)
     table = profile.table[profile.table.layer != "Convert"]
@@ -98,6 +125,7 @@ def test_a_profile_times_transfers_apart_and_layers_by_graphs(gpu):
     assert (table.device == NAME).tolist() == (table.engine == "GpuAcc").tolist()
     assert profile.summary.transfer_ms[0] == pytest.approx(4 * EVENT_MILLISECONDS)
     assert table.median_ms.iloc[1] < EVENT_MILLISECONDS, "A graph holds several runs of a small layer."
+    assert any("cost of launching" in note for note in profile.notes)
     assert NAME in profile.caption and profile.record.backends[0].peaks
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence, Set
 from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -46,15 +47,24 @@ def _in_stated_precision(step: Step, options: RunOptions) -> Step:
 
 
 def with_precision(function: Kernel, precision: str) -> Kernel:
-    """torch's settings hold for the whole process, so they are put back after each call."""
-    products, convolutions = torch.backends.cuda.matmul, torch.backends.cudnn.conv  # type: ignore[attr-defined]
+    """The function with torch's float32 precision set for each call. The settings are global, so they are put back.
+
+    A setting that the user has not made follows its parent's, and reads as that: writing it back would pin it. So they
+    are visited from the root down, and only one that still differs, and hence was made on purpose, is touched.
+    """
+    backends: Any = torch.backends
+    settings = (backends, backends.cudnn, backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn)
 
     def call(*inputs: Tensor) -> Tensor | Sequence[Tensor]:
-        before = products.fp32_precision, convolutions.fp32_precision
-        products.fp32_precision = convolutions.fp32_precision = precision
+        changed = []
         try:
+            for setting in settings:
+                if (before := setting.fp32_precision) != precision:
+                    changed.append((setting, before))
+                    setting.fp32_precision = precision
             return function(*inputs)
         finally:
-            products.fp32_precision, convolutions.fp32_precision = before
+            for setting, before in reversed(changed):
+                setting.fp32_precision = before
 
     return call

@@ -1,6 +1,5 @@
 """Float LSTMs, with their weights converted and joined once."""
 
-import functools
 from collections.abc import Callable
 
 import torch
@@ -27,7 +26,7 @@ def lstm(node: Node, graph: Graph) -> Fused | None:
     if not all(name in graph.constants for name in values.values()):
         return None
     cell = Cell(layer, {slot: graph.constants[name].to(machine.device) for slot, name in values.items()})
-    results = _in_one_call(cell) if machine.for_cpu and _is_textbook(layer) else cell.results
+    results = _in_one_call(cell) if _is_textbook(layer) else cell.results
     held = machine.held(layer.input)
 
     def run(*given: Tensor) -> list[Tensor]:
@@ -45,14 +44,17 @@ def _is_textbook(layer: layers.Lstm | layers.UnidirectionalSequenceLstm) -> bool
 
 
 def _in_one_call(cell: Cell) -> Callable[[Tensor, Tensor, Tensor], list[Tensor]]:
+    """oneDNN's LSTM on a CPU, and cuDNN's on a GPU, which wants its weights in one block as torch's module has them."""
     bias = torch.cat([cell.real[gate_bias(gate)] for gate in GATES])
-    run = functools.partial(
-        torch.lstm, params=[cell.input_weights, cell.recurrent_weights, bias, torch.zeros_like(bias)], has_biases=True,
-        num_layers=1, dropout=0.0, train=False, bidirectional=False, batch_first=not cell.options.time_major,
-    )  # fmt: skip
+    weights = cell.input_weights, cell.recurrent_weights, bias, torch.zeros_like(bias)
+    width, units = cell.input_weights.shape[1], cell.recurrent_weights.shape[1]
+    module = torch.nn.LSTM(width, units, batch_first=not cell.options.time_major, device="meta")
+    module.to_empty(device=bias.device).eval().requires_grad_(False)
+    for parameter, values in zip(module.parameters(), weights, strict=True):
+        parameter.copy_(values)
 
     def results(x: Tensor, output: Tensor, state: Tensor) -> list[Tensor]:
-        outputs, output, state = run(x, [output[None], state[None]])
+        outputs, (output, state) = module(x, (output[None].contiguous(), state[None].contiguous()))
         return [output[0], state[0], outputs]
 
     return results
