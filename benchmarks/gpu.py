@@ -91,7 +91,7 @@ def main() -> None:
         launching(device)
     whole_models()
     if folder:
-        model_files(sorted([*folder.glob('*.tflite'), *folder.glob('*.onnx')]))
+        model_files(sorted([*folder.glob("*.tflite"), *folder.glob("*.onnx")]))
 
 
 if __name__ == "__main__":

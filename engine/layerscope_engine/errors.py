@@ -16,7 +16,7 @@ class LayerscopeError(ValueError):
         self.field = field
 
     def __str__(self) -> str:
-        return f"{self.field}: {self.message}" if self.field else self.message
+        return printable_lines(f"{self.field}: {self.message}" if self.field else self.message)
 
     def within(self, parent: str) -> "LayerscopeError":
         """The same error, located under `parent`."""
@@ -25,6 +25,16 @@ class LayerscopeError(ValueError):
 
 class ShapeError(LayerscopeError):
     """A layer's output shape does not follow from its inputs and descriptor."""
+
+
+def printable(line: str) -> str:
+    """The text without line ends, terminal escapes and the like, which a model's or a file's name can hold."""
+    return line if line.isprintable() else "".join(letter if letter.isprintable() else "\ufffd" for letter in line)
+
+
+def printable_lines(text: str) -> str:
+    """As `printable`, for text of several lines."""
+    return "\n".join(map(printable, text.split("\n")))
 
 
 def brief(value: object, limit: int = 60) -> str:
@@ -54,14 +64,19 @@ class Vocabulary(Generic[T]):
             return None
         return self._exact[word] if word in self._exact else self._loose.get(_plain(word))
 
+    def nearest(self, word: object, likeness: float = 0.6) -> str | None:
+        """The name that a word is most like, if it is at least that alike, on a scale from 0 to 1."""
+        names = {_plain(name): name for name in self._exact}
+        near = difflib.get_close_matches(_plain(str(word)[:100]), names, n=1, cutoff=likeness)
+        return names[near[0]] if near else None
+
     def __getitem__(self, word: object) -> T:
         found = self.get(word)
         if found is not None:
             return found
-        names = {_plain(name): name for name in self._exact}
-        near = difflib.get_close_matches(_plain(str(word)[:100]), names, n=1)
-        if near:
-            hint = f"Did you mean {names[near[0]]!r}?"
+        names = self._exact
+        if near := self.nearest(word):
+            hint = f"Did you mean {near!r}?"
         elif names:
             hint = f"Choose from {', '.join(list(self._exact)[:24])}{', …' if len(names) > 24 else '.'}"
         else:

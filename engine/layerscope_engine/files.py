@@ -1,10 +1,8 @@
 """Opening users' files with clear errors, and the versioned JSON envelope of everything that layerscope saves."""
 
-import contextlib
 import json
 import os
-import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +11,23 @@ from .errors import LayerscopeError, brief
 PathLike = str | os.PathLike[str]
 
 MAX_JSON_BYTES = 256 << 20
-MODEL_SUFFIXES = (".tflite", ".lite", ".onnx")
+
+
+def expanded(path: PathLike) -> Path:
+    """The path with `~` written out. Anything that is no path gets a clear error."""
+    if not isinstance(path, str | os.PathLike) or not os.fspath(path) or "\0" in str(path):
+        raise LayerscopeError(f"Expected the path of a file, not {brief(path)}.")
+    return Path(os.path.expanduser(path))  # noqa: PTH111  Path.expanduser raises for an unknown user.
+
+
+def name_of(path: PathLike) -> str:
+    """A file's name as text that can be saved, whatever bytes the file system holds."""
+    return os.fsencode(Path(path).name).decode(errors="replace")
 
 
 def checked_path(path: PathLike, limit: int | None = None) -> Path:
     """The path of a readable file that is not empty, not a stand-in for another, and within `limit` bytes."""
-    file = Path(os.path.expanduser(path))  # noqa: PTH111
+    file = expanded(path)
     try:
         if file.is_dir():
             raise LayerscopeError(f"{file} is a folder, not a file.")
@@ -58,37 +67,6 @@ def parse_json(text: bytes | str, name: str) -> Any:
 def read_json(path: PathLike) -> Any:
     file = checked_path(path, MAX_JSON_BYTES)
     return parse_json(file.read_bytes(), str(file))
-
-
-@contextlib.contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
-    """A scratch path to write to, which takes the place of `path` only once it is whole."""
-    file = Path(os.path.expanduser(path))  # noqa: PTH111
-    scratch = file.parent / f".{secrets.token_hex(4)}.{file.name}"
-    try:
-        try:
-            yield scratch
-            scratch.replace(file)
-        finally:
-            scratch.unlink(missing_ok=True)
-    except OSError as error:
-        raise LayerscopeError(f"{file} cannot be written: {error.strerror}.") from None
-
-
-def write_text(path: PathLike, text: str) -> None:
-    with replacing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", newline="")
-
-
-def check_not_a_model(path: PathLike) -> None:
-    if Path(path).suffix.casefold() in MODEL_SUFFIXES:
-        raise LayerscopeError(f"{path} is the name of a model: choose another to write to.")
-
-
-def write_result(path: PathLike, text: str) -> None:
-    """As `write_text`, for a report or a table, which a slip of the hand must not put in a model's place."""
-    check_not_a_model(path)
-    write_text(path, text)
 
 
 def wrap(kind: str, version: int, body: Mapping[str, Any]) -> dict[str, Any]:

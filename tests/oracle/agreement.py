@@ -22,7 +22,11 @@ MOST_VALUES = 20_000
 
 def backend_rules():
     """The ids of the built-in backends' rules."""
-    return {rule for rule in RULES if rule.startswith(("reference.", "neon.", "opencl.", "acl.", "core."))}
+    return {
+        rule
+        for rule in RULES
+        if rule.startswith(("reference.", "neon.", "opencl.", "acl.", "core.", "values.power.", "values.int8-lstm."))
+    }
 
 
 @functools.cache
@@ -62,7 +66,8 @@ def _difference(case, column, verdict):
     else:
         running = "via_fp32" if converted else "native"
         loads = case.get("loads", {}).get(column)
-        expected = {running, "fails_at_load"} if loads is None else {running if loads else "fails_at_load"}
+        expected = {"fails_at_load"} if loads is False else {running, "wrong_values"}
+        expected |= {"fails_at_load"} if loads is None else set()
     if verdict.status not in expected:
         reasons = [reason.id for reason in verdict.reasons]
         return f"{case['id']} on {column}: {verdict.status} {reasons}, but Arm NN: {truth}, loads: {case.get('loads')}"
@@ -94,7 +99,7 @@ def _can_run(case, column):
     if not all(tensor.is_static for tensor in tensors) or sum(tensor.size for tensor in tensors) > MOST_VALUES:
         return False
     verdict = ls.support(layer, *TARGETS[column])
-    return not (verdict.runs and any(warning.id.startswith("core.") for warning in verdict.warnings))
+    return not (verdict.loads and any(warning.id.startswith("core.") for warning in verdict.warnings))
 
 
 def _with_data(case):

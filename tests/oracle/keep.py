@@ -13,7 +13,7 @@ def features(case):
     for column, verdict in verdicts(case).items():
         dtypes = [tensor.dtype for tensor in verdict.layer.sources + verdict.layer.results]
         yield case["layer"], column, (verdict.status, *dtypes[:1])
-        for finding in verdict.reasons + verdict.warnings:
+        for finding in verdict.reasons + verdict.cautions:
             yield case["layer"], column, finding.id
 
 

@@ -14,7 +14,6 @@ import onnx
 from onnx import helper, numpy_helper
 
 import layerscope as ls
-from layerscope_engine import planner
 from tests.engine.frontends.onnx.graphs import Net, onnx_runtime
 
 from . import oracle
@@ -203,10 +202,10 @@ def _counted(placed):
 def difference(truth, path, feed):
     """How the plan differs from the real answer, or None. A warning that the values do not bear out is allowed."""
     model = ls.load(path, {name: x.shape for name, x in feed.items()})
-    plan = planner.plan(model, BACKENDS.split(","), target="armv8.0")
+    plan = ls.plan(model, BACKENDS.split(","), target="armv8.0")
     if plan.runs != truth["runs"]:
         return f"Arm NN: {truth.get('error', 'runs')}; the plan: {[p for p in plan.problems if 'fails' in p.severity]}"
-    if plan.runs and not truth["right"] and not any(problem.severity == "warns" for problem in plan.problems):
+    if plan.runs and not truth["right"] and not plan.wrong_values:
         return "wrong values without a warning"
     layers = _counted((layer.kind, layer.backend) for layer in plan.layers)
     return f"Arm NN: {truth['layers']}; the plan: {layers}" if plan.runs and layers != truth["layers"] else None

@@ -9,7 +9,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from layerscope_engine import planner
+import layerscope as ls
 from layerscope_engine.frontends.tflite import lower, write_file
 
 from . import oracle
@@ -72,7 +72,7 @@ def difference(plan, truth):
 
 def differences(file, truths):
     model = lower(file)
-    notes = ((truth["settings"], difference(planner.plan(model, **truth["settings"]), truth)) for truth in truths)
+    notes = ((truth["settings"], difference(ls.plan(model, **truth["settings"]), truth)) for truth in truths)
     return [f"{settings}: {note}" for settings, note in notes if note]
 
 

@@ -19,11 +19,12 @@ EFFECTS = {
     "crashes": "crashes",
     "converts": "via Float32",
     "fails_at_load": "fails at load",
+    "wrong_values": "wrong values",
     "warns": "warning",
 }
 ON_ANY_TENSOR = {
     "core.tensor.dynamic-shape", "core.tensor.rank-above-five", "core.load.dynamic-shape", "core.load.zero-scale",
-    "core.load.per-axis-unsigned", "core.warning.empty-tensor", "core.warning.offset-out-of-range",
+    "core.load.per-axis-unsigned", "core.load.empty-tensor", "core.warning.offset-out-of-range",
     "core.warning.scale-not-positive", "core.warning.scales-count", "core.warning.symmetric-offset",
     "core.warning.tensor-too-large", "neon.float16.per-axis-scales",
 }  # fmt: skip
@@ -47,7 +48,7 @@ def fired():
     found = defaultdict(dict)
     for case in recorded():
         for verdict in verdicts(case).values():
-            for finding in verdict.reasons + verdict.warnings:
+            for finding in verdict.reasons + verdict.cautions:
                 allowed = str(sorted(finding.values.get("allowed", ()), key=str)) if "data-type" in finding.id else ""
                 key = finding.id, finding.subject.partition("[")[0] * bool(allowed), allowed
                 found[case["layer"]].setdefault(key, (finding, set()))[1].add(verdict.backend)

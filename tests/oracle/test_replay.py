@@ -12,7 +12,7 @@ from .agreement import backend_rules, differences, recorded, verdicts
 @functools.cache
 def findings():
     judged = (verdict for case in recorded() for verdict in verdicts(case).values())
-    return [finding for verdict in judged for finding in verdict.reasons + verdict.warnings]
+    return [finding for verdict in judged for finding in verdict.reasons + verdict.cautions]
 
 
 @pytest.mark.parametrize("kind", sorted(ls.LAYER_TYPES))

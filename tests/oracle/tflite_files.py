@@ -4,7 +4,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from layerscope_engine import planner
+import layerscope as ls
 from layerscope_engine.frontends import network_of
 from layerscope_engine.frontends.tflite import lower, write_file
 from layerscope_engine.layers import Layer
@@ -59,7 +59,7 @@ def parsed_layers(row):
 
 def foreseen(name, backends):
     """What the plan says of the first run, in the words of a recording."""
-    plan = planner.plan(lower(CASES[name]()), backends, target="armv8.0")
+    plan = ls.plan(lower(CASES[name]()), backends, target="armv8.0")
     return "fails" if not plan.runs else "wrong" if plan.warnings else "right"
 
 

@@ -14,7 +14,7 @@ from layerscope_engine.frontends.tflite import write_file
 from tests.engine.frontends.tflite.cases import CASES
 
 FILES = {
-    "good.tflite": "drifts/RESIZE_BILINEAR-half-pixel",
+    "good.tflite": "reads/CONV_2D",
     "inner/=slow.TFLITE": "falls-back/between-two-parts",
     "refused.tflite": "refuses/FLOOR",
 }
@@ -36,7 +36,7 @@ def check(tmp_path, monkeypatch, capsys):
 @pytest.mark.parametrize(
     ("words", "status", "text"),
     [
-        ([GOOD], 0, "runs wholly on CpuAcc; its values may be wrong"),
+        ([GOOD], 0, "runs wholly on CpuAcc."),
         ([SLOW], 1, "falls back from CpuAcc to CpuRef"),
         ([REFUSED], 1, "It does not read FLOOR."),
         ([REFUSED, "--route", "delegate"], 0, "delegate"),
@@ -75,9 +75,9 @@ def test_a_bad_option_gets_one_message_and_status_2(check, words, message):
 def test_one_bad_file_does_not_stop_the_others_and_json_stays_whole(check):
     status, out, errors = check("missing.tflite", GOOD, "--format", "JSON")
     saved = json.loads(out)
-    assert (status, saved["format"], saved["version"]) == (2, "layerscope.check", 1)
+    assert (status, saved["format"], saved["version"]) == (2, "layerscope.check", 2)
     assert [entry["result"] for entry in saved["files"]] == ["bad input", "accelerated"]
-    assert saved["files"][1]["plan"]["problems"][0]["reasons"][0]["id"] == "tflite.values.resize-option"
+    assert saved["files"][1]["plan"]["problems"] == []
     assert "missing.tflite does not exist" in errors
 
 
@@ -86,7 +86,7 @@ def test_csv_has_a_row_for_each_file_and_no_formula(check, monkeypatch):
     rows = list(csv.DictReader(io.StringIO(check("=slow.TFLITE", f"../{GOOD}", "--format", "csv")[1])))
     assert [(row["result"], row["copies"], row["warnings"]) for row in rows] == [
         ("falls back", "2", "0"),
-        ("accelerated", "0", "1"),
+        ("accelerated", "0", "0"),
     ]
     assert rows[0]["file"] == "'=slow.TFLITE"
 

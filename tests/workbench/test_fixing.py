@@ -62,7 +62,7 @@ def test_the_original_is_never_written_over(original, tmp_path):
     (tmp_path / "soft.tflite").symlink_to(original)
     (tmp_path / "hard.tflite").hardlink_to(original)
     for name in ("original.tflite", "soft.tflite", "hard.tflite"):
-        with pytest.raises(ls.LayerscopeError, match="is the original"):
+        with pytest.raises(ls.LayerscopeError, match="is an input"):
             ls.save_tflite(fixed, tmp_path / name)
     for path, cause in ((tmp_path / "notes.txt", "ends in"), (tmp_path / "no" / "x.tflite", "cannot be written")):
         with pytest.raises(ls.LayerscopeError, match=cause):
@@ -112,7 +112,7 @@ def test_the_command_lists_and_writes(original, tmp_path, capsys):
     assert "GELU (operator 3)" in capsys.readouterr().out
     assert main(["fix", str(original), "-o", str(tmp_path / "new.tflite"), "--format", "JSON"]) == 0
     report = json.loads(capsys.readouterr().out)
-    assert (report["version"], len(report["applied"]), report["fixes"]) == (1, 2, [])
+    assert (report["version"], len(report["applied"]), report["fixes"]) == (2, 2, [])
     assert ls.plan(report["written"]).accelerated
     assert main(["fix", str(original), "-o", str(original)]) == 2
 

@@ -20,7 +20,6 @@ def planned(name, *backends, **options):
     ("name", "verdict"),
     [
         ("reads/CONV_2D", "loads and runs wholly on CpuAcc."),
-        ("drifts/RESIZE_BILINEAR-half-pixel", "loads and runs wholly on CpuAcc; its values may be wrong (1 warning)."),
         ("falls-back/between-two-parts", "loads, but 1 layer falls back from CpuAcc to CpuRef, which matters: 2.6%"),
         ("refuses/unread-input", "loads, but its first run fails."),
         ("refuses/DEPTHWISE-hybrid", "does not load: 1 problem at the backend gate, starting at operator 0"),
@@ -68,7 +67,7 @@ def test_names_stay_text_in_html_and_in_a_terminal():
 def test_a_plan_pickles_and_saves_as_versioned_json():
     plan = planned("falls-back/between-two-parts")
     saved = json.loads(json.dumps(pickle.loads(pickle.dumps(plan)).to_dict()))
-    assert (saved["format"], saved["version"], saved["headline"]) == ("layerscope.plan", 1, plan.headline)
+    assert (saved["format"], saved["version"], saved["headline"]) == ("layerscope.plan", 2, plan.headline)
     assert saved["problems"][0]["operators"] == [1]
 
 

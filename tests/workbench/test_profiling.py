@@ -113,7 +113,7 @@ def test_the_command_takes_a_layer_and_its_input(prefix, tmp_path, capsys):
     [
         (["--backends", "CpuAc"], "Did you mean 'CpuAcc'"), (["--threads", "0"], "threads"), (["--top", "-1"], "--top"),
         (["--input", "none.npy"], "does not exist"), (["--plot", "plot.gif"], "--plot"),
-        (["--save", "no/such/folder.json"], "no such folder"), (["--save", "other.tflite"], "name of a model"),
+        (["--save", "no/such/folder.json"], "no such folder"), (["--save", "other.tflite"], "name of a TfLite model"),
     ],
 )  # fmt: skip
 def test_the_command_refuses_bad_input_before_it_measures(words, message, capsys):

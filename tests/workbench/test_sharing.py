@@ -80,7 +80,7 @@ def test_the_wrong_kind_of_thing_is_refused(share):
 
 
 def test_a_report_never_takes_a_models_place(profile, tmp_path):
-    with pytest.raises(ls.LayerscopeError, match="name of a model"):
+    with pytest.raises(ls.LayerscopeError, match="name of a TfLite model"):
         ls.to_csv(profile, tmp_path / "model.tflite")
 
 
@@ -93,4 +93,4 @@ def test_the_report_command_writes_a_page_here(profile, tmp_path, monkeypatch, c
     assert ls.plan(sample).headline in text and ls.fixes(sample)[0].description in text
     assert "Times on this host" in text and "Times on a device" in text
     assert main(["report", sample, "--profile", "times.json", "-o", "times.json"]) == 2
-    assert "already the input" in capsys.readouterr().err
+    assert "is an input" in capsys.readouterr().err

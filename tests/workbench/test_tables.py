@@ -27,7 +27,7 @@ def test_a_models_refused_operator_carries_the_parsers_reason():
     path = ls.sample_path("fallback_and_refusal")
     statuses, reasons = ls.support_matrix(path), ls.support_matrix(ls.load(path), values="reasons")
     assert "parser" in reasons.CpuRef[statuses.CpuRef == "unsupported"].iloc[0]
-    assert ((statuses.CpuRef == "native") & (statuses.CpuAcc != "native")).any()
+    assert ((statuses.CpuRef == "wrong_values") & (statuses.CpuAcc == "unsupported")).any()
 
 
 def test_types_by_data_types():
@@ -71,7 +71,9 @@ def test_csv_keeps_formulas_as_text():
 )
 def test_a_cell_runs_where_only_another_form_than_the_sample_does(kind, dtype, backend):
     assert not ls.support(ls.layer_type(kind).sample(dtype), backend).runs
-    assert ls.type_matrix(backend).loc[kind, dtype] == "native"
+    assert ls.type_matrix(backend).loc[kind, dtype] == (
+        "wrong_values" if "Lstm" in kind and dtype == "QAsymmS8" else "native"
+    )
 
 
 @pytest.mark.parametrize("column", TARGETS)

@@ -34,6 +34,7 @@ _LAZY = {
     "explaining": ("explain",),
     "sweeping": ("sweep", "sweep_variables", "load_sweep", "plot_sweep"),
     "checking": ("check",),
+    "saved_results": ("load_result",),
     "sharing": ("html_report", "to_csv", "chrome_trace"),
     "widgets": ("workbench",),
 }

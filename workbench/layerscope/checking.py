@@ -11,16 +11,17 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from layerscope_engine.backends import DEFAULT_TARGET, Backend, Target, backends_of, support, target_of
-from layerscope_engine.errors import LayerscopeError, brief, words
-from layerscope_engine.files import MODEL_SUFFIXES, PathLike
-from layerscope_engine.frontends import ROUTES, load
+from layerscope_engine.backends import DEFAULT_TARGET, Backend, Target, backends_of, support
+from layerscope_engine.errors import LayerscopeError, brief, printable
+from layerscope_engine.files import PathLike
+from layerscope_engine.frontends import load
 from layerscope_engine.layers import Layer, Model
-from layerscope_engine.planner import DEFAULT_BACKENDS
+from layerscope_engine.planner import FLAGS, PlanOptions
 
 from .executors import completed
-from .plan_reports import printable, wrapped
-from .planning import plan
+from .finding_models import files_in
+from .plan_reports import wrapped
+from .planning import planned
 from .progress import Progress, reporting
 from .style import STATUS_LOOKS
 
@@ -37,32 +38,30 @@ class Result(StrEnum):
     ACCELERATED = "accelerated"
     WITHIN_THRESHOLD = "within threshold"
     FALLS_BACK = "falls back"
+    WRONG_VALUES = "wrong values"
     FAILS = "fails"
     BAD_INPUT = "bad input"
 
     @property
     def exit_status(self) -> int:
-        return {Result.FALLS_BACK: 1, Result.FAILS: 1, Result.BAD_INPUT: 2}.get(self, 0)
+        return {Result.ACCELERATED: 0, Result.WITHIN_THRESHOLD: 0, Result.BAD_INPUT: 2}.get(self, 1)
 
 
 @dataclass(frozen=True)
 class Settings:
-    backends: tuple[Backend, ...] | None = None
-    """None: CpuAcc, then CpuRef; and for a single layer, the verdicts of all backends are shown."""
-    target: Target | str = DEFAULT_TARGET
-    route: str | None = None
-    shapes: Mapping[str, object] = field(default_factory=dict)
-    reduce_fp32_to_fp16: bool = False
-    infer_shapes: bool = False
-    allow_expanded_dims: bool = False
-    max_fallback: float | None = None
+    options: PlanOptions
+    shown: tuple[Backend, ...]
+    """The backends whose verdicts are shown for a single layer."""
+    shapes: Mapping[str, object]
+    max_fallback: float | None
     """The fraction of the MACs, and of the bytes, that may fall back."""
 
     @classmethod
-    def of(cls, backends: Any, target: Target | str, route: str | None, **rest: Any) -> "Settings":
+    def of(
+        cls, backends: Any, shapes: Mapping[str, object] | None, max_fallback: float | None = None, **options: Any
+    ) -> "Settings":
         """A mistake in an option is reported once, before any file is read."""
-        judges = None if backends is None else backends_of(backends)
-        return cls(judges, target_of(target), None if route is None else words("route", ROUTES)[route], **rest)
+        return cls(PlanOptions.of(backends, **options), backends_of(backends), shapes or {}, max_fallback)
 
 
 @dataclass(frozen=True)
@@ -85,23 +84,6 @@ class Checked:
         return {**self.to_row(), **self.details}
 
 
-def files_in(paths: Iterable[str]) -> list[str]:
-    """Each folder gives the models under it, or its .json files if it has no model. An empty one stays as it is."""
-    files: list[str] = []
-    for path in paths:
-        inside = sorted(_walk(Path(os.path.expanduser(path)))) if path else []  # noqa: PTH111
-        models = [file for file in inside if file.suffix.casefold() in MODEL_SUFFIXES]
-        found = models or [file for file in inside if file.suffix.casefold() == ".json"]
-        files += map(str, found) if found else [path]
-    return list(dict.fromkeys(files))
-
-
-def _walk(folder: Path) -> Iterator[Path]:
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        yield from (Path(parent, name) for name in names if not name.startswith("."))
-
-
 def check(
     paths: PathLike | Iterable[PathLike],
     backends: Iterable[Backend | str] | Backend | str | None = None,
@@ -112,12 +94,14 @@ def check(
     reduce_fp32_to_fp16: bool = False,
     infer_shapes: bool = False,
     allow_expanded_dims: bool = False,
+    allow: Iterable[str] | str = (),
     executor: Executor | None = None,
     progress: Progress | bool = True,
 ) -> "pd.DataFrame":
     """A row for each model in these files and folders: whether it loads, and what falls back. Options: see `plan`.
 
     A file that cannot be read has the result "bad input". An executor's workers must see the files at the same paths.
+    `attrs["passed_over"]` lists what a folder holds that may be a model and was not checked.
     """
     import pandas as pd
 
@@ -125,15 +109,17 @@ def check(
     if not all(isinstance(path, str | os.PathLike) for path in given):
         raise LayerscopeError(f"Expected paths of files or folders, not {brief(paths)}. For a model, use plan.")
     settings = Settings.of(
-        backends, target, route, shapes=shapes or {}, reduce_fp32_to_fp16=reduce_fp32_to_fp16,
-        infer_shapes=infer_shapes, allow_expanded_dims=allow_expanded_dims,
+        backends, shapes, target=target, route=route, reduce_fp32_to_fp16=reduce_fp32_to_fp16,
+        infer_shapes=infer_shapes, allow_expanded_dims=allow_expanded_dims, allow=allow,
     )  # fmt: skip
-    files, rows = files_in(os.fspath(path) for path in given), []
+    (files, passed_over), rows = files_in(os.fspath(path) for path in given), []
     with reporting(progress) as report:
         for checked in check_files(files, settings, executor):
             rows.append(checked.to_row())
             report(len(rows), len(files), "Checking")
-    return pd.DataFrame(rows, columns=COLUMNS)
+    table = pd.DataFrame(rows, columns=COLUMNS)
+    table.attrs["passed_over"] = passed_over
+    return table
 
 
 def check_files(files: Sequence[str], settings: Settings, executor: Executor | None = None) -> Iterator[Checked]:
@@ -162,27 +148,15 @@ def check_file(file: str, settings: Settings) -> Checked:
     except LayerscopeError as error:
         message = str(error) if Path(file).name in str(error) else f"{file}: {error}"
         if file and os.path.isdir(os.path.expanduser(file)):  # noqa: PTH111, PTH112
-            message = f"{file} is a folder with no .tflite, .onnx or .json file."
+            message = f"{file} is a folder with no model and no .json file."
         return Checked(file, Result.BAD_INPUT, printable(message))
 
 
 def _check_model(file: str, model: Model, settings: Settings) -> Checked:
-    made = plan(
-        model,
-        settings.backends or DEFAULT_BACKENDS,
-        target=settings.target,
-        route=settings.route,
-        reduce_fp32_to_fp16=settings.reduce_fp32_to_fp16,
-        infer_shapes=settings.infer_shapes,
-        allow_expanded_dims=settings.allow_expanded_dims,
-    )
-    fallback, most = made.fallback, settings.max_fallback
-    if made.accelerated or not made.runs:
-        result = Result.ACCELERATED if made.runs else Result.FAILS
-    elif most is not None and max(fallback.macs, fallback.bytes) <= most:
+    made = planned(model, settings.options)
+    fallback, most, result = made.fallback, settings.max_fallback, Result(made.result.value)
+    if result is Result.FALLS_BACK and most is not None and max(fallback.macs, fallback.bytes) <= most:
         result = Result.WITHIN_THRESHOLD
-    else:
-        result = Result.FALLS_BACK
     summary = {
         "loads": made.loads,
         "backends": ",".join(made.backends),
@@ -199,12 +173,16 @@ def _check_model(file: str, model: Model, settings: Settings) -> Checked:
 
 
 def _check_layer(file: str, layer: Layer, settings: Settings) -> Checked:
-    target, preferred = target_of(settings.target), backends_of(settings.backends or DEFAULT_BACKENDS)
-    verdicts = {judge.name: support(layer, judge, target) for judge in backends_of(settings.backends)}
-    in_order = [verdicts[judge.name] for judge in preferred]
+    options, target = settings.options, settings.options.target
+    if unheeded := [name for name in ("route", *FLAGS) if getattr(options, name)]:
+        raise LayerscopeError(f"{file} holds a single layer, and {unheeded[0]} is for a model.")
+    verdicts = {judge.name: support(layer, judge, target).allowing(options.allow) for judge in settings.shown}
+    in_order = [verdicts[name] for name in options.backend_names]
     taker = next((verdict for verdict in in_order if verdict.supported or verdict.status == "crashes"), None)
-    if taker is None or not taker.runs:
+    if taker is None or not taker.loads:
         result = Result.FAILS
+    elif not taker.runs:
+        result = Result.WRONG_VALUES
     else:
         result = Result.ACCELERATED if taker is in_order[0] else Result.FALLS_BACK
     answers = ", ".join(f"{name} {STATUS_LOOKS[verdict.status].label}" for name, verdict in verdicts.items())
@@ -212,7 +190,7 @@ def _check_layer(file: str, layer: Layer, settings: Settings) -> Checked:
     lines = [headline, "", str(layer), ""]
     for name, verdict in verdicts.items():
         lines.append(f"{name}: {STATUS_LOOKS[verdict.status]}")
-        for prefix, findings in (("", verdict.reasons), ("Warning: ", verdict.warnings)):
+        for prefix, findings in (("", verdict.reasons), ("Warning: ", verdict.cautions)):
             lines += [wrapped(f"{prefix}{finding} [{finding.id}]", "  - ", "    ") for finding in findings]
     summary = {
         "loads": result is not Result.FAILS,

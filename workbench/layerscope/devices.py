@@ -2,15 +2,15 @@
 
 import dataclasses
 import os
+import re
 import shlex
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from layerscope_engine.backends import Backend, backends_of
 from layerscope_engine.errors import LayerscopeError, Vocabulary, brief, words
-from layerscope_engine.files import PathLike
+from layerscope_engine.files import PathLike, name_of
 from layerscope_engine.frontends import load
 from layerscope_engine.frontends.source import source_of
 from layerscope_engine.planner import DEFAULT_BACKENDS
@@ -23,7 +23,7 @@ from layerscope_engine.runtime.device_records import MEASURED_BY, device_record
 from layerscope_engine.runtime.records import BackendRecord
 
 from . import plan_reports
-from .planning import Plan, plan
+from .planning import Plan, plan, plan_of
 from .profiling import Profile, load_profile, profile
 from .tables import csv_text, timings
 
@@ -61,9 +61,7 @@ def execute_network_command(
     for name, number in {"iterations": iterations, "threads": 1 if threads is None else threads}.items():
         if type(number) is not int or number < 1:
             raise LayerscopeError(f"Expected a whole number from 1, not {brief(number)}.", name)
-    path = os.fspath(model)
-    command = ["ExecuteNetwork", "-m", f"./{path}" if path.startswith("-") else path]
-    command += ["-c", ",".join(backend.name for backend in backends_of(backends)), "-I", str(iterations), "-e", "-N"]
+    command = ["-c", ",".join(backend.name for backend in backends_of(backends)), "-I", str(iterations), "-e", "-N"]
     options = {
         "--output-network-details": details,
         "-T delegate": words("route", ("parser", "delegate"))[route] == "delegate",
@@ -73,14 +71,24 @@ def execute_network_command(
         "--allow-expanded-dims": allow_expanded_dims,
     }
     command += [word for option, chosen in options.items() if chosen for word in option.split()]
-    return f"{shlex.join(command)} > {shlex.quote(os.fspath(log))} 2>&1"
+    return f"ExecuteNetwork -m {_for_shell(model)} {shlex.join(command)} > {_for_shell(log)} 2>&1"
+
+
+def _for_shell(path: PathLike) -> str:
+    """A path as one word. A leading `~/` stays outside the quotes, where the device's shell expands it."""
+    text = os.fspath(path)
+    if not text.isprintable():
+        raise LayerscopeError(f"{brief(text)} holds a character that cannot be pasted into a shell. Rename the file.")
+    if home := re.match(r"~[\w.-]*/", text):
+        return home[0] + shlex.quote(text[home.end() :])
+    return shlex.quote(f"./{text}" if text.startswith("-") else text)
 
 
 def profile_in(path: PathLike, device: str = "a device") -> Profile:
     """As `read_armnn_profile`, for callers that show the profile's notes and so need no warning."""
     if not isinstance(path, str | os.PathLike):
         raise LayerscopeError(f"Expected the path of a profile or a log, not {brief(path)}.")
-    return Profile(device_record(read_log(path), Path(path).name, device))
+    return Profile(device_record(read_log(path), name_of(path), device))
 
 
 def read_armnn_profile(path: PathLike, *, device: str = "a device") -> Profile:
@@ -203,7 +211,7 @@ def compare_with_device(
     """
     measured = device if isinstance(device, Profile) else read_armnn_profile(device)
     ran = _device_result(measured, network)
-    planned = model if isinstance(model, Plan) else _likely_plan(model, ran, options)
+    planned = plan_of(model, **options) if isinstance(model, Plan) else _likely_plan(model, ran, options)
     if host is True:
         host = profile(planned.model, {ran.engine, "CpuAcc"} & set(PREFERENCE), target=planned.target, errors=False)
     elif not isinstance(host, Profile):

@@ -9,7 +9,7 @@ from html import escape
 from typing import TYPE_CHECKING, Any
 
 from layerscope_engine.backends import BUILT_IN, DEFAULT_TARGET, Backend, Target, target_of
-from layerscope_engine.errors import LayerscopeError, brief
+from layerscope_engine.errors import LayerscopeError, brief, printable
 from layerscope_engine.files import PathLike
 from layerscope_engine.planner.evidence.explanation import Group, grouped, lacks_float16, likely_backends
 from layerscope_engine.planner.evidence.logs import read_log
@@ -17,8 +17,8 @@ from layerscope_engine.planner.evidence.messages import Message, Topic, messages
 from layerscope_engine.planner.fixes import layer_fixes
 from layerscope_engine.planner.wording import counted, listed
 
-from .plan_reports import printable, wrapped
-from .planning import Plan, plan
+from .plan_reports import wrapped
+from .planning import Plan, plan_of
 from .style import NEUTRAL, backend_colour
 from .tables import csv_text
 
@@ -197,14 +197,20 @@ def explain(
     """
     messages = messages_in(_text_of(log))
     chosen = target_of(target or ("armv8.0" if lacks_float16(messages) else DEFAULT_TARGET))
-    if model is None or isinstance(model, Plan):
-        planned = model
+    options: dict[str, Any] = {
+        "backends": backends, "route": route, "shapes": shapes or None, "reduce_fp32_to_fp16": reduce_fp32_to_fp16,
+        "infer_shapes": infer_shapes or None, "allow_expanded_dims": allow_expanded_dims or None,
+    }  # fmt: skip
+    given = {name: value for name, value in options.items() if value is not None}
+    if model is None:
+        planned = None
+        if given:
+            raise LayerscopeError("It says how to plan the model, and no model was given.", next(iter(given)))
+    elif isinstance(model, Plan):
+        planned = plan_of(model, target=target, **given)
     else:
-        planned = plan(
-            model, backends or likely_backends(messages), target=chosen, route=route, shapes=shapes,
-            reduce_fp32_to_fp16=_used_float16(messages) if reduce_fp32_to_fp16 is None else reduce_fp32_to_fp16,
-            infer_shapes=infer_shapes, allow_expanded_dims=allow_expanded_dims,
-        )  # fmt: skip
+        likely: dict[str, Any] = {"backends": likely_backends(messages), "reduce_fp32_to_fp16": _used_float16(messages)}
+        planned = plan_of(model, target=chosen, **likely | given)
     chosen = planned.target if planned else chosen
     nodes = reversed(planned.model.nodes if planned else ())
     names: dict[int | None, str] = {node.operator: node.name for node in nodes if node.operator is not None}

@@ -7,17 +7,18 @@ from typing import Any, TypeVar
 
 from layerscope_engine.backends import DEFAULT_TARGET, Backend, Target, backends_of
 from layerscope_engine.errors import LayerscopeError, brief
-from layerscope_engine.files import PathLike
+from layerscope_engine.file_kinds import TFLITE_SUFFIXES
+from layerscope_engine.files import PathLike, expanded
 from layerscope_engine.frontends import load, source_of
 from layerscope_engine.frontends.tflite import TfLiteSource, write_file
 from layerscope_engine.layers import Layer, Model
-from layerscope_engine.planner import DEFAULT_BACKENDS
+from layerscope_engine.planner import DEFAULT_BACKENDS, Outcome
 from layerscope_engine.planner import fixes as engine
 from layerscope_engine.planner.fixes import Fix, LayerFix, ModelFix, Rewritten
 from layerscope_engine.planner.wording import counted, listed
 
 from .plan_reports import wrapped
-from .planning import Plan, plan
+from .planning import Plan, plan_of, planned
 
 F = TypeVar("F", bound=Fix)
 Backends = Iterable[Backend | str] | Backend | str
@@ -65,14 +66,6 @@ class Fixes(list[F]):
         return f'<div class="tex2jax_ignore mathjax_ignore" style="overflow-wrap:anywhere">{body}</div>'
 
 
-def plan_of(subject: object, **settings: Any) -> Plan:
-    """A plan keeps its own settings, but for those that are given."""
-    given = {name: value for name, value in settings.items() if value is not None}
-    if not isinstance(subject, Plan):
-        return plan(subject, **given)
-    return plan(subject.model, **subject.settings | given) if given else subject
-
-
 def _of_layer(layer: Layer, backend: Backend, target: Target | str) -> Fixes[LayerFix]:
     found, about = engine.layer_fixes(layer, backend, target), f"{layer.kind} on {backend.name}"
     if found:
@@ -87,7 +80,7 @@ def _of_plan(made: Plan) -> Fixes[ModelFix]:
     if found:
         return Fixes(found, f"{counted(len(found), 'fix', 'fixes')} for {about}. Any of them can be applied together.")
     unknown = f"No fix is known for {about}. The plan's problems say what to change at export."
-    return Fixes([], unknown if made.problems else f"{about} needs no fix.")
+    return Fixes([], unknown if made.result is not Outcome.ACCELERATED else f"{about} needs no fix.")
 
 
 def fixes(
@@ -103,6 +96,8 @@ def fixes(
     For a layer they are alternatives, for the first of `backends`. For a plan, or anything that `plan` takes with its
     `options`, they are the best one for each operator. `backend` is another name for `backends`.
     """
+    if backend is not None and backends is not None:
+        raise LayerscopeError("Give `backends` or `backend`, not both.")
     backends = backend if backends is None else backends
     if isinstance(subject, Layer) and not options:
         first = backends_of(DEFAULT_BACKENDS if backends is None else backends)[0]
@@ -136,7 +131,7 @@ def repair(
         found = [fix for fix in _of_plan(made) if fix.applies and (unbounded or fix.error.is_bounded)]
         if not found:
             break
-        made = plan(apply_fixes(made, found), **made.settings)
+        made = planned(apply_fixes(made, found), made.options)
         applied += found
     return made, Fixes(applied, f"{counted(len(applied), 'fix', 'fixes')} applied to a copy of {made.name}.")
 
@@ -149,7 +144,7 @@ def save_tflite(model: object, path: PathLike) -> Path:
         advice = source.at_export if isinstance(source, Rewritten) else ()
         changes = f" Make the fixes at export. {' '.join(advice)}" * bool(advice)
         raise LayerscopeError(f"{loaded.name} did not come from a .tflite file, so it cannot be saved as one.{changes}")
-    if not isinstance(path, str | Path) or Path(path).suffix.casefold() not in (".tflite", ".lite"):
+    if expanded(path).suffix.casefold() not in TFLITE_SUFFIXES:
         raise LayerscopeError(f"Expected a file name that ends in .tflite, not {brief(str(path))}.")
-    write_file(source.file, path)
-    return Path(path).expanduser()
+    write_file(source.file, path, unchanged=not loaded.changes)
+    return expanded(path)

@@ -4,20 +4,12 @@ import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 
-from layerscope_engine.backends import Status
+from layerscope_engine.errors import printable
 from layerscope_engine.frontends import Gate
-from layerscope_engine.planner import PlanRecord, Problem, Severity
+from layerscope_engine.planner import PlanRecord, Problem
 from layerscope_engine.planner.wording import counted, listed, percent, size_text
 
-from .style import STATUS_LOOKS, backend_colour
-
-SEVERITY_LOOKS = {
-    Severity.FAILS: STATUS_LOOKS[Status.UNSUPPORTED],
-    Severity.FAILS_TO_RUN: STATUS_LOOKS[Status.UNSUPPORTED],
-    Severity.FALLS_BACK: STATUS_LOOKS[Status.FAILS_AT_LOAD]._replace(symbol="↓"),
-    Severity.CONVERTS: STATUS_LOOKS[Status.VIA_FP32],
-    Severity.WARNS: STATUS_LOOKS[Status.CRASHES]._replace(symbol="!"),
-}
+from .style import SEVERITY_LOOKS, backend_colour
 
 Sections = Mapping[str, Sequence[Problem]]
 Table = Sequence[Sequence[str]]
@@ -65,14 +57,31 @@ def _tables(plan: PlanRecord) -> list[Table]:
     return tables
 
 
+def changes_text(plan: PlanRecord) -> list[str]:
+    """What sets a planned copy apart from its file. Empty for the file itself."""
+    if not plan.changes:
+        return []
+    lead = f"This is about a copy of {plan.name}, not about that file. The copy has these changes:"
+    return [lead, *(f"{number}. {change}" for number, change in enumerate(plan.changes, 1))]
+
+
 def _footnotes(plan: PlanRecord) -> list[str]:
-    return [*plan.notes, f"Backends: {', '.join(plan.backends)}. Target: {plan.target}."]
+    return [*changes_text(plan), *plan.notes, f"Backends: {', '.join(plan.backends)}. Target: {plan.target}."]
 
 
 def measures(plan: PlanRecord, backends: Iterable[str | None]) -> dict[str, str]:
     """What a comparison shows of one plan."""
-    found = {"model": plan.name, "backends": ", ".join(plan.backends), "target": plan.target.name, "route": plan.route}
-    found |= {"loads": "yes" if plan.loads else "no", "problems": f"{len(plan.problems):,}"}
+    found = {
+        "model": plan.subject,
+        "backends": ", ".join(plan.backends),
+        "target": plan.target.name,
+        "route": plan.route,
+    }
+    found |= {
+        "result": plan.result.value,
+        "loads": "yes" if plan.loads else "no",
+        "problems": f"{len(plan.problems):,}",
+    }
     shares = {share.backend: share for share in plan.shares}
     for backend in backends:
         share = shares.get(backend)
@@ -83,11 +92,6 @@ def measures(plan: PlanRecord, backends: Iterable[str | None]) -> dict[str, str]
         found[f"on {_called(backend)}"] = work or "nothing"
     copies = f"{len(plan.copies):,} ({size_text(plan.copied_bytes)})"
     return found | {"partitions": f"{len(plan.partitions):,}", "copies": copies}
-
-
-def printable(line: str) -> str:
-    """A model's names can hold line ends and terminal escapes."""
-    return "".join(letter if letter.isprintable() else "�" for letter in line)
 
 
 def wrapped(line: str, first: str = "", rest: str = "") -> str:

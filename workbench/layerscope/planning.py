@@ -9,17 +9,14 @@ from layerscope_engine.backends import DEFAULT_TARGET, Backend, Target
 from layerscope_engine.errors import LayerscopeError, brief
 from layerscope_engine.frontends import load
 from layerscope_engine.layers import Model
-from layerscope_engine.planner import DEFAULT_BACKENDS, PlanRecord, Problem
+from layerscope_engine.planner import DEFAULT_BACKENDS, Outcome, PlanOptions, PlanRecord, Problem
 from layerscope_engine.planner.wording import counted, percent
 
 from . import plan_reports
+from .tables import plan_rows
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_COLUMNS = [
-    "layer", "backend", "operator", "operator_type", "name", "operators", "activation", "macs", "bytes", "partition",
-]  # fmt: skip
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,12 +27,11 @@ class Plan(PlanRecord):
 
     @property
     def table(self) -> "pd.DataFrame":
-        """A row for each layer of the optimised network. `why` holds the reasons of the backends that refused it."""
+        """A row for each layer of the optimised network. `status` and `why` hold its problems, at any gate."""
         import pandas as pd
 
-        table = pd.DataFrame([layer.to_dict() for layer in self.layers], columns=_COLUMNS)
-        table["why"] = [" ".join(map(str, layer.refusals)) for layer in self.layers]
-        table.attrs = {"model": self.name, "target": str(self.target), "route": self.route}
+        table = pd.DataFrame(plan_rows.rows_of(self), columns=plan_rows.COLUMNS)
+        table.attrs = {"model": self.name, "headline": self.headline, "target": str(self.target), "route": self.route}
         return table.astype({"operator": "Int64", "partition": "Int64"})
 
     def __repr__(self) -> str:
@@ -54,24 +50,41 @@ def plan(
     reduce_fp32_to_fp16: bool = False,
     infer_shapes: bool = False,
     allow_expanded_dims: bool = False,
+    allow: Iterable[str] | str = (),
     shapes: Mapping[str, object] | None = None,
 ) -> Plan:
-    """Follows Arm NN's front end, Optimize() and LoadNetwork() for a model, or for anything that `load` takes.
+    """Follows Arm NN's front end, Optimize() and LoadNetwork() for a model, and says what comes of it.
 
-    `backends` are in order of preference. `route` is "parser" or "delegate" for a .tflite; left out, it is the usual
-    way for the model's format. `infer_shapes` and `allow_expanded_dims` are the parser's options of those names.
+    Args:
+        model: A Model, or anything that `load` takes.
+        backends: In order of preference.
+        target: The build of Arm NN, such as "armv8.0".
+        route: "parser" or "delegate" for a .tflite. Left out, it is the usual way for the model's format.
+        reduce_fp32_to_fp16: Optimize()'s option of that name.
+        infer_shapes: The parser's option to work out the shapes that the file leaves open.
+        allow_expanded_dims: The parser's option to ignore dimensions of 1 when it compares shapes.
+        allow: The ids of the rules whose wrong values you accept.
+        shapes: The shapes of inputs, by name.
     """
-    loaded = load(model, shapes)
-    record = planner.plan(
-        loaded,
-        backends,
-        target=target,
-        route=route,
-        reduce_fp32_to_fp16=reduce_fp32_to_fp16,
-        infer_shapes=infer_shapes,
-        allow_expanded_dims=allow_expanded_dims,
-    )
-    return Plan(**vars(record), model=loaded)
+    options = PlanOptions.of(
+        backends, target=target, route=route, reduce_fp32_to_fp16=reduce_fp32_to_fp16, infer_shapes=infer_shapes,
+        allow_expanded_dims=allow_expanded_dims, allow=allow,
+    )  # fmt: skip
+    return planned(load(model, shapes), options)
+
+
+def planned(model: Model, options: PlanOptions) -> Plan:
+    return Plan(**vars(planner.plan(model, options)), model=model)
+
+
+def plan_of(subject: object, *, shapes: Mapping[str, object] | None = None, **options: Any) -> Plan:
+    """The plan of anything that `plan` takes, or of a plan's model. A plan keeps its options but for those given."""
+    given = {name: value for name, value in options.items() if value is not None}
+    if not isinstance(subject, Plan):
+        return planned(load(subject, shapes), PlanOptions.of(**given))
+    if not given and not shapes:
+        return subject
+    return planned(load(subject.model, shapes), PlanOptions.of(**subject.options.as_arguments() | given))
 
 
 def _only_in(first: PlanRecord, second: PlanRecord) -> tuple[Problem, ...]:
@@ -102,7 +115,11 @@ class PlanComparison:
     @property
     def headline(self) -> str:
         before, after = self.before, self.after
-        if before.runs and after.runs:
+        if after.result is Outcome.WRONG_VALUES:
+            verdict = f"The model {'still' if before.result is after.result else 'now'} gives wrong values"
+        elif before.result is Outcome.WRONG_VALUES and after.runs:
+            verdict = "The model no longer gives wrong values"
+        elif before.runs and after.runs:
             old, new = percent(before.fallback.macs), percent(after.fallback.macs)
             change = f"goes from {old} to {new}" if old != new else f"stays at {new}"
             verdict = f"The share of MACs that falls back {change}"

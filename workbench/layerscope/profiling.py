@@ -6,9 +6,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from layerscope_engine.backends import DEFAULT_TARGET, Backend, Target, backends_of
-from layerscope_engine.errors import LayerscopeError, Vocabulary
-from layerscope_engine.files import PathLike, write_text
+from layerscope_engine.errors import LayerscopeError, Vocabulary, printable, printable_lines
+from layerscope_engine.file_kinds import Kind
+from layerscope_engine.files import PathLike
 from layerscope_engine.runtime.records import BackendRecord, ProfileRecord, ProfileRequest
+from layerscope_engine.writing import write_file
 
 from .progress import Progress, reporting
 from .tables import timings
@@ -54,7 +56,7 @@ class Profile:
     def save(self, path: PathLike) -> None:
         """Writes a file that `load_profile` reads. A name that ends in .csv gets the table instead."""
         if str(path).casefold().endswith(".csv"):
-            write_text(path, self.to_csv())
+            write_file(path, self.to_csv(), Kind.TABLE)
         else:
             self.record.save(path)
 
@@ -102,7 +104,8 @@ class Profile:
     def to_text(self, top: int = _SHOWN) -> str:
         """The summary, the notes and each backend's `top` slowest layers."""
         tables = [f"{title}\n{timings.aligned(cells)}" for title, cells in timings.overview(self.record, top)]
-        return "\n\n".join([f"Profile of {self.record.name}\n{self.caption}", *tables, *self.notes])
+        title = f"Profile of {printable(self.record.name)}\n{printable(self.caption)}"
+        return "\n\n".join([title, *tables, *map(printable_lines, self.notes)])
 
     def __repr__(self) -> str:
         return self.to_text()

@@ -1,12 +1,13 @@
 """One layer, to attach to a bug report in place of a model that cannot be shared."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from layerscope_engine.errors import LayerscopeError
-from layerscope_engine.files import PathLike, replacing, wrap, write_text
+from layerscope_engine.errors import LayerscopeError, printable
+from layerscope_engine.file_kinds import REPRODUCER_DESCRIPTION, Kind
+from layerscope_engine.files import PathLike, expanded, wrap
 from layerscope_engine.frontends import source_of
 from layerscope_engine.frontends.tflite import File, TfLiteSource, lower, to_bytes
 from layerscope_engine.layers import Layer, StandIn
@@ -15,10 +16,9 @@ from layerscope_engine.planner import PLUMBING
 from layerscope_engine.planner.reproducers import excerpt, file_with, stand_in, verdicts_of
 from layerscope_engine.planner.wording import listed
 from layerscope_engine.tensors.values import read_integer
+from layerscope_engine.writing import check_writable, write_file
 
-from .fixing import plan_of
-from .plan_reports import printable
-from .planning import Plan, plan
+from .planning import Plan, plan_of, planned
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,22 +41,20 @@ class Reproducer:
 
     def save(self, path: PathLike) -> list[Path]:
         """Writes a .json or a .tflite file or, for a name with neither ending, each that there is."""
-        given = Path(path).expanduser()
+        given = expanded(path)
         suffix = given.suffix.casefold()
         if suffix == ".tflite" and not self.tflite:
             raise LayerscopeError(f"This reproducer has no .tflite form; save it as .json. {self.why_no_tflite}")
-        endings = [".json", ".tflite"][: 1 + bool(self.tflite)]
-        files = [given] if suffix in (".json", ".tflite") else [Path(f"{given}{ending}") for ending in endings]
-        for file in files:
-            if any(file.exists() and original.exists() and file.samefile(original) for original in self.originals):
-                raise LayerscopeError(f"{file} is the original, which is never written over. Choose another name.")
-        for file in files:
-            if file.suffix.casefold() == ".json":
-                write_text(file, self.to_json())
-            else:
-                with replacing(file) as scratch:
-                    scratch.write_bytes(self.tflite or b"")
-        return files
+        forms = {".json": (self.to_json().encode(), Kind.LAYER_REPRODUCER)}
+        if self.tflite:
+            forms[".tflite"] = self.tflite, Kind.TFLITE_REPRODUCER
+        named = suffix in forms
+        files = {given: forms[suffix]} if named else {Path(f"{given}{ending}"): form for ending, form in forms.items()}
+        for file, (_, kind) in files.items():
+            check_writable(file, kind, inputs=self.originals, named=named)
+        return [
+            write_file(file, data, kind, inputs=self.originals, named=named) for file, (data, kind) in files.items()
+        ]
 
     def __repr__(self) -> str:
         statuses = ", ".join(f"{column} {status}" for column, (status, *_) in verdicts_of(self.layer).items())
@@ -81,8 +79,8 @@ def _chosen(made: Plan, operator: object) -> int:
 def _layer_of(made: Plan, number: int) -> Layer:
     """Of the layers that an operator becomes: the one with a problem, or else the first that does work."""
     troubled = {problem.layer for problem in made.problems if number in problem.operators}
-    planned = [p.layer for p in made.layers if p.operator == number and p.kind not in PLUMBING]
-    found = planned or [node.layer for node in made.model.nodes if node.operator == number]
+    kept = [p.layer for p in made.layers if p.operator == number and p.kind not in PLUMBING]
+    found = kept or [node.layer for node in made.model.nodes if node.operator == number]
     source = source_of(made.model)
     if not found and isinstance(source, TfLiteSource) and number < len(source.file.subgraphs[0].operators):
         return stand_in(source.file, number)
@@ -101,7 +99,7 @@ def _file_of(layer: Layer, made: Plan | None, number: int | None) -> File:
     source = made and source_of(made.model)
     if made and number is not None and isinstance(source, TfLiteSource):
         file = excerpt(source.file, number)
-        alone = plan(lower(file), **made.settings)
+        alone = planned(lower(file), made.options)
         if _rules_broken(alone, len(file.subgraphs[0].operators) - 1) == _rules_broken(made, number):
             return file
     if isinstance(layer, StandIn):
@@ -133,6 +131,7 @@ def reproducer(subject: object, operator: int | None = None, **options: Any) -> 
         else:
             layer = _layer_of(made, number := _chosen(made, operator))
     try:
-        return Reproducer(layer, to_bytes(_file_of(layer, made, number)), "", _originals(subject, made))
+        file = replace(_file_of(layer, made, number), description=REPRODUCER_DESCRIPTION)
+        return Reproducer(layer, to_bytes(file), "", _originals(subject, made))
     except LayerscopeError as error:
         return Reproducer(layer, None, str(error), _originals(subject, made))

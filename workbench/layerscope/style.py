@@ -1,8 +1,9 @@
-"""How statuses and backends look. The colours are Okabe and Ito's, which colour-blind people can tell apart."""
+"""How statuses and backends look. The colours, Okabe and Ito's and one of Tol's, suit colour-blind people."""
 
 from typing import NamedTuple
 
 from layerscope_engine.backends import Status, backend_names
+from layerscope_engine.planner import Outcome, Severity
 
 
 class Look(NamedTuple):
@@ -23,6 +24,7 @@ class Look(NamedTuple):
 STATUS_LOOKS = {
     Status.NATIVE: Look("✓", "native", "#009E73", "The backend runs the layer as it is."),
     Status.VIA_FP32: Look("≈", "via Float32", "#56B4E9", "It runs, but Float16 is converted to Float32 and back."),
+    Status.WRONG_VALUES: Look("≠", "wrong values", "#882255", "It loads and runs, and computes something else."),
     Status.FAILS_AT_LOAD: Look("!", "fails at load", "#E69F00", "The check says yes, and the network then fails."),
     Status.UNSUPPORTED: Look("✕", "unsupported", "#D55E00", "The backend refuses the layer."),
     Status.CRASHES: Look("‼", "crashes", "#CC79A7", "The support check itself throws or segfaults."),
@@ -30,10 +32,27 @@ STATUS_LOOKS = {
 
 NEUTRAL = "#8C8C8C"
 
+OUTCOME_LOOKS = {
+    Outcome.ACCELERATED: STATUS_LOOKS[Status.NATIVE],
+    Outcome.FALLS_BACK: Look("↓", "falls back", "#E69F00", "The model runs, with some layers on another backend."),
+    Outcome.WRONG_VALUES: STATUS_LOOKS[Status.WRONG_VALUES],
+    Outcome.FAILS: Look("✕", "does not run", "#D55E00", "The model does not load, or its first run fails."),
+}
+
+SEVERITY_LOOKS = {
+    Severity.FAILS: OUTCOME_LOOKS[Outcome.FAILS],
+    Severity.FAILS_TO_RUN: OUTCOME_LOOKS[Outcome.FAILS],
+    Severity.WRONG_VALUES: OUTCOME_LOOKS[Outcome.WRONG_VALUES],
+    Severity.FALLS_BACK: OUTCOME_LOOKS[Outcome.FALLS_BACK],
+    Severity.CONVERTS: STATUS_LOOKS[Status.VIA_FP32],
+    Severity.ALLOWED: Look("≠", "allowed", NEUTRAL, "It computes something else, and you have accepted that."),
+    Severity.WARNS: Look("i", "warning", NEUTRAL, "Something is odd, but no value moves by more than rounding."),
+}
+
 SWEEP_LOOKS: dict[str, Look] = {
     **{status.value: look for status, look in STATUS_LOOKS.items()},
-    "falls_back": Look("↓", "falls back", "#E69F00", "The model runs, with some layers on another backend."),
-    "fails": Look("✕", "does not run", "#D55E00", "The model does not load, or its first run fails."),
+    "falls_back": OUTCOME_LOOKS[Outcome.FALLS_BACK],
+    "fails": OUTCOME_LOOKS[Outcome.FAILS],
     "invalid": Look("·", "invalid", NEUTRAL, "These values make no layer or model."),
 }
 

@@ -27,7 +27,7 @@ class Backend:
         return ()
 
     def check_values(self, layer: Layer, target: Target) -> Sequence[Finding]:
-        """Why an accepted layer may not compute what it says."""
+        """Why an accepted layer computes something else than it says, and warnings about it that change no value."""
         return ()
 
     def __repr__(self) -> str:

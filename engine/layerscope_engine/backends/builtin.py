@@ -1,6 +1,6 @@
 """What CpuRef, CpuAcc and GpuAcc have in common: rule books, and the checks that Arm NN's core makes for all."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Any
 
 from ..layers import Layer, Permute, Transpose
@@ -43,6 +43,8 @@ class BuiltIn(Backend):
     checks: RuleBook
     loads: RuleBook
     warnings: RuleBook
+    survives: Set[Rule] = frozenset()
+    """The contradictions between tensors under which this backend still computes the right values."""
 
     def check(self, layer: Layer, target: Target) -> Sequence[Finding]:
         if type(layer) not in self.checks:
@@ -83,7 +85,12 @@ class BuiltIn(Backend):
     def check_values(self, layer: Layer, target: Target) -> Sequence[Finding]:
         if not loading.is_plain(layer):
             return ()
-        return loading.contradictions(layer, target) + self.warnings.findings(layer, target)
+        found = loading.contradictions(layer, target)
+        if found and not target.fp16 and self._converts(layer, target):  # That also ends a mix of float types.
+            found = loading.contradictions(loading.widened(layer), target)
+        if found:
+            found = [finding.as_warning() if finding.rule in self.survives else finding for finding in found]
+        return found + self.warnings.findings(layer, target)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return backend_of, (self.name,)

@@ -19,11 +19,14 @@ class Effect(StrEnum):
     CONVERTS = "converts"
     """It computes a Float16 layer in Float32."""
     FAILS_AT_LOAD = "fails_at_load"
+    WRONG_VALUES = "wrong_values"
+    """It loads and runs the layer, and computes something else, for all data or for some."""
     WARNS = "warns"
+    """Something is odd, but no value moves by more than rounding."""
 
 
 REFUSES, CRASHES, CONVERTS = Effect.REFUSES, Effect.CRASHES, Effect.CONVERTS
-FAILS_AT_LOAD, WARNS = Effect.FAILS_AT_LOAD, Effect.WARNS
+FAILS_AT_LOAD, WRONG_VALUES, WARNS = Effect.FAILS_AT_LOAD, Effect.WRONG_VALUES, Effect.WARNS
 
 RULES: dict[str, "Rule"] = {}
 """Every rule declared so far, by id."""
@@ -84,12 +87,22 @@ def _worded(value: object) -> object:
 class Finding:
     """One reason or warning. Its text is formatted only when it is read."""
 
-    __slots__ = ("rule", "subject", "values")
+    __slots__ = ("effect", "rule", "subject", "values")
 
-    def __init__(self, rule: Rule, subject: str, values: Mapping[str, Any]) -> None:
+    def __init__(self, rule: Rule, subject: str, values: Mapping[str, Any], effect: Effect | None = None) -> None:
         self.rule = rule
         self.subject = subject
         self.values = values
+        self.effect = effect or rule.effect
+
+    def as_warning(self) -> "Finding":
+        """The same finding where it leaves the values right."""
+        return Finding(self.rule, self.subject, self.values, WARNS)
+
+    @property
+    def is_about_values(self) -> bool:
+        """Whether Arm NN goes on regardless."""
+        return self.effect is WRONG_VALUES or self.effect is WARNS
 
     def _filled(self, text: str) -> str:
         return text.format(subject=self.subject, **{name: _worded(value) for name, value in self.values.items()})
@@ -97,10 +110,6 @@ class Finding:
     @property
     def id(self) -> str:
         return self.rule.id
-
-    @property
-    def effect(self) -> Effect:
-        return self.rule.effect
 
     @property
     def source(self) -> str:

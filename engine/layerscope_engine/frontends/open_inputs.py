@@ -34,6 +34,11 @@ class MissingShapes(LayerscopeError):
         self.args = (self.inputs,)
 
 
+def resizing_text(shapes: Mapping[str, Shape]) -> str:
+    """A new size, as `Model.changes` holds it."""
+    return f"Resize {', '.join(f'{name} to {shape_text(shape)}' for name, shape in shapes.items())}."
+
+
 def checked_input(shape: Shape, field: str) -> Shape:
     if len(shape) > MAX_RANK or math.prod(shape) > MAX_INPUT_ELEMENTS or not all(0 < size < 1 << 31 for size in shape):
         raise LayerscopeError(

@@ -6,10 +6,10 @@ from typing import Any
 
 from .. import layers
 from ..errors import ShapeError
-from ..layers import NDHWC, NHWC
+from ..layers import NDHWC, NHWC, Operation
 from ..layers.recurrent import GATES, gate_bias
 from ..layers.shapes import axis_index, same_padding
-from ..tensors import Shape, shape_text
+from ..tensors import BOOL, DataType, Shape, shape_text
 from .lowering import ACTIVATIONS, Handlers, OperatorLowering
 
 UNARY = {
@@ -45,7 +45,17 @@ LSTM_INPUTS = (
     *(f"{gate}_layer_norm_weights" for gate in GATES),
 )
 
+WRAPPING_CAST = Operation("wrapping_cast")
+"""Marks a Cast that keeps an integer's low bits, as C does. Arm NN's own saturates."""
+
 common = Handlers()
+
+
+def wraps(source: DataType, result: DataType) -> bool:
+    """Whether a cast is from integers to narrower ones of 8 or 16 bits, so that some do not fit."""
+    if source.is_float or source is BOOL or not result.is_quantised:
+        return False
+    return source.limits[0] < result.limits[0] or source.limits[1] > result.limits[1]
 
 
 @common(*_PLAIN)

@@ -1,6 +1,7 @@
 """Builds a Model a layer at a time. Every front end lowers its operators through this."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ..tensors import Shape, TensorInfo
@@ -62,6 +63,10 @@ class ModelBuilder:
         label = origin or layer.kind if name is None else name
         self.nodes.append(Node(layer, tuple(inputs), made, label, operator, operator_type, operation))
         return made
+
+    def mark(self, operation: Operation) -> None:
+        """Says what the last node means, where its layer does not."""
+        self.nodes[-1] = replace(self.nodes[-1], operation=operation)
 
     def add_all(
         self,

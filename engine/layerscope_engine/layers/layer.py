@@ -283,10 +283,14 @@ class Layer(Frozen):
 
     @staticmethod
     def from_dict(case: object) -> "Layer":
-        """Reads what `to_dict` writes. Other top-level keys, and a tensor's `data`, are ignored."""
+        """Reads what `to_dict` writes. A tensor's `data` is ignored, as are top-level keys that are no misspelling."""
         if not isinstance(case, Mapping):
             raise LayerscopeError(f"Expected a layer with 'layer' and 'tensors' entries, not {brief(case)}.")
         given = {_CASE_KEYS.get(key): value for key, value in case.items()}
+        if len(given) < len(_CASE_KEYS.names) + 1:
+            for key in case:
+                if not _CASE_KEYS.get(key) and (near := _CASE_KEYS.nearest(key, 0.8)) and near not in given:
+                    raise LayerscopeError(f"Unknown key {brief(key)}. Did you mean {near!r}?")
         for key in ("layer", "tensors"):
             if key not in given:
                 raise LayerscopeError(f"A layer needs a {key!r} entry; this has {brief(list(case))}.")

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
+from ..errors import printable
 from ..tensors import TensorInfo
 from .layer import Layer
 
@@ -31,7 +32,7 @@ class InMemory:
 
 @dataclass(frozen=True, slots=True)
 class Operation:
-    """What a StandIn means, where the engine has a kernel of that name for it."""
+    """What a node means where its layer does not say it, as for a StandIn. The engine's kernel has this name."""
 
     name: str
     options: Mapping[str, Any] = field(default_factory=dict)
@@ -69,6 +70,8 @@ class Model:
     """What the front end kept in order to derive Arm NN's network: a `frontends.Source`, or None."""
     foreign_types: Mapping[str, str] = field(default_factory=dict)
     """The source's type of each value that no DataType describes, such as complex64. Only StandIns touch those."""
+    changes: tuple[str, ...] = ()
+    """A sentence for each fix and each new size that makes this a copy of what its file holds."""
 
     @property
     def layers(self) -> tuple[Layer, ...]:
@@ -83,9 +86,9 @@ class Model:
 
     def __repr__(self) -> str:
         def listed(names: tuple[str, ...]) -> str:
-            return "; ".join(f"{name} ({self.tensors[name]})" for name in names)
+            return "; ".join(f"{printable(name)} ({self.tensors[name]})" for name in names)
 
         return (
-            f"Model {self.name}: {len(self.nodes):,} layers\n"
+            f"Model {printable(self.name)}: {len(self.nodes):,} layers\n"
             f"  inputs   {listed(self.inputs)}\n  outputs  {listed(self.outputs)}"
         )

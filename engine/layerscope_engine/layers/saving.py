@@ -1,12 +1,19 @@
 """A layer as a JSON file."""
 
 import json
+from collections.abc import Mapping
 
-from ..errors import LayerscopeError
-from ..files import PathLike, read_json, unwrap, wrap, write_text
+from ..errors import LayerscopeError, brief, words
+from ..file_kinds import Kind
+from ..files import PathLike, read_json, unwrap, wrap
+from ..writing import write_file
 from .layer import Layer
 
 LAYER_FORMAT_VERSION = 1
+
+_ABOUT_THE_LAYER = ("verdicts", "id", "armnn", "ran", "loads", "spoiled", "edge", "source", "reported_on", "guessed")
+"""What a reproducer, or a recording of the real Arm NN, keeps beside a layer."""
+_KEYS = words("key", ["layer", "tensors", "descriptor", "format", "version", *_ABOUT_THE_LAYER])
 
 
 def layer_to_json(layer: Layer) -> str:
@@ -18,13 +25,18 @@ def layer_from_saved(saved: object, name: str) -> Layer:
     if isinstance(saved, dict) and "format" in saved:
         unwrap(saved, "layer", LAYER_FORMAT_VERSION, name)
     try:
+        for key in saved if isinstance(saved, Mapping) else ():
+            _KEYS[key]
         return Layer.from_dict(saved)
     except LayerscopeError as error:
         raise LayerscopeError(f"{name}: {error}") from None
 
 
 def save_layer(layer: Layer, path: PathLike) -> None:
-    write_text(path, layer_to_json(layer))
+    """Writes a layer to a JSON file, which `load_layer` reads."""
+    if not isinstance(layer, Layer):
+        raise LayerscopeError(f"Expected a layer, not {brief(layer)}.")
+    write_file(path, layer_to_json(layer), Kind.LAYER)
 
 
 def load_layer(path: PathLike) -> Layer:

@@ -4,7 +4,8 @@ from collections.abc import Sequence, Set
 
 from ..backends import Backend, Finding, Target, backend_of
 from ..backends.loading import as_asked
-from ..backends.rules import CONVERTS, CRASHES, WARNS, Rule
+from ..backends.loading.quantisation import within_a_step
+from ..backends.rules import CONVERTS, CRASHES, FAILS_AT_LOAD, WRONG_VALUES, Rule
 from ..frontends import Gate
 from ..layers import (
     Concat,
@@ -25,7 +26,7 @@ from ..layers import (
     Softmax,
     StandIn,
 )
-from ..tensors import F16, F32, QU8
+from ..tensors import F16, F32, QU8, S64
 from .graph import Graph, Vertex
 from .precision import CONVERSIONS, keep_in_fp32
 from .problems import Reason, Severity, reasons
@@ -44,8 +45,18 @@ SOFTMAX_REQUANTISED = Rule(
     got="The model says scale {scale}, offset {offset}.",
     advice="Export the output with scale 1/256 and offset 0.",
     source="Network.cpp",
-    effect=WARNS,
+    effect=WRONG_VALUES,
     subject="output",
+)
+WIDE_INTEGERS = Rule(
+    "optimize.run.signed64-taken-for-float",
+    must="To run, a Float16 layer on CpuRef must read no Signed64: Optimize() asks again as if all its tensors were "
+    "Float32, and CpuRef then aborts.",
+    got="One of its inputs is Signed64.",
+    advice="Export with 32-bit integers, or do not reduce this model to Float16.",
+    source="Decoders.hpp",
+    effect=FAILS_AT_LOAD,
+    subject="input",
 )
 
 _NOT_WIDENED: dict[type[Layer], str] = {Concat: "output", Dequantize: "input", Gather: "input1", GatherNd: "input1"}
@@ -130,7 +141,9 @@ class Assigner:
     def _requantise_softmax(self, vertex: Vertex) -> None:
         if vertex.kind is Softmax and (info := vertex.outlet.info).dtype is QU8:
             if (info.scale, info.offset) != (1 / 256, 0):
-                self.graph.log.warn(vertex, SOFTMAX_REQUANTISED(scale=info.scale, offset=info.offset))
+                found = SOFTMAX_REQUANTISED(scale=info.scale, offset=info.offset)
+                is_rounding = within_a_step(info, info.replace(scale=1 / 256, offset=0))
+                self.graph.log.warn(vertex, found.as_warning() if is_rounding else found)
             vertex.outlet.info = info.replace(scale=1 / 256, offset=0)
 
     def _place(self, vertex: Vertex) -> None:
@@ -170,6 +183,8 @@ class Assigner:
                     self.graph.log.add(Gate.BACKEND, Severity.CONVERTS, vertex, reasons(backend.name, found))
                 for conversion in keep_in_fp32(self.graph, vertex):
                     self._place_conversion(conversion, backend)
+                if backend.name == "CpuRef" and any(inlet.info.dtype is S64 for inlet in vertex.inlets):
+                    self.graph.log.add(Gate.LOAD, Severity.FAILS_TO_RUN, vertex, [Reason("CpuRef", WIDE_INTEGERS())])
                 return True
             found = again if _crashed(again) else found
         why = reasons(backend.name, found)

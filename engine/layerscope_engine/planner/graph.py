@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
-from ..layers import ActivationDescriptor, Constant, Input, Layer, Model, Output, StandIn
+from ..layers import ActivationDescriptor, Constant, Input, Layer, Model, Operation, Output, StandIn, Weights
 from ..tensors import TensorInfo
 from .problems import ProblemLog, Reason
 
@@ -58,7 +58,7 @@ class Vertex:
 
     __slots__ = (
         "absorbed", "activation", "after", "backend", "before", "depth", "hosted", "inlets", "kind", "layer", "name",
-        "operator", "operator_type", "outlets", "refusals",
+        "operation", "operator", "operator_type", "outlets", "refusals", "weights",
     )  # fmt: skip
 
     def __init__(
@@ -77,6 +77,9 @@ class Vertex:
         self.hosted = False
         self.refusals: tuple[Reason, ...] = ()
         self.activation: ActivationDescriptor | None = None
+        self.operation: Operation | None = None
+        self.weights: Weights | None = None
+        """A Constant's values, where the model holds them."""
         self.before = self.after = self
 
     @property
@@ -214,6 +217,9 @@ def _vertices(model: Model) -> list[Vertex]:
                 vertices.append(Vertex(Input.exactly({"input": model.tensors[value]}), [], value))
                 outlets[value] = vertices[-1].outlet
         vertex = Vertex(layer, [outlets[value] for value in operands], node.name, node.operator, node.operator_type)
+        vertex.operation = node.operation
+        if vertex.kind is Constant:
+            vertex.weights = model.constants.get(node.outputs[0])
         outlets.update(zip(node.outputs, vertex.outlets, strict=True))
         vertices.append(vertex)
     return vertices

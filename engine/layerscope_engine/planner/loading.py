@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping, Set
 
-from ..backends import Backend, Target
-from ..backends.loading import books, is_plain, outputs
+from ..backends import Backend, Finding, Target
+from ..backends.loading import books, constants, is_plain, outputs
+from ..backends.neon.kernel_gaps import INT16_BATCH_CONCAT
 from ..backends.rules import FAILS_AT_LOAD, Check, Rule
 from ..frontends import Gate, RouteOptions
-from ..layers import Input, UnidirectionalSequenceLstm
-from ..tensors import UNKNOWN, Shape
-from .graph import Graph
+from ..layers import Input, Output, UnidirectionalSequenceLstm
+from ..tensors import UNKNOWN
+from .graph import Graph, Outlet, Vertex
 from .problems import Severity, failure_severity, reasons
-from .subtensors import sub_tensors, unread_views, wrong_places
-from .values import wrong_values
+from .subtensors import SubTensor, sub_tensors, unread_views, wrong_places
+from .values import holding_rounded_integers, wrong_values
 
 UNREAD_INPUT = Rule(
     "optimize.run.unread-input",
@@ -34,10 +35,6 @@ EXPANDED_DIMS = Rule(
 
 _SHAPE_CHECKS: tuple[Check, ...] = (outputs.same_shape, outputs.inferred_shape)
 _SHAPE_RULES = {rule.id for rule in (outputs.NO_SHAPE, outputs.WRONG_SHAPE)}
-
-
-def _squeezed(shape: Shape) -> list[int]:
-    return [size for size in shape if size != 1]
 
 
 def validate_shapes(graph: Graph, target: Target, options: RouteOptions, objected: Set[int | None]) -> None:
@@ -64,7 +61,7 @@ def validate_shapes(graph: Graph, target: Target, options: RouteOptions, objecte
             ):
                 outlet = vertex.outlet_named(finding.subject)
                 outlet.info = outlet.info.replace(shape=wanted)
-            elif infer_shapes or _squeezed(given) != _squeezed(wanted):
+            elif infer_shapes or outputs.squeezed(given) != outputs.squeezed(wanted):
                 failures.append(finding)
             elif not options.allow_expanded_dims:
                 failures += [finding, EXPANDED_DIMS()]
@@ -80,16 +77,25 @@ def check_inputs(graph: Graph) -> None:
             graph.log.add(Gate.LOAD, Severity.FAILS_TO_RUN, vertex, reasons(None, [UNREAD_INPUT()]))
 
 
+def _is_spared(finding: Finding, vertex: Vertex, inside: Mapping[Outlet, SubTensor]) -> bool:
+    """Whether the graph keeps a layer from a failure that it has on its own."""
+    if finding.rule is INT16_BATCH_CONCAT:  # Joined in place, it needs no kernel.
+        return all(inlet.source in inside for inlet in vertex.inlets)
+    if finding.rule is constants.EMPTY:
+        return vertex.kind not in (Input, Output)
+    return finding.id in _SHAPE_RULES
+
+
 def load(graph: Graph, backends: Mapping[str, Backend], target: Target, options: RouteOptions) -> None:
-    inside = sub_tensors(graph)
+    inside, rounded = sub_tensors(graph), holding_rounded_integers(graph)
     for vertex in graph:
         backend = backends.get(vertex.backend or "")
         if backend is None or vertex.hosted:
             continue
         found = [*backend.check_load(vertex.current(), target), *unread_views(vertex)]
-        if found := [finding for finding in found if finding.id not in _SHAPE_RULES]:
+        if found := [finding for finding in found if not _is_spared(finding, vertex, inside)]:
             graph.log.add(Gate.LOAD, failure_severity(found), vertex, reasons(backend.name, found))
         elif vertex not in graph.log.failed:
-            warnings = [*wrong_values(vertex, backend, target, options), *wrong_places(vertex, inside)]
-            for reason in reasons(backend.name, warnings):
-                graph.log.add(Gate.VALUES, Severity.WARNS, vertex, [reason])
+            warnings = [*wrong_values(vertex, backend, target, options, rounded), *wrong_places(vertex, inside)]
+            for finding in dict.fromkeys(warnings):
+                graph.log.warn(vertex, finding, backend.name)

@@ -1,9 +1,7 @@
 """The steps of Arm NN's Optimize() and LoadNetwork(), in their order."""
 
-from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
-from ..backends import DEFAULT_TARGET, Backend, Target, backends_of, target_of
-from ..backends.rules import WARNS
 from ..collector import without_collections
 from ..frontends import Gate, Network, RouteOptions, network_of
 from ..layers import Constant, Model, Output
@@ -12,60 +10,50 @@ from .assignment import Assigner
 from .copies import add_copies
 from .fusion import Fuser
 from .graph import Graph
+from .options import PlanOptions
 from .problems import ProblemLog, Severity
 from .record import PlanRecord
 
-DEFAULT_BACKENDS = ("CpuAcc", "CpuRef")
 HOSTS = {"delegate": "LiteRT", "driver": "Android", "hal-1.2": "Android", "hal-1.3": "Android"}
 """The runtime that runs what Arm NN refuses, on the routes that have one."""
 
 
 @without_collections()
-def plan(
-    model: Model,
-    backends: Iterable[Backend | str] | Backend | str = DEFAULT_BACKENDS,
-    *,
-    target: Target | str = DEFAULT_TARGET,
-    route: str | None = None,
-    reduce_fp32_to_fp16: bool = False,
-    infer_shapes: bool = False,
-    allow_expanded_dims: bool = False,
-) -> PlanRecord:
+def plan(model: Model, options: PlanOptions) -> PlanRecord:
     """What Arm NN makes of a model. It goes on past each failure, so that all problems show at once."""
-    judges, target = backends_of(backends), target_of(target)
-    names = tuple(judge.name for judge in judges)
+    first, target = options.backends[0], options.target
     network = network_of(
-        model, route, infer_shapes=infer_shapes, allow_expanded_dims=allow_expanded_dims, backends=judges, target=target
-    )
-    halves = reduce_fp32_to_fp16 and judges[0].capabilities_on(target).get("HasFp16", False)
-    ignored = f"Reducing Float32 to Float16 has no effect: {names[0]} has no Float16 support on {target.name}."
-    graph = _optimised(network, judges, target, RouteOptions(network.route, infer_shapes, allow_expanded_dims), halves)
+        model, options.route, infer_shapes=options.infer_shapes, allow_expanded_dims=options.allow_expanded_dims,
+        backends=options.backends, target=target,
+    )  # fmt: skip
+    halves = options.reduce_fp32_to_fp16 and first.capabilities_on(target).get("HasFp16", False)
+    graph = _optimised(network, options, halves)
     layers, partitions = summary.frozen(graph, model)
-    notes = [*network.notes, *summary.uncounted(layers), *[ignored] * (reduce_fp32_to_fp16 and not halves)]
+    notes = [*network.notes, *summary.uncounted(layers)]
+    if options.reduce_fp32_to_fp16 and not halves:
+        notes.append(
+            f"Reducing Float32 to Float16 has no effect: {first.name} has no Float16 support on {target.name}."
+        )
     return PlanRecord(
         name=model.name,
-        backends=names,
-        target=target,
-        route=network.route,
-        reduce_fp32_to_fp16=reduce_fp32_to_fp16,
-        infer_shapes=infer_shapes,
-        allow_expanded_dims=allow_expanded_dims,
+        changes=model.changes,
+        options=replace(options, route=network.route),
         layers=layers,
         problems=graph.log.grouped(),
-        shares=summary.shares(layers, names),
+        shares=summary.shares(layers, options.backend_names),
         partitions=partitions,
         copies=summary.copies(layers, HOSTS.get(network.route)),
         notes=tuple(notes),
     )
 
 
-def _optimised(
-    network: Network, backends: Sequence[Backend], target: Target, options: RouteOptions, halves: bool
-) -> Graph:
-    host, graph = HOSTS.get(network.route), Graph(network.graph, ProblemLog())
+def _optimised(network: Network, chosen: PlanOptions, halves: bool) -> Graph:
+    backends, target = chosen.backends, chosen.target
+    options = RouteOptions(network.route, chosen.infer_shapes, chosen.allow_expanded_dims)
+    host, graph = HOSTS.get(network.route), Graph(network.graph, ProblemLog(chosen.allow))
     for objection in network.objections:
         graph.log.add_objection(objection, host)
-    objected = {objection.operator for objection in network.objections if objection.finding.effect is not WARNS}
+    objected = {objection.operator for objection in network.objections if not objection.finding.is_about_values}
     assigner = Assigner(graph, backends, target, objected)
 
     graph.sweep(rewrites.level_ranks)

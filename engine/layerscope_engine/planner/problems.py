@@ -1,7 +1,7 @@
 """What goes wrong in a plan, grouped by cause."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import compress
@@ -19,10 +19,15 @@ class Severity(StrEnum):
     """The model does not load."""
     FAILS_TO_RUN = "fails to run"
     """The model loads, and its first run fails."""
+    WRONG_VALUES = "wrong values"
+    """It runs, and computes something else, for all data or for some."""
     FALLS_BACK = "falls back"
     CONVERTS = "converts"
     """A Float16 layer is computed in Float32, between two conversions."""
+    ALLOWED = "allowed"
+    """Wrong values that the user accepts."""
     WARNS = "warns"
+    """Something is odd, but no value moves by more than rounding."""
 
     def __repr__(self) -> str:
         return repr(self.value)
@@ -107,8 +112,12 @@ class Problem:
             return f"falls back to {self.backend}"
         if self.severity is Severity.CONVERTS:
             return f"runs in Float32 on {self.backend}"
+        if self.severity is Severity.WRONG_VALUES:
+            return "gives wrong values"
+        if self.severity is Severity.ALLOWED:
+            return "gives wrong values, which you allowed"
         if self.severity is Severity.WARNS:
-            return "may give wrong values"
+            return "a warning; the values are right"
         if self.severity is Severity.FAILS_TO_RUN:
             return "fails in the first run"
         if any(reason.finding.effect is CRASHES for reason in self.reasons):
@@ -152,7 +161,8 @@ class Located(Protocol):
 class ProblemLog:
     """Collects problems a layer at a time, so that the planner can go on past each."""
 
-    def __init__(self) -> None:
+    def __init__(self, allowed: Container[str] = ()) -> None:
+        self._allowed = allowed
         self._problems: list[Problem] = []
         self.failed: set[Located] = set()
 
@@ -166,16 +176,21 @@ class ProblemLog:
     def fail(self, vertex: Located, finding: Finding, backend: str | None = None) -> None:
         self.add(Gate.LOAD, Severity.FAILS, vertex, [Reason(backend, finding)])
 
-    def warn(self, vertex: Located, finding: Finding) -> None:
-        self.add(Gate.VALUES, Severity.WARNS, vertex, [Reason(None, finding)])
+    def warn(self, vertex: Located, finding: Finding, backend: str | None = None) -> None:
+        self.add(Gate.VALUES, self._severity_for_values(finding), vertex, [Reason(backend, finding)])
+
+    def _severity_for_values(self, finding: Finding) -> Severity:
+        if finding.effect is WARNS:
+            return Severity.WARNS
+        return Severity.ALLOWED if finding.id in self._allowed else Severity.WRONG_VALUES
 
     def add_objection(self, objection: Objection, host: str | None) -> None:
         effect, backend = objection.finding.effect, None
         if objection.fatal:
             gate = Gate.LOAD if effect is FAILS_AT_LOAD else Gate.FRONT_END
             severity = failure_severity([objection.finding])
-        elif effect is WARNS or host is None:
-            gate, severity = Gate.VALUES, Severity.WARNS
+        elif objection.finding.is_about_values or host is None:
+            gate, severity = Gate.VALUES, self._severity_for_values(objection.finding)
         else:
             gate, severity, backend = Gate.FRONT_END, Severity.FALLS_BACK, host
         place = Place(objection.operator, objection.operator_type)
@@ -215,7 +230,9 @@ def tally(problems: Sequence[Problem]) -> str:
     """Such as "2 problems at the front end gate and 1 at the load gate, starting at operator 3 (WHILE)"."""
     (gate, count), *rest = Counter(problem.gate for problem in problems).items()
     gates = listed([f"{counted(count, 'problem')} at the {gate} gate", *(f"{n} at the {g} gate" for g, n in rest)])
+    return gates + starting_at(problems)
+
+
+def starting_at(problems: Sequence[Problem]) -> str:
     first = problems[0].places[0]
-    if first.operator is None:
-        return gates
-    return f"{gates}, starting at operator {first.operator} ({first.operator_type})"
+    return "" if first.operator is None else f", starting at operator {first.operator} ({first.operator_type})"

@@ -1,16 +1,18 @@
 """What the planner returns: the optimised network, its problems, and where its work is done."""
 
 from dataclasses import asdict, dataclass
+from enum import StrEnum
 from typing import Any, NamedTuple
 
 from ..backends import Target
 from ..files import wrap
-from ..frontends import ROUTES
+from ..frontends import ROUTES, Gate
 from ..layers import ActivationDescriptor, Layer
-from .problems import Problem, Reason, Severity, tally
+from .options import FLAGS, PlanOptions
+from .problems import Problem, Reason, Severity, starting_at, tally
 from .wording import counted, listed, percent, size_text
 
-PLAN_FORMAT_VERSION = 1
+PLAN_FORMAT_VERSION = 2
 PLUMBING = frozenset({"Input", "Output", "Constant", "MemCopy"})
 """The layer types that do none of a model's work."""
 
@@ -104,15 +106,25 @@ class Copy:
     nbytes: int
 
 
+class Outcome(StrEnum):
+    """A model's verdict: the gravest thing that happens to it."""
+
+    ACCELERATED = "accelerated"
+    FALLS_BACK = "falls back"
+    WRONG_VALUES = "wrong values"
+    FAILS = "fails"
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
 @dataclass(frozen=True, repr=False)
 class PlanRecord:
     name: str
-    backends: tuple[str, ...]
-    target: Target
-    route: str
-    reduce_fp32_to_fp16: bool
-    infer_shapes: bool
-    allow_expanded_dims: bool
+    changes: tuple[str, ...]
+    """What makes the planned model differ from its file."""
+    options: PlanOptions
+    """With the route that was taken."""
     layers: tuple[PlannedLayer, ...]
     """In an order that can run. Where the model does not load: what the rest would become."""
     problems: tuple[Problem, ...]
@@ -122,10 +134,26 @@ class PlanRecord:
     notes: tuple[str, ...] = ()
 
     @property
+    def backends(self) -> tuple[str, ...]:
+        return self.options.backend_names
+
+    @property
+    def target(self) -> Target:
+        return self.options.target
+
+    @property
+    def route(self) -> str:
+        return str(self.options.route)
+
+    @property
     def settings(self) -> dict[str, Any]:
-        """The arguments with which `plan` judges another model in the same way."""
-        names = ("backends", "target", "route", "reduce_fp32_to_fp16", "infer_shapes", "allow_expanded_dims")
-        return {name: getattr(self, name) for name in names}
+        """The arguments with which `ls.plan` judges another model in the same way."""
+        return self.options.as_arguments()
+
+    @property
+    def subject(self) -> str:
+        """What was planned, in words."""
+        return f"a changed copy of {self.name}" if self.changes else self.name
 
     def _having(self, severity: Severity) -> list[Problem]:
         return [problem for problem in self.problems if problem.severity is severity]
@@ -142,8 +170,21 @@ class PlanRecord:
 
     @property
     def warnings(self) -> list[Problem]:
-        """The problems that give wrong values."""
-        return self._having(Severity.WARNS)
+        """Every problem at the values gate: wrong values, those that are allowed, and harmless oddities."""
+        return [problem for problem in self.problems if problem.gate is Gate.VALUES]
+
+    @property
+    def wrong_values(self) -> list[Problem]:
+        """The causes of wrong values that the user has not allowed."""
+        return self._having(Severity.WRONG_VALUES)
+
+    @property
+    def result(self) -> Outcome:
+        if not self.runs:
+            return Outcome.FAILS
+        if self.wrong_values:
+            return Outcome.WRONG_VALUES
+        return Outcome.FALLS_BACK if self.fallback.layers else Outcome.ACCELERATED
 
     @property
     def fallback(self) -> Share:
@@ -153,8 +194,8 @@ class PlanRecord:
 
     @property
     def accelerated(self) -> bool:
-        """Whether it runs, with nothing falling back."""
-        return self.runs and not self.fallback.layers
+        """Whether it runs with the right values, and nothing falls back."""
+        return self.result is Outcome.ACCELERATED
 
     @property
     def copied_bytes(self) -> int:
@@ -169,9 +210,19 @@ class PlanRecord:
     @property
     def headline(self) -> str:
         """The verdict in one sentence."""
-        warned = len(self.warnings) if self.runs else 0
-        values = f"; its values may be wrong ({counted(warned, 'warning')})" if warned else ""
-        return f"Through {ROUTES[self.route]} on {self.target.name}, {self.name} {self._verdict()}{values}."
+        way = f"{ROUTES[self.route]} on {self.target.name}, {self.subject}"
+        if self.result is Outcome.WRONG_VALUES:
+            causes = counted(len(self.wrong_values), "cause") + starting_at(self.wrong_values)
+            falls = f"; and {self._falling()}" if self.fallback.layers else ""
+            return f"Wrong values: through {way} loads, but computes something else ({causes}){falls}."
+        allowed = len(self._having(Severity.ALLOWED)) if self.runs else 0
+        accepted = f", with {counted(allowed, 'cause')} of wrong values that you allowed" if allowed else ""
+        return f"Through {way} {self._verdict()}{accepted}."
+
+    def _falling(self) -> str:
+        first = self.backends[0]
+        others = listed([share.backend for share in self.shares if share.backend != first])
+        return f"{counted(self.fallback.layers, 'layer falls', 'layers fall')} back from {first} to {others}"
 
     def _verdict(self) -> str:
         if not self.loads:
@@ -181,18 +232,17 @@ class PlanRecord:
         first, fallback = self.backends[0], self.fallback
         if not fallback.layers:
             return f"loads and runs wholly on {first}" + ", the slow reference backend" * (first == "CpuRef")
-        others = listed([share.backend for share in self.shares if share.backend != first])
         cost = f"{percent(fallback.macs)} of the MACs, {percent(fallback.bytes)} of the bytes"
         if self.copies:
             cost += f" and {counted(len(self.copies), 'copy', 'copies')} ({size_text(self.copied_bytes)})"
-        falls = f"{counted(fallback.layers, 'layer falls', 'layers fall')} back from {first} to {others}"
-        return f"loads, but {falls}, which {'matters' if self.fallback_matters else 'matters little'}: {cost}"
+        return f"loads, but {self._falling()}, which {'matters' if self.fallback_matters else 'matters little'}: {cost}"
 
     def to_dict(self) -> dict[str, Any]:
         """The plan as plain JSON values, with a format version."""
-        options = ("route", "reduce_fp32_to_fp16", "infer_shapes", "allow_expanded_dims")
         body = {
             "model": self.name,
+            "changes": list(self.changes),
+            "result": self.result.value,
             "headline": self.headline,
             "loads": self.loads,
             "runs": self.runs,
@@ -200,7 +250,9 @@ class PlanRecord:
             "backends": list(self.backends),
             "target": self.target.name,
             "release": self.target.release,
-            **{name: getattr(self, name) for name in options},
+            "route": self.route,
+            **{name: getattr(self.options, name) for name in FLAGS},
+            "allow": list(self.options.allow),
             "notes": list(self.notes),
             "problems": [problem.to_dict() for problem in self.problems],
             "shares": [asdict(share) for share in self.shares],

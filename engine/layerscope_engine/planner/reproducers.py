@@ -45,7 +45,7 @@ class _MadeUp:
 def verdicts_of(layer: Layer) -> dict[str, tuple[str, ...]]:
     """Each backend's status on each target, followed by the ids of its reasons and warnings."""
     verdicts = (support(layer, backend, target) for backend in backends_of(None) for target in TARGETS)
-    return {f"{v.backend}/{v.target.name}": (v.status.value, *(f.id for f in v.reasons + v.warnings)) for v in verdicts}
+    return {f"{v.backend}/{v.target.name}": (v.status.value, *(f.id for f in v.reasons + v.cautions)) for v in verdicts}
 
 
 def file_with(layer: Layer) -> File:

@@ -2,7 +2,7 @@
 
 import math
 
-from ..backends.rules import CRASHES, WARNS, Rule
+from ..backends.rules import CRASHES, WRONG_VALUES, Rule
 from ..layers import (
     Activation,
     Addition,
@@ -41,7 +41,7 @@ FOLDED_TO_ZEROS = Rule(
     got="The constant is {dtype} and the output {output}.",
     advice="Store the constant as Float32, Float16 or int8, with one Dequantize reading it.",
     source="ConvertConstDequantisationLayersToConstLayers.hpp",
-    effect=WARNS,
+    effect=WRONG_VALUES,
     subject="input",
 )
 FOLD_NEEDS_ONE_SCALE = Rule(
@@ -59,7 +59,7 @@ MIRROR_FOLDED = Rule(
     got="The mode is {mode} and a {kind} reads it.",
     advice="Train with zero padding, or build the border from slices and a concatenation.",
     source="FoldPadIntoLayer2d.hpp",
-    effect=WARNS,
+    effect=WRONG_VALUES,
     subject="descriptor.padding_mode",
 )
 FOLD_NEEDS_CONSTANTS = Rule(
@@ -128,6 +128,8 @@ def _fold_constant_dequantize(graph: Graph, vertex: Vertex) -> None:
         # Arm NN means to mark the new constant, and marks the first operand of each of its readers as well.
         marked = [inlet.owner for inlet in dequantize.outlet.readers if not inlet.owner.hosted]
         graph.bypass(dequantize, vertex.outlet)
+        if stored.dtype.is_quantised:
+            vertex.weights = None
         for outlet in (vertex.outlet, *(reader.source for reader in marked)):
             outlet.info = outlet.info.replace(constant=True)
 

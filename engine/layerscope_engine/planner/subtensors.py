@@ -7,7 +7,7 @@ import math
 from typing import NamedTuple
 
 from ..backends import Finding
-from ..backends.rules import FAILS_AT_LOAD, WARNS, Findings, Rule
+from ..backends.rules import FAILS_AT_LOAD, WRONG_VALUES, Findings, Rule
 from ..layers import (
     Activation,
     Addition,
@@ -41,7 +41,7 @@ WRITES_INTO_CONCAT = Rule(
     advice="Concatenate along an axis with only ones before it, or make one of the parts a model output as well, "
     "which has them copied.",
     source="ConcatLayer.cpp",
-    effect=WARNS,
+    effect=WRONG_VALUES,
     subject="output",
 )
 READS_FROM_SPLIT = Rule(
@@ -50,7 +50,7 @@ READS_FROM_SPLIT = Rule(
     got="The split tensor is {whole}.",
     advice="Cut the parts out with slices, which copy them.",
     source="SplitterLayer.cpp",
-    effect=WARNS,
+    effect=WRONG_VALUES,
     subject="input",
 )
 CONCAT_SKIPPED = Rule(
@@ -59,7 +59,7 @@ CONCAT_SKIPPED = Rule(
     got="All {count} of them do.",
     advice="Cut the parts out with slices, which copy them.",
     source="NeonConcatWorkload.cpp",
-    effect=WARNS,
+    effect=WRONG_VALUES,
     subject="inputs",
 )
 

@@ -2,89 +2,87 @@
 
 from ..backends import Backend, Finding, Target
 from ..backends.loading import outputs
-from ..backends.rules import WARNS, Findings, Rule
+from ..backends.neon.wrong_values import POWER_OF_NEGATIVE
+from ..backends.rules import WRONG_VALUES, Findings, Rule
 from ..frontends import RouteOptions
-from ..layers import (
-    Activation,
-    Constant,
-    ElementwiseBinary,
-    ElementwiseUnary,
-    MemCopy,
-    QLstm,
-    Reshape,
-    Softmax,
-    Transpose,
-    UnidirectionalSequenceLstm,
+from ..frontends.operators import WRAPPING_CAST
+from ..layers import Cast
+from ..tensors import F16, S32, S64
+from .graph import Graph, Vertex
+from .ranges import constant_values, range_of
+
+EXACT_IN_FLOAT16 = 2048
+
+CAST_SATURATES = Rule(
+    "values.cast.saturates",
+    must="Arm NN's Cast saturates an integer that does not fit {dtype}, where the model wraps it around.",
+    got="Nothing keeps this one between {low} and {high}.",
+    advice="Clamp it before the cast, or allow this rule if it always fits.",
+    source="NeonCastWorkload.cpp",
+    effect=WRONG_VALUES,
+    subject="input",
 )
-from ..tensors import QS8
-from .graph import Vertex
-from .precision import CONVERSIONS
-
-POWER_OF_NEGATIVE = Rule(
-    "values.power.negative-base",
-    must="A power is computed through the logarithm of its base, so a negative base gives NaN or an arbitrary value.",
-    got="Nothing keeps this base from being negative.",
-    advice="Write a whole power, such as the cube in GELU, as multiplications.",
-    source="NEMath.inl",
-    effect=WARNS,
-    subject="input0",
-)
-
-
-def _int8_lstm(name: str, must: str, got: str, subject: str) -> Rule:
-    advice = "Keep the LSTM in float, or export it unrolled into plain operators."
-    return Rule(f"values.int8-lstm.{name}", must, got, "NEQLSTMLayer.cpp", WARNS, advice, subject)
-
-
-CELL_CLIP_SWAPPED = _int8_lstm(
-    "cell-clip",
-    "An int8 LSTM clips its cell state with the two bounds swapped, which pins it to the lower one.",
-    "The clip is {clip}.",
-    "cell_state_in",
-)
-BIASES_IGNORED = _int8_lstm(
-    "biases", "An int8 LSTM adds its gate biases only with layer normalisation.", "It has none.", "cell_bias"
-)
-INPUT_OFFSET = _int8_lstm(
-    "input-offset", "An int8 LSTM's gates are right only for an input offset of 0.", "It is {offset}.", "input"
+INTEGERS_THROUGH_FLOAT16 = Rule(
+    "values.float16.integers",
+    must="Float16 holds integers exactly only up to 2,048, so a larger one comes back as a neighbour.",
+    got="This Cast to {dtype} reads integers that were turned into Float16.",
+    advice="Keep indices and ids in int32 from the input on, or do not reduce this model to Float16.",
+    source="ConvertFp32NetworkToFp16.hpp",
+    effect=WRONG_VALUES,
+    subject="input",
 )
 
-_KEEP_SIGN = (MemCopy, Reshape, Transpose, *CONVERSIONS)
-_NEVER_NEGATIVE = {"Abs", "Exp", "ReLu", "Rsqrt", "Sigmoid", "SoftReLu", "SqDiff", "Sqrt", "Square"}
+
+def holding_rounded_integers(graph: Graph) -> set[Vertex]:
+    """The layers whose float results follow from integers that Float16 may have rounded."""
+    exact: set[Vertex] = set()
+    rounded: set[Vertex] = set()
+    for vertex in graph:
+        if not vertex.inlets or not vertex.outlets or not (dtype := vertex.outlet.info.dtype).is_float:
+            continue
+        makers = {inlet.source.owner for inlet in vertex.inlets} if exact or rounded else set()
+        if not makers.isdisjoint(rounded):
+            rounded.add(vertex)
+        elif _casts_large_integers(vertex) or not makers.isdisjoint(exact):
+            (rounded if dtype is F16 else exact).add(vertex)
+    return rounded
 
 
-def _may_be_negative(vertex: Vertex) -> bool:
-    """Whether a layer's output can be. A constant is given the benefit of the doubt, since its values are not read."""
-    while vertex.kind in _KEEP_SIGN:
-        vertex = vertex.source.owner
-    if clamp := vertex.descriptor if vertex.kind is Activation else vertex.activation:
-        return clamp.b < 0 if clamp.function == "BoundedReLu" else clamp.function not in _NEVER_NEGATIVE
-    if vertex.kind in (ElementwiseBinary, ElementwiseUnary):
-        squares = vertex.descriptor.operation == "Mul" and vertex.source is vertex.inlets[1].source
-        return not squares and vertex.descriptor.operation not in _NEVER_NEGATIVE
-    return vertex.kind not in (Constant, Softmax)
+def _casts_large_integers(vertex: Vertex) -> bool:
+    is_cast = vertex.kind is Cast and vertex.inlets[0].info.dtype in (S32, S64)
+    return is_cast and not range_of(vertex.source).within(-EXACT_IN_FLOAT16, EXACT_IN_FLOAT16)
 
 
-def _on_neon(vertex: Vertex) -> Findings:
-    d = vertex.descriptor
-    if vertex.kind is ElementwiseBinary and d.operation == "Power" and _may_be_negative(vertex.source.owner):
-        yield POWER_OF_NEGATIVE()
-    if vertex.kind in (QLstm, UnidirectionalSequenceLstm) and (given := vertex.inlets[0].info).dtype is QS8:
-        if (clip := d.cell_clip if vertex.kind is QLstm else d.clipping_thres_cell) > 0:
-            yield CELL_CLIP_SWAPPED(clip=clip)
-        if not d.layer_norm_enabled:
-            yield BIASES_IGNORED()
-        if given.offset:
-            yield INPUT_OFFSET(offset=given.offset)
+def _cast(vertex: Vertex, rounded: set[Vertex]) -> Findings:
+    dtype = vertex.outlet.info.dtype
+    if vertex.source.owner in rounded and dtype in (S32, S64):
+        yield INTEGERS_THROUGH_FLOAT16(dtype=dtype)
+    if vertex.operation == WRAPPING_CAST and not range_of(vertex.source).within(*dtype.limits):
+        yield CAST_SATURATES(dtype=dtype, low=dtype.limits[0], high=dtype.limits[1])
 
 
-def wrong_values(vertex: Vertex, backend: Backend, target: Target, options: RouteOptions) -> list[Finding]:
-    """The backend's own warnings, but for an odd shape that is allowed or that nothing reads, and the graph's."""
-    layer = vertex.current()
-    found = list(_on_neon(vertex)) if backend.name == "CpuAcc" else []
-    for warning in backend.check_values(layer, target):
-        if warning.rule is not outputs.UNEXPECTED_SHAPE or (
-            not options.allow_expanded_dims and vertex.outlet_named(warning.subject).readers
-        ):
-            found.append(warning)
-    return found
+def _base_may_be_negative(power: Vertex) -> bool:
+    """Under a fractional exponent, a negative base has no right result either."""
+    exponents = constant_values(power.inlets[1].source)
+    is_fractional = exponents and not any(exponent.is_integer() for exponent in exponents)
+    return not is_fractional and range_of(power.source).low < 0
+
+
+def wrong_values(
+    vertex: Vertex, backend: Backend, target: Target, options: RouteOptions, rounded: set[Vertex]
+) -> Findings:
+    """The backend's findings on the layer alone, less those that the graph rules out, and those that only it shows.
+
+    `rounded` is what `holding_rounded_integers` gives.
+    """
+    if vertex.kind is Cast:
+        yield from _cast(vertex, rounded)
+    for finding in backend.check_values(vertex.current(), target):
+        if not _is_ruled_out(finding, vertex, options):
+            yield finding
+
+
+def _is_ruled_out(finding: Finding, vertex: Vertex, options: RouteOptions) -> bool:
+    if finding.rule is outputs.UNEXPECTED_SHAPE:
+        return options.allow_expanded_dims or not vertex.outlet_named(finding.subject).readers
+    return finding.rule is POWER_OF_NEGATIVE and not _base_may_be_negative(vertex)

@@ -12,19 +12,21 @@ from ..errors import LayerscopeError
 from ..layers import InMemory, Layer, Model, Node, layer_type
 from ..tensors.values import read_integer
 from .cuda import compile_cuda, gpu_of
-from .fallbacks import refusals
+from .fallbacks import engine_plan, refusals
 from .inputs import by_name, read_input, read_inputs
 from .kernels.registry import LAYER_KERNELS
 from .memory import check_fits
 from .plain import CPU, KERNEL_ERRORS, compile_plain, describe, failure, to_tensor
 from .program import Program, RunOptions, Step
 from .samples import Array
+from .torch_state import default_settings
 from .tuned import compile_tuned
 
 _DEFAULTS = RunOptions()
 _COMPILERS = {"CpuAcc": compile_tuned, "GpuAcc": compile_cuda}
 
 
+@default_settings()
 def compile_model(
     model: Model,
     backend: Backend | str,
@@ -39,7 +41,7 @@ def compile_model(
     if backend.name == "GpuAcc":
         gpu_of(options)  # Without one, there is no need to plan.
     if refused is None:
-        refused = refusals(model, backend, target_of(target)).keys()
+        refused = refusals(model, engine_plan(model, backend, target_of(target))).keys()
     if backend.name not in _COMPILERS:
         return _compile_own(model, backend, refused)
     try:
@@ -77,9 +79,9 @@ def runnable_model(subject: Layer | Model) -> Model:
 
 
 def check_runnable(layer: Layer, backend: Backend | str, target: Target | str) -> None:
-    """A single layer is run only where the backend would run it."""
+    """A single layer is run only where the backend would run it, rightly or not."""
     verdict = support(layer, backend, target)
-    if not verdict.runs:
+    if not verdict.loads:
         reasons = "".join(f"\n  - {reason}" for reason in verdict.reasons)
         raise LayerscopeError(f"{verdict.backend} does not run this {layer.kind} ({verdict.status}):{reasons}")
     if type(layer) not in LAYER_KERNELS and type(layer) not in map(layer_type, verdict.judge.kernels):
@@ -150,6 +152,7 @@ class Prepared:
                     del values[name]
         return [values[name] for name in self.program.outputs]
 
+    @default_settings()
     def __call__(self, inputs: object) -> list[Array]:
         arrays = read_inputs(self.program.model, inputs).values()
         given = [to_tensor(array).to(self.program.device) for array in arrays]
@@ -176,6 +179,7 @@ def prepare(
     subject: Layer | Model, backend: Backend | str, options: RunOptions, target: Target | str, constants: object = None
 ) -> Prepared:
     """`constants` fixes some inputs, by name. A single layer that the backend refuses is an error."""
+    options.check_suits([backend_of(backend).name])
     if isinstance(subject, Layer):
         check_runnable(subject, backend, target)
     model = runnable_model(subject)

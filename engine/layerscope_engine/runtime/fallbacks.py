@@ -5,21 +5,37 @@ from dataclasses import replace
 
 from ..backends import Backend, Target, support
 from ..layers import Layer, Model, Node, StandIn
-from ..planner import PLUMBING, PlannedLayer, plan
+from ..planner import PLUMBING, Outcome, PlannedLayer, PlanOptions, PlanRecord, plan
 
 
-def refusals(model: Model, backend: Backend, target: Target) -> dict[Node, str]:
-    """The refused nodes, each with the first reason.
+def _numbered(model: Model) -> Model:
+    if model.source is not None:
+        return model
+    return replace(model, nodes=tuple(replace(node, operator=n) for n, node in enumerate(model.nodes)))
+
+
+def engine_plan(model: Model, backend: Backend, target: Target) -> PlanRecord:
+    """The plan that decides what a backend's engine runs. It numbers the operators where no front end has."""
+    return plan(_numbered(model), PlanOptions.of([backend, "CpuRef"], target=target))
+
+
+def verdict_notes(planned: PlanRecord) -> list[str]:
+    """The engine runs what the model means, so a profile has to say where Arm NN would not."""
+    if planned.result in (Outcome.FAILS, Outcome.WRONG_VALUES):
+        return [f"{planned.headline} These are the times of what the model means."]
+    return []
+
+
+def refusals(model: Model, record: PlanRecord) -> dict[Node, str]:
+    """The nodes that the first backend of the model's `engine_plan` refuses, each with the first reason.
 
     An operator is judged by the layers that it has become in the plan, which may differ from the model's own: the
     parser turns a float convolution's quantised weights into floats, and Optimize() levels unequal ranks. Where the
     plan has none, as for an operator that the front end refuses, the model's own layers are judged.
     """
-    numbered = model
-    if model.source is None:  # No front end has numbered the operators.
-        numbered = replace(model, nodes=tuple(replace(node, operator=n) for n, node in enumerate(model.nodes)))
+    numbered, backend, target = _numbered(model), record.options.backends[0], record.target
     planned: dict[int | None, list[PlannedLayer]] = defaultdict(list)
-    for made in plan(numbered, [backend, "CpuRef"], target=target).layers:
+    for made in record.layers:
         if made.kind not in PLUMBING and not isinstance(made.layer, StandIn):
             for operator in made.operators:
                 planned[operator].append(made)
@@ -38,4 +54,4 @@ def refusals(model: Model, backend: Backend, target: Target) -> dict[Node, str]:
 
 def _reasons(layer: Layer, backend: Backend, target: Target) -> list[str]:
     verdict = support(layer, backend, target)
-    return [] if verdict.runs else list(map(str, verdict.reasons))
+    return [] if verdict.loads else list(map(str, verdict.reasons))

@@ -3,7 +3,6 @@
 import functools
 import itertools
 import math
-import os
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -11,6 +10,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from .allocations import AllocationCounter
 from .cuda.timing import Timer, event_seconds
 from .execution import Prepared
 from .host import wall_seconds
@@ -27,7 +27,6 @@ Around = Callable[[int, Kernel, tuple[Tensor, ...]], Results]
 
 _FEWEST_RUNS, _STABLE_RUNS, _MOST_RUNS = 3, 10, 1000
 _STABLE_ERROR = 0.01
-_MARK = "layerscope step"
 
 
 def _intercepted(program: Program, around: Around) -> Prepared:
@@ -199,23 +198,16 @@ class Measurement:
         return peaks
 
     def _host_peaks(self) -> list[int]:
-        """From the allocations that torch's own profiler reports."""
+        counter, peaks = AllocationCounter(), []
 
-        def marked(index: int, function: Kernel, inputs: tuple[Tensor, ...]) -> Results:
-            with torch.autograd.profiler.record_function(_MARK):
-                return function(*inputs)
+        def watched(index: int, function: Kernel, inputs: tuple[Tensor, ...]) -> Results:
+            counter.peak = counter.in_use
+            with counter:
+                made = function(*inputs)
+            peaks.append(counter.peak)
+            return made
 
-        os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # Or it announces each start and stop on stderr.
-        with torch.autograd.profiler.profile(profile_memory=True, use_kineto=True) as trace:
-            self.run(marked)
-        peaks, in_use = list[int](), 0
-        events = [event for event in trace.kineto_results.events() if event.name() in (_MARK, "[memory]")]
-        for event in sorted(events, key=lambda event: event.start_ns()):
-            if event.name() == _MARK:
-                peaks.append(max(in_use, 0))
-            elif peaks:
-                in_use += event.nbytes()
-                peaks[-1] = max(peaks[-1], in_use)
+        self.run(watched)
         return peaks
 
     def outputs(self, take: Callable[[int, str, Tensor], None]) -> None:

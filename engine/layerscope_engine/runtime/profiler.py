@@ -1,6 +1,7 @@
 """Profiles a layer or a model on each backend."""
 
 import datetime
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -12,7 +13,7 @@ from ..errors import LayerscopeError
 from ..layers import Layer, Node
 from .accuracy import Errors, Reference
 from .execution import check_runnable, checked_seed, compile_model, runnable_model, weights_of, with_constants
-from .fallbacks import refusals
+from .fallbacks import engine_plan, refusals, verdict_notes
 from .host import device_name, measured_peaks, this_host, using_threads
 from .inputs import read_inputs
 from .measuring import Measurement
@@ -21,6 +22,7 @@ from .plain import CPU, describe, failure, to_tensor
 from .program import TRANSFER, RunOptions, Step
 from .records import BackendRecord, LayerRecord, Peaks, ProfileRecord, ProfileRequest, Timing
 from .samples import Sampler
+from .torch_state import default_settings
 
 Progress = Callable[[int, int, str], None]
 """Takes the work done, the total and a label. It may raise KeyboardInterrupt to stop the profile."""
@@ -28,6 +30,8 @@ Progress = Callable[[int, int, str], None]
 _UNITS = 100
 """Of progress, for each backend."""
 _REPORT_SECONDS = 0.1
+_ONE_AT_A_TIME = threading.RLock()
+"""Profiles in two threads would time each other, and share torch's count of threads."""
 _BUSY_RATIO, _BUSY_SECONDS = 1.15, 1e-3
 _GAP_ON_HOST = "Whole runs took over 15% longer than the sum of their layers: other work probably shared the host."
 _GAP_ON_GPU = "Whole runs took over 15% longer than the sum of their layers, each of which was repeated in warm caches."
@@ -41,7 +45,7 @@ def measure(
 
     `publish` gets the record so far after each stage, for a caller whose process may be ended instead.
     """
-    with using_threads(request.threads), torch.inference_mode():
+    with _ONE_AT_A_TIME, using_threads(request.threads), default_settings(), torch.inference_mode():
         session = _Session(request, progress)
         try:
             for _ in session.stages():
@@ -69,6 +73,8 @@ class _Session:
     def __init__(self, request: ProfileRequest, progress: Progress | None) -> None:
         self.request, self._progress, self._reported = request, progress, (0.0, "")
         self.backends, self.target = backends_of(request.backends), target_of(request.target)
+        self.options = RunOptions(request.fp16, request.tf32, request.device)
+        self.options.check_suits([backend.name for backend in self.backends])
         model, seed = runnable_model(request.subject), checked_seed(request.seed)
         arrays = read_inputs(model, request.inputs, fill_seed=seed)
         if isinstance(request.subject, Layer):
@@ -113,10 +119,12 @@ class _Session:
         self._report(0, "preparing")
         if isinstance(request.subject, Layer):
             check_runnable(request.subject, backend, self.target)
-        elif backend.name != "CpuRef":
-            found.refused = refusals(self.model, backend, self.target)
-        start, options = time.perf_counter(), RunOptions(request.fp16, request.tf32, request.device)
-        program = compile_model(self.model, backend, options, self.target, found.refused.keys())
+        planned = engine_plan(self.model, backend, self.target)
+        if not isinstance(request.subject, Layer) and backend.name != "CpuRef":
+            found.refused = refusals(self.model, planned)
+        found.notes += verdict_notes(planned)
+        start = time.perf_counter()
+        program = compile_model(self.model, backend, self.options, self.target, found.refused.keys())
         found.prepare_seconds = time.perf_counter() - start
 
         found.measured = measured = Measurement(program, list(self.inputs.values()), self.sample)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from ..errors import LayerscopeError
 from ..layers import Model, Node
 
 TRANSFER = "transfer"
@@ -19,6 +20,12 @@ class RunOptions:
     tf32: bool = False
     device: str | None = None
     """The torch device for GpuAcc, such as "cuda:1"."""
+
+    def check_suits(self, backends: Sequence[str]) -> None:
+        """Refuses an option that none of these backends would heed."""
+        given = [name for name in ("fp16", "tf32", "device") if getattr(self, name)]
+        if given and "GpuAcc" not in backends:
+            raise LayerscopeError(f"Only GpuAcc has this option, not {' or '.join(backends)}.", given[0])
 
 
 @dataclass(frozen=True, slots=True)

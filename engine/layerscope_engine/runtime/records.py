@@ -13,8 +13,10 @@ from typing import Any
 
 from ..backends import DEFAULT_TARGET, Backend, Target
 from ..errors import LayerscopeError, brief
-from ..files import PathLike, read_json, unwrap, wrap, write_result
+from ..file_kinds import Kind
+from ..files import PathLike, read_json, unwrap, wrap
 from ..layers import Layer, Model
+from ..writing import write_file
 
 FORMAT, VERSION = "profile", 1
 MAX_THREADS = 1024
@@ -178,7 +180,7 @@ class ProfileRecord:
         return record
 
     def save(self, path: PathLike) -> None:
-        write_result(path, json.dumps(self.to_dict(), indent=1, allow_nan=False) + "\n")
+        write_file(path, json.dumps(self.to_dict(), indent=1, allow_nan=False) + "\n", Kind.PROFILE)
 
     @staticmethod
     def load(path: PathLike) -> "ProfileRecord":

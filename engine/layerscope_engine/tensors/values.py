@@ -92,8 +92,9 @@ def read_rows(value: object) -> list[list[Any]]:
 
 
 def read_shape(value: object) -> Shape:
-    """A shape. `None`, `?` and -1 mark an unknown dimension; an empty shape is a scalar's."""
-    sizes = read_list(value)
+    """A shape. `None`, `?` and -1 mark an unknown dimension; an empty shape, or "scalar", is a scalar's."""
+    is_scalar = type(value) is str and value.strip().casefold() == "scalar"
+    sizes = [] if is_scalar else read_list(value)
     if len(sizes) > MAX_RANK:
         raise LayerscopeError(f"A shape has at most {MAX_RANK} dimensions, not {len(sizes):,}.")
     return tuple([size if type(size) is int and 0 <= size <= _UINT32 else _read_size(size) for size in sizes])

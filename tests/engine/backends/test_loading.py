@@ -34,7 +34,7 @@ def test_a_wrong_output_shape_is_accepted_and_then_fails():
 
 def test_a_grouped_convolution_is_named_as_one():
     verdict = ls.support(int8_convolution(weights=T((64, 3, 3, 8), "QSymmS8", 1 / 1024, constant=True)), "CpuRef")
-    assert verdict.status == "native"
+    assert verdict.status == "wrong_values"
     (warning,) = verdict.warnings
     assert "grouped convolution (4 groups)" in warning.got and "Split" in warning.advice
 

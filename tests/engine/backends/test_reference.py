@@ -39,5 +39,5 @@ def test_an_lstm_without_a_tensor_that_its_options_need_crashes():
 
 def test_wrong_values_are_warned_of():
     verdict = ls.support(ls.Normalization.sample().replace(norm_method_type="LocalContrast"), "CpuRef")
-    assert verdict.status == "native"
+    assert verdict.status == "wrong_values"
     assert "unwritten" in verdict.warnings[0].got

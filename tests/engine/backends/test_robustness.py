@@ -81,7 +81,7 @@ def ask_everything(layer):
         for target in TARGETS:
             verdict = support(layer, backend, target)
             assert bool(verdict.reasons) == (verdict.status is not Status.NATIVE), layer
-            for finding in verdict.reasons + verdict.warnings:
+            for finding in verdict.reasons + verdict.cautions:
                 assert finding.subject and finding.must and finding.got, finding.id
                 assert "{" not in str(finding), finding
 

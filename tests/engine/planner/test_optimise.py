@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import layerscope as ls
-from layerscope_engine import planner
 from layerscope_engine.frontends.tflite import GraphBuilder, lower
 from layerscope_engine.layers import ModelBuilder
 from layerscope_engine.planner.wording import alternatives, listed, percent, size_text
@@ -31,14 +30,14 @@ def normalised_convolution(*, fed_weights):
 
 
 def test_a_batch_norm_folds_into_its_convolution_which_gains_biases():
-    plan = planner.plan(normalised_convolution(fed_weights=False))
+    plan = ls.plan(normalised_convolution(fed_weights=False))
     assert kinds(plan) == ["Convolution2d"]
     assert plan.layers[-2].layer.biases.shape == (3,)
     assert plan.accelerated and "the backends alone" in plan.headline
 
 
 def test_that_fold_aborts_on_weights_that_are_not_constant():
-    plan = planner.plan(normalised_convolution(fed_weights=True))
+    plan = ls.plan(normalised_convolution(fed_weights=True))
     assert not plan.loads
     assert "optimize.batch-norm.needs-constant-weights" in [why.finding.id for p in plan.problems for why in p.reasons]
 
@@ -47,25 +46,25 @@ def test_inverse_permutes_cancel_across_an_activation():
     b = ModelBuilder()
     moved = b.add(ls.Permute, b.input("x", IMAGE), dim_mappings=(0, 2, 3, 1))
     back = b.add(ls.Permute, b.add(ls.Activation, moved, function="ReLu"), dim_mappings=(0, 3, 1, 2))
-    assert kinds(planner.plan(b.finish([back]))) == ["Activation"]
+    assert kinds(ls.plan(b.finish([back]))) == ["Activation"]
 
 
 def test_float16_is_computed_in_float32_on_armv8_0_only():
     model = ls.load(ls.Activation(input=IMAGE.replace(dtype="Float16"), function="ReLu"))
-    old, new = (planner.plan(model, target=target) for target in ("armv8.0", "armv8.2"))
+    old, new = (ls.plan(model, target=target) for target in ("armv8.0", "armv8.2"))
     assert kinds(old) == ["ConvertFp16ToFp32", "Activation", "ConvertFp32ToFp16"]
     assert [problem.severity for problem in old.problems] == ["converts"]
     assert kinds(new) == ["Activation"] and not new.problems
 
 
 def test_reducing_to_float16_says_where_it_has_no_effect():
-    plan = planner.plan(lower(CASES["reads/RELU"]()), target="armv8.0", reduce_fp32_to_fp16=True)
+    plan = ls.plan(lower(CASES["reads/RELU"]()), target="armv8.0", reduce_fp32_to_fp16=True)
     assert kinds(plan) == ["Activation"]
     assert "has no effect" in plan.notes[0]
 
 
 def test_shares_partitions_and_copies_of_a_fallback():
-    plan = planner.plan(lower(CASES["falls-back/between-two-parts"]()))
+    plan = ls.plan(lower(CASES["falls-back/between-two-parts"]()))
     convolution, elementwise = 6 * 5 * 3 * 36, 6 * 5 * 3
     assert [(share.backend, share.layers) for share in plan.shares] == [("CpuAcc", 2), ("CpuRef", 1)]
     assert plan.fallback.macs == pytest.approx(elementwise / (convolution + 2 * elementwise))
@@ -83,7 +82,7 @@ def test_all_problems_show_at_once_by_gate_and_each_cause_once():
     for _ in range(94):
         x = g.add("CEIL", [x])
     x = g.add("RESIZE_BILINEAR", [g.add("GELU", [x]), g.constant([9, 7])], half_pixel_centers=True)
-    plan = planner.plan(lower(g.finish(g.add("COS", [x]))))
+    plan = ls.plan(lower(g.finish(g.add("COS", [x]))))
     assert [(problem.gate, problem.operators) for problem in plan.problems] == [
         ("front end", (94,)),
         ("front end", (96,)),
@@ -99,7 +98,7 @@ def test_a_long_chain_plans_without_recursion():
     x = g.input("x", (2, 6))
     for number in range(1500):
         x = g.add("RESHAPE", [x], new_shape=[3, 4] if number % 2 else [4, 3], shape=(3, 4) if number % 2 else (4, 3))
-    plan = planner.plan(lower(g.finish(x)))
+    plan = ls.plan(lower(g.finish(x)))
     assert kinds(plan) == ["Reshape"]
     assert plan.layers[1].layer.output.shape == (3, 4)
 
@@ -114,6 +113,6 @@ def test_wording():
 
 def test_a_uint8_softmax_is_given_its_one_quantisation_with_a_warning():
     info = ls.TensorInfo((1, 8), "QAsymmU8", 0.5)
-    plan = planner.plan(ls.load(ls.Softmax(input=info, output=info)))
+    plan = ls.plan(ls.load(ls.Softmax(input=info, output=info)))
     assert plan.layers[1].layer.output.scale == 1 / 256
     assert [problem.reasons[0].finding.id for problem in plan.warnings] == ["optimize.softmax.requantised"]

@@ -188,6 +188,6 @@ def test_a_damaged_file_is_refused_with_the_place(change, message, tmp_path):
 
 def test_saving_never_takes_a_models_place(profile, tmp_path):
     (model := tmp_path / "model.tflite").write_text("weights")
-    with pytest.raises(ls.LayerscopeError, match="name of a model"):
+    with pytest.raises(ls.LayerscopeError, match="holds a TfLite model"):
         profile.save(model)
     assert model.read_text() == "weights"

@@ -39,6 +39,7 @@ def fields():
 
 def views():
     yield ls.Concat([X], concat_axis=2)
+    yield ls.Concat([T((1, 2, 2, 4), "QSymmS16", 0.5)] * 2, concat_axis=0)
     yield ls.Splitter(X, view_sizes=[(2, 3, 2)] * 2).replace(view_origins=[(0, 0, 0)], view_sizes=[(2, 3, 2)])
     whole = {"begin": [0, 0, 0], "end": [2, 3, 4], "stride": [1, 1, 1]}
     yield ls.StridedSlice(X, output=T([1]), **whole, shrink_axis_mask=7)
@@ -53,6 +54,8 @@ def products():
     depthwise = ls.DepthwiseConvolution2d.sample("QAsymmS8")
     yield depthwise.replace(weights=PER_AXIS.replace(shape=depthwise.weights.shape, constant=True))
     yield ls.QLstm.sample("QAsymmS8").replace(hidden_state_scale=0.5, hidden_state_zero_point=3)
+    lstm = ls.QLstm.sample("QAsymmS8")
+    yield lstm.replace(input=lstm.input.replace(offset=5))
     sequence, state = ls.UnidirectionalSequenceLstm.sample(), T((2, 64))
     outputs = dict.fromkeys(slot.name for slot in sequence.result_slots)
     yield sequence.replace(input=T((2, 1, 32)), output_state_in=state, cell_state_in=state, **outputs)

@@ -105,7 +105,7 @@ def test_a_file_that_holds_something_else_is_left_alone(tmp_path):
     before = path.read_bytes()
     with pytest.raises(ls.LayerscopeError, match="another sweep"):
         ls.sweep(CONV, channels=[2], path=path)
-    with pytest.raises(ls.LayerscopeError, match="not valid JSON"):
+    with pytest.raises(ls.LayerscopeError, match="holds a file of another kind"):
         ls.sweep(CONV, channels=[2], path=notes)
     assert (path.read_bytes(), notes.read_text()) == (before, "mine")
 

@@ -1,25 +1,34 @@
 """The `layerscope` command. Each module in `commands` is one subcommand, with `HELP`, `add_arguments` and `run`."""
 
 import argparse
+import errno
 import importlib
 import io
 import os
 import pkgutil
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from layerscope_engine import __version__
-from layerscope_engine.errors import LayerscopeError
+from layerscope_engine.errors import LayerscopeError, printable
 
 from . import commands
 
 BAD_INPUT = 2
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
+_OUTPUT_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """It may quote a file's name."""
+        super().error(printable(message))
 
 
 def build_parser(only: str | None = None) -> argparse.ArgumentParser:
     """With `only`, just that subcommand is imported, so that no command pays for another's imports."""
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="layerscope", description="Which Arm NN backend takes each layer, why not, and where the time goes."
     )
     parser.add_argument("--version", action="version", version=f"layerscope {__version__}")
@@ -33,20 +42,35 @@ def build_parser(only: str | None = None) -> argparse.ArgumentParser:
     return parser
 
 
+def _run(words: list[str]) -> int:
+    try:
+        arguments = build_parser(words[0] if words else None).parse_args(words)
+        status: int = arguments.run(arguments)
+        return status
+    finally:
+        sys.stdout.flush()
+
+
+def _discard_output() -> None:
+    """Python flushes standard output again as it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A legacy console cannot show every layer name.
-    arguments = build_parser(words[0] if words else None).parse_args(words)
     try:
-        status: int = arguments.run(arguments)
-        sys.stdout.flush()
+        return _run(list(sys.argv[1:] if argv is None else argv))
     except LayerscopeError as error:
         print(f"layerscope: {error}", file=sys.stderr)
-        return BAD_INPUT
     except KeyboardInterrupt:
         return _INTERRUPTED
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again as it exits.
+        _discard_output()
         return _PIPE_CLOSED
-    return status
+    except OSError as error:
+        if error.filename is None and error.errno in _OUTPUT_ERRORS:
+            _discard_output()
+        what = error.filename or "The output cannot be written"
+        print(printable(f"layerscope: {what}: {error.strerror or error}."), file=sys.stderr)
+    return BAD_INPUT

@@ -1,11 +1,13 @@
 """Options that several commands share."""
 
 import argparse
+from collections.abc import Iterable
 from typing import Any
 
 from layerscope_engine.backends import DEFAULT_TARGET, TARGETS
 from layerscope_engine.errors import LayerscopeError, brief
 from layerscope_engine.frontends import ROUTES
+from layerscope_engine.planner import FLAGS
 
 
 def add_target(parser: argparse.ArgumentParser, default: str | None = DEFAULT_TARGET) -> None:
@@ -30,7 +32,10 @@ def shapes_of(arguments: argparse.Namespace) -> dict[str, str]:
     return shapes
 
 
-def add_plan_options(parser: argparse.ArgumentParser, target: str | None = DEFAULT_TARGET) -> None:
+def add_plan_options(
+    parser: argparse.ArgumentParser, target: str | None = DEFAULT_TARGET, *, verdicts: bool = True
+) -> None:
+    """`verdicts` is for a command that says whether values are wrong."""
     parser.add_argument("--backends", metavar="A,B", help="in order of preference (default: CpuAcc,CpuRef)")
     add_target(parser, target)
     parser.add_argument("--route", help=f"{', '.join(ROUTES)} (default: the usual one for each file's format)")
@@ -38,12 +43,27 @@ def add_plan_options(parser: argparse.ArgumentParser, target: str | None = DEFAU
     parser.add_argument("--reduce-fp32-to-fp16", action="store_true", help="Optimize()'s option of that name")
     parser.add_argument("--infer-shapes", action="store_true", help="the parser's option to infer output shapes")
     parser.add_argument("--allow-expanded-dims", action="store_true", help="ignore dimensions of 1 in comparing shapes")
+    if verdicts:
+        add_allow(parser)
+
+
+def add_allow(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--allow", action="append", metavar="RULE", help="accept the wrong values that this rule names; repeat it"
+    )
 
 
 def plan_options(arguments: argparse.Namespace) -> dict[str, Any]:
     """What `add_plan_options` has read, by the names that `ls.plan` takes. `backends` is None where none are given."""
-    names = ("backends", "target", "route", "reduce_fp32_to_fp16", "infer_shapes", "allow_expanded_dims")
-    return {name: getattr(arguments, name) for name in names} | {"shapes": shapes_of(arguments)}
+    names = ("backends", "target", "route", *FLAGS, "allow")
+    return {name: getattr(arguments, name) for name in names if name in arguments} | {"shapes": shapes_of(arguments)}
+
+
+def refuse_unheeded(arguments: argparse.Namespace, names: Iterable[str], why: str) -> None:
+    """Refuses the first of these options that was given. `why` ends the sentence."""
+    for name in names:
+        if getattr(arguments, name):
+            raise LayerscopeError(f"--{'shape' if name == 'shapes' else name.replace('_', '-')} {why}.")
 
 
 def add_workers(parser: argparse.ArgumentParser) -> None:

@@ -1,13 +1,16 @@
 """NNAPI models from whatever holds one, and back to JSON."""
 
 import json
+import os
 from typing import Any
 
 from layerscope_engine.errors import LayerscopeError
-from layerscope_engine.files import PathLike, write_result
+from layerscope_engine.file_kinds import Kind
+from layerscope_engine.files import PathLike
 from layerscope_engine.frontends import load, source_of
 from layerscope_engine.frontends.nnapi import Builder, Graph, NnapiSource, to_document
 from layerscope_engine.layers import Model
+from layerscope_engine.writing import write_file
 
 
 def nnapi_model(given: object) -> tuple[Model, Graph]:
@@ -26,4 +29,5 @@ def to_dict(model: object) -> dict[str, Any]:
 
 def save(model: object, path: PathLike) -> None:
     """Writes an NNAPI model to a .json file, which `ls.load` and the command line read."""
-    write_result(path, json.dumps(to_dict(model)) + "\n")
+    inputs = [model] if isinstance(model, str | os.PathLike) else []
+    write_file(path, json.dumps(to_dict(model)) + "\n", Kind.NNAPI, inputs=inputs)

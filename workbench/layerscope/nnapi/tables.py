@@ -9,6 +9,7 @@ from layerscope_engine import planner
 from layerscope_engine.backends import DEFAULT_TARGET, Backend, Status, Target, backend_of, backends_of, target_of
 from layerscope_engine.backends.rules import CRASHES
 from layerscope_engine.errors import Vocabulary
+from layerscope_engine.frontends import Gate
 from layerscope_engine.frontends.nnapi import (
     ARMNN_TYPES,
     SIGNATURES,
@@ -18,7 +19,7 @@ from layerscope_engine.frontends.nnapi import (
     sample,
     sample_types,
 )
-from layerscope_engine.planner import DEFAULT_BACKENDS, PLUMBING, PlannedLayer, Problem, Severity
+from layerscope_engine.planner import DEFAULT_BACKENDS, PLUMBING, PlannedLayer, PlanOptions, Problem, Severity
 from layerscope_engine.tensors.values import read_flag
 
 from ..tables.grids import Backends
@@ -65,16 +66,16 @@ def _accepted(answer: Answer, planned: Sequence[PlannedLayer], problems: Sequenc
     severities = {problem.severity for problem in problems}
     if severities & {Severity.FAILS, Severity.FAILS_TO_RUN}:
         status = Status.FAILS_AT_LOAD
+    elif Severity.WRONG_VALUES in severities:
+        status = Status.WRONG_VALUES
     else:
         status = Status.VIA_FP32 if Severity.CONVERTS in severities else Status.NATIVE
     working = [made for made in planned if made.kind not in PLUMBING and not made.kind.startswith("Convert")]
     backends = dict.fromkeys([made.backend for made in working if made.backend] or answer.backends)
     layers = [made.layer for made in working] or answer.layers
     types = dict.fromkeys((layer.results if layer.kind == "Fill" else layer.sources)[0].dtype for layer in layers)
-    reason, warnings = (
-        _reasons_text([problem for problem in problems if (problem.severity is Severity.WARNS) == warns])
-        for warns in (False, True)
-    )
+    reason = _reasons_text([problem for problem in problems if problem.severity is not Severity.WARNS])
+    warnings = _reasons_text([problem for problem in problems if problem.gate is Gate.VALUES])
     return Outcome(
         answer.kind, True, status.value, _layers_text(answer), ", ".join(backends), ", ".join(types), None, reason,
         warnings,
@@ -89,7 +90,8 @@ def _outcomes(given: object, backends: Backends, hal: str, target: Target | str,
     problems: dict[int, list[Problem]] = defaultdict(list)
     if any(answer.supported for answer in said):
         halves = graph.relaxed if relaxed is None else read_flag(relaxed)
-        plan = planner.plan(model, judges, target=target, route=policy_of(hal).route, reduce_fp32_to_fp16=halves)
+        options = PlanOptions.of(judges, target=target, route=policy_of(hal).route, reduce_fp32_to_fp16=halves)
+        plan = planner.plan(model, options)
         for made in plan.layers:
             for index in made.operators:
                 planned[index].append(made)

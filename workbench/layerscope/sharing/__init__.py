@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from layerscope_engine.errors import LayerscopeError, brief
-from layerscope_engine.files import PathLike, write_result
+from layerscope_engine.file_kinds import Kind
+from layerscope_engine.files import PathLike
+from layerscope_engine.writing import write_file
 
 from ..profiling import Profile
 from ..tables import csv_text
@@ -15,9 +17,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def _written(text: str, path: PathLike | None) -> str:
+def _written(text: str, path: PathLike | None, kind: Kind) -> str:
     if path is not None:
-        write_result(path, text)
+        write_file(path, text, kind)
     return text
 
 
@@ -37,7 +39,9 @@ def html_report(subject: object, path: PathLike | None = None, *, profiles: Iter
     shown = [
         *map(_checked, profiles if isinstance(profiles, Iterable) and not isinstance(profiles, str) else [profiles])
     ]
-    return _written(page(None, [subject, *shown]) if isinstance(subject, Profile) else page(subject, shown), path)
+    return _written(
+        page(None, [subject, *shown]) if isinstance(subject, Profile) else page(subject, shown), path, Kind.REPORT
+    )
 
 
 def to_csv(table: object, path: PathLike | None = None) -> str:
@@ -47,7 +51,7 @@ def to_csv(table: object, path: PathLike | None = None) -> str:
     frame = table if isinstance(table, pd.DataFrame) else getattr(table, "table", None)
     if not isinstance(frame, pd.DataFrame):
         raise LayerscopeError(f"Expected a DataFrame, or a result that has a table, not {brief(table)}.")
-    return _written(_csv(frame), path)
+    return _written(_csv(frame), path, Kind.TABLE)
 
 
 def _csv(frame: "pd.DataFrame") -> str:
@@ -59,4 +63,4 @@ def _csv(frame: "pd.DataFrame") -> str:
 
 def chrome_trace(profile: Profile, path: PathLike | None = None) -> str:
     """A profile in the Trace Event format, which Perfetto and chrome://tracing open."""
-    return _written(json.dumps(trace_of(_checked(profile).record)), path)
+    return _written(json.dumps(trace_of(_checked(profile).record)), path, Kind.TRACE)

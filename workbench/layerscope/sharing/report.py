@@ -32,11 +32,12 @@ _PLOTS = {
 def page(subject: object, profiles: Sequence[Profile]) -> str:
     layer = subject if isinstance(subject, Layer) else None
     made = None if subject is None or layer else subject if isinstance(subject, Plan) else plan(subject)
-    grid = layer_grid(made.model, None, made.target, made.route) if made else layer and layer_grid(layer)
+    grid = layer_grid(made.model, None, made.options) if made else layer and layer_grid(layer)
+    name = made.name if made else layer.kind if layer else profiles[0].record.name
     template = (files(__package__) / "report.html").read_text(encoding="utf-8")
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     return environment.from_string(template).render(
-        title=made.name if made else layer.kind if layer else profiles[0].record.name,
+        title=f"{name} (a changed copy)" if made and made.changes else name,
         plan=made,
         layer=layer,
         fixes=[*_fixes(made or layer)],

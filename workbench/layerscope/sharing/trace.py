@@ -6,9 +6,9 @@ from typing import Any
 from layerscope_engine.files import wrap
 from layerscope_engine.runtime.records import BackendRecord, ProfileRecord
 
+from ..saved_results import TRACE_FORMAT_VERSION
 from ..tables.timings import caption
 
-TRACE_FORMAT_VERSION = 1
 _TRACKS = {"median": "Steady state (each layer's median, end to end)", "first": "First run"}
 _DETAILS = ("name", "operator", "operator_type", "engine", "dtype", "computed_in", "kernel", "macs", "bytes", "note")
 

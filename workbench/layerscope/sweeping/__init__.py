@@ -10,7 +10,8 @@ from layerscope_engine.backends import DEFAULT_TARGET, Backend, Target, backends
 from layerscope_engine.errors import LayerscopeError, brief
 from layerscope_engine.files import PathLike
 from layerscope_engine.frontends import load
-from layerscope_engine.layers import Layer, Model
+from layerscope_engine.layers import Model
+from layerscope_engine.planner.options import allowed_rules
 from layerscope_engine.runtime.records import ProfileRequest
 
 from ..executors import completed
@@ -24,12 +25,15 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def _subject(source: object, shapes: Mapping[str, object] | None = None, route: str | None = None) -> Subject[Any]:
-    if isinstance(source, Layer):
-        return LayerSubject(source)
+def _subject(
+    source: object, shapes: Mapping[str, object] | None = None, route: str | None = None, allow: tuple[str, ...] = ()
+) -> Subject[Any]:
     model = load(source, shapes)
-    is_layer = model.source is None and not isinstance(source, Model)
-    return LayerSubject(model.layers[0]) if is_layer else ModelSubject(model, route)
+    if model.source is not None or isinstance(source, Model):
+        return ModelSubject(model, route, allow)
+    if route:
+        raise LayerscopeError("Only a model has a route into Arm NN, and this is a single layer.", "route")
+    return LayerSubject(model.layers[0], allow)
 
 
 def sweep_variables(subject: object, shapes: Mapping[str, object] | None = None) -> list[str]:
@@ -49,6 +53,7 @@ def sweep(
     threads: int | None = None,
     shapes: Mapping[str, object] | None = None,
     route: str | None = None,
+    allow: Iterable[str] | str = (),
     path: PathLike | None = None,
     executor: Executor | None = None,
     progress: Progress | bool = True,
@@ -59,14 +64,17 @@ def sweep(
     Axes are keywords, or a dictionary for names such as "weights.scale"; `sweep_variables` lists them. Values may be
     text: "8..64:8". `times=True` also times each row on this host, for at most `budget` seconds. With `path`, results
     are written as they come, and the same call resumes from them. An interrupt warns and returns what is done.
+    `route`, `shapes` and `allow` are as for `plan`.
     """
     if not isinstance(axes, Mapping | None):
         raise LayerscopeError(f"Expected values by name, such as {{'channels': [8, 16]}}, not {brief(axes)}.", "axes")
-    varied = _subject(subject, shapes, route)
+    varied = _subject(subject, shapes, route, allowed_rules(allow))
+    if threads is not None and not times:
+        raise LayerscopeError("It is for timing, which was not asked for.", "threads")
     ProfileRequest(varied.start, threads=threads, budget=budget)  # It refuses bad settings.
     timer = Timer(budget, threads) if times else None
     job = Job.of(varied, {**(axes or {}), **more_axes}, backends_of(backends), target_of(target), timer)
-    results = Results.resume(job.definition(), path)
+    results = Results.resume(job.definition(), path, job.judged_again)
     remaining = [start for start in job.starts if start not in results.stretches]
     try:
         with reporting(progress) as report, contextlib.closing(completed(job, remaining, executor)) as finished:

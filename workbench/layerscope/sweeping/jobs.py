@@ -4,7 +4,7 @@ import contextlib
 import math
 import socket
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from layerscope_engine.backends import Backend, Target
@@ -115,17 +115,26 @@ class Job:
             "axes": {name: [*map(values.label, axis.values)] for name, axis in self.axes.items()},
             "backends": [backend.name for backend in self.backends],
             "target": self.target.name,
+            "allow": list(self.subject.allow),
             "timing": self.timer and vars(self.timer),
             "columns": [*self.subject.columns, *(TIME_COLUMNS if self.timer else ())],
         }
 
     def __call__(self, start: int) -> Stretch:
+        return Stretch(start, socket.gethostname(), self.rows_from(start, self.starts.step))
+
+    def rows_from(self, start: int, points: int) -> list[Row]:
         import numpy as np
 
-        axes, numbers = list(self.axes.values()), range(start, min(start + self.starts.step, self.size))
+        axes, numbers = list(self.axes.values()), range(start, min(start + points, self.size))
         places = np.transpose(np.unravel_index(numbers, [len(axis.values) for axis in axes])).tolist()
-        rows = [row for point in self.subject.points(axes, places) for row in self._rows(point)]
-        return Stretch(start, socket.gethostname(), rows)
+        return [row for point in self.subject.points(axes, places) for row in self._rows(point)]
+
+    def judged_again(self, stretch: Stretch) -> Stretch:
+        """Saved rows with today's verdicts, and the times that they had."""
+        count = len(self.subject.columns)
+        fresh = replace(self, timer=None).rows_from(stretch.start, len(stretch.rows) // len(self.backends))
+        return stretch._replace(rows=[(*new, *old[count:]) for new, old in zip(fresh, stretch.rows, strict=True)])
 
     def _rows(self, point: Any) -> list[Row]:
         if isinstance(point, LayerscopeError):

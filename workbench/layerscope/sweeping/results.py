@@ -2,24 +2,29 @@
 
 import json
 import math
-import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from layerscope_engine.errors import LayerscopeError
-from layerscope_engine.files import PathLike, checked_path, parse_json, unwrap, wrap, write_text
+from layerscope_engine.file_kinds import Kind
+from layerscope_engine.files import PathLike, checked_path, parse_json, unwrap, wrap
+from layerscope_engine.writing import check_writable, write_file
 
 from .jobs import Stretch
 
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT, VERSION = "sweep", 1
+FORMAT, VERSION = "sweep", 2
 MAX_FILE_BYTES = 2 << 30
 
 _NUMBERS = ("macs", "bytes", "_ms")
 _RUNNING = ("native", "via_fp32", "falls_back")
+
+
+def _line(entries: Mapping[str, Any]) -> str:
+    return json.dumps(entries) + "\n"
 
 
 class Results:
@@ -28,7 +33,7 @@ class Results:
     def __init__(self, definition: Mapping[str, Any], file: Path | None = None) -> None:
         self.definition, self._file = definition, file
         self.stretches: dict[int, Stretch] = {}
-        self._whole_bytes = 0
+        self._ends_cleanly = True
 
     @classmethod
     def read(cls, path: PathLike) -> "Results":
@@ -37,11 +42,11 @@ class Results:
         with file.open("rb") as lines:
             first = lines.readline()
             results = cls(unwrap(parse_json(first, f"The first line of {file}"), FORMAT, VERSION, str(file)), file)
-            results._whole_bytes = len(first)
+            results._ends_cleanly = first.endswith(b"\n")
             for number, line in enumerate(lines, 2):
                 if line.endswith(b"\n") and line.strip():
                     results._take(parse_json(line, f"Line {number} of {file}"), f"Line {number} of {file}")
-                    results._whole_bytes = lines.tell()
+                results._ends_cleanly = line.endswith(b"\n")
         return results
 
     def _take(self, saved: Any, name: str) -> None:
@@ -57,31 +62,33 @@ class Results:
         self.stretches[stretch.start] = stretch
 
     @classmethod
-    def resume(cls, definition: Mapping[str, Any], path: PathLike | None) -> "Results":
-        """What the file already holds of this sweep. A file that holds anything else is left alone."""
+    def resume(
+        cls, definition: Mapping[str, Any], path: PathLike | None, judged_again: Callable[[Stretch], Stretch]
+    ) -> "Results":
+        """What the file already holds of this sweep. A file that holds anything else is left alone.
+
+        Version 1 knew no wrong values, so its verdicts are `judged_again`, and the file is brought up to date.
+        """
         if path is None:
             return cls(definition)
-        file, header = Path(path).expanduser(), json.dumps(wrap(FORMAT, VERSION, definition))
+        file, header = check_writable(path, Kind.SWEEP), _line(wrap(FORMAT, VERSION, definition))
         if not file.exists() or (file.is_file() and not file.stat().st_size):
-            write_text(file, header + "\n")
-        results = cls.read(file)
-        differences = [key for key in definition if results.definition.get(key) != json.loads(header)[key]]
-        if differences:
+            write_file(file, header, Kind.SWEEP)
+        results, wanted = cls.read(file), json.loads(header)
+        saved = {"allow": [], **results.definition}
+        if differences := [key for key in definition if saved.get(key) != wanted[key]]:
             raise LayerscopeError(f"{file} holds another sweep (its {differences[0]} differs): choose another file.")
-        if results.stretches:
-            os.truncate(file, results._whole_bytes)
-        else:
-            write_text(file, header + "\n")
+        if saved["version"] == 1:
+            results.stretches = {start: judged_again(stretch) for start, stretch in results.stretches.items()}
+        if saved["version"] == 1 or not results._ends_cleanly:
+            lines = (_line(stretch._asdict()) for stretch in results.stretches.values())
+            write_file(file, "".join([header, *lines]), Kind.SWEEP)
         return results
 
     def add(self, stretch: Stretch) -> None:
         self.stretches[stretch.start] = stretch
         if self._file:
-            try:
-                with self._file.open("a", encoding="utf-8") as stream:
-                    stream.write(json.dumps(stretch._asdict()) + "\n")
-            except OSError as error:
-                raise LayerscopeError(f"{self._file} cannot be written: {error.strerror}.") from None
+            write_file(self._file, _line(stretch._asdict()), Kind.SWEEP, append=True)
 
     @property
     def size(self) -> int:

@@ -8,17 +8,26 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from layerscope_engine import planner
-from layerscope_engine.backends import Backend, Target, support
+from layerscope_engine.backends import Backend, Status, Target, support
 from layerscope_engine.errors import LayerscopeError, Vocabulary
 from layerscope_engine.frontends import load
 from layerscope_engine.layers import Layer, Model
 from layerscope_engine.layers.variation import Variable, read_size, variables, with_outputs_following
+from layerscope_engine.planner import Outcome, PlanOptions, Severity
 from layerscope_engine.tensors import Shape, read_shape, shape_text
 
 P = TypeVar("P")
 
 INVALID, FALLS_BACK, FAILS = "invalid", "falls_back", "fails"
 """Statuses beside a verdict's: the values make no layer or model; part of a model falls back; a model does not run."""
+
+_STATUSES = {
+    Outcome.ACCELERATED: (Status.NATIVE.value, ()),
+    Outcome.FALLS_BACK: (FALLS_BACK, (Severity.FALLS_BACK,)),
+    Outcome.WRONG_VALUES: (Status.WRONG_VALUES.value, (Severity.WRONG_VALUES, Severity.FALLS_BACK)),
+    Outcome.FAILS: (FAILS, (Severity.FAILS, Severity.FAILS_TO_RUN)),
+}
+"""For each result of a model: its status in a sweep, and the problems that explain it."""
 
 Row = tuple[Any, ...]
 Shapes = dict[str, Shape]
@@ -40,6 +49,8 @@ class Subject(Generic[P]):
     """Of the rows that `judge` gives. They start with status, rule and reason."""
     most_rows: int
     points_per_task: int
+    allow: tuple[str, ...]
+    """The rules whose wrong values the user accepts."""
     start: Any
     """What the variables are applied to."""
 
@@ -81,8 +92,8 @@ class LayerSubject(Subject[Layer]):
     columns = ("status", "rule", "reason", "macs", "bytes")
     most_rows, points_per_task = 2_000_000, 1000
 
-    def __init__(self, layer: Layer) -> None:
-        self.start, self.name = layer, layer.kind
+    def __init__(self, layer: Layer, allow: tuple[str, ...]) -> None:
+        self.start, self.name, self.allow = layer, layer.kind, allow
 
     def variables(self) -> Vocabulary[Variable[Any]]:
         return variables(self.start)
@@ -96,7 +107,7 @@ class LayerSubject(Subject[Layer]):
     def judge(self, point: Layer, backends: Sequence[Backend], target: Target) -> list[Row]:
         rows, macs, nbytes = [], point.macs, point.nbytes
         for backend in backends:
-            verdict = support(point, backend, target)
+            verdict = support(point, backend, target).allowing(self.allow)
             rule, reason = (verdict.reasons[0].id, " ".join(map(str, verdict.reasons))) if verdict.reasons else ("", "")
             rows.append((verdict.status.value, rule, reason, macs, nbytes))
         return rows
@@ -106,8 +117,8 @@ class ModelSubject(Subject[Model]):
     columns = ("status", "rule", "reason", "macs", "bytes", "fallback_macs", "shapes")
     most_rows, points_per_task = 20_000, 1
 
-    def __init__(self, model: Model, route: str | None) -> None:
-        self.model, self.name, self.route = model, model.name, route
+    def __init__(self, model: Model, route: str | None, allow: tuple[str, ...]) -> None:
+        self.model, self.name, self.route, self.allow = model, model.name, route, allow
         self.start = {name: model.tensors[name].shape for name in model.inputs}
 
     def variables(self) -> Vocabulary[Variable[Any]]:
@@ -130,10 +141,10 @@ class ModelSubject(Subject[Model]):
         shapes = "; ".join(shape_text(point.tensors[name].shape) for name in point.inputs)
         rows = []
         for backend in backends:
-            plan = planner.plan(point, [backend, "CpuRef"], target=target, route=self.route)
-            status = "native" if plan.accelerated else FALLS_BACK if plan.runs else FAILS
-            wanted = ("falls back",) if plan.runs else ("fails", "fails to run")
-            problems = [problem for problem in plan.problems if problem.severity in wanted]
+            options = PlanOptions.of([backend, "CpuRef"], target=target, route=self.route, allow=self.allow)
+            plan = planner.plan(point, options)
+            status, severities = _STATUSES[plan.result]
+            problems = [problem for severity in severities for problem in plan.problems if problem.severity is severity]
             rule = problems[0].reasons[0].finding.id if problems else ""
             reason = " ".join(f"{problem.title}. {problem.reasons[0]}" for problem in problems)
             rows.append((status, rule, reason, macs, nbytes, plan.fallback.macs if plan.runs else None, shapes))

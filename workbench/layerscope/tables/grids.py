@@ -2,13 +2,14 @@
 
 import functools
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from layerscope_engine.backends import (
     DEFAULT_TARGET,
     Backend,
     Finding,
+    Status,
     Target,
     Verdict,
     backends_of,
@@ -18,10 +19,16 @@ from layerscope_engine.backends import (
 from layerscope_engine.errors import LayerscopeError, brief
 from layerscope_engine.frontends import Objection, load, network_of
 from layerscope_engine.layers import LAYER_TYPES, Constant, Input, Layer, Model, Node, Output, StandIn
+from layerscope_engine.planner import PlanOptions
 from layerscope_engine.planner.folding import nodes_as_asked
 from layerscope_engine.tensors import DataType
 
+from .in_context import Context
+from .plan_rows import WHOLE_MODEL
+
 Backends = Iterable[Backend | str] | Backend | str | None
+
+_TERMINALS = (Input, Output, Constant)
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,45 +68,69 @@ def _unique(labels: Iterable[str]) -> list[str]:
     return list(taken)
 
 
-def layer_grid(
-    layers: object,
-    backends: Backends = None,
-    target: Target | str = DEFAULT_TARGET,
-    route: str | None = None,
-    *,
-    infer_shapes: bool = False,
-    allow_expanded_dims: bool = False,
-) -> Grid:
-    """Layers × backends, for a layer, several (in a list, or by name), a model or a model's path."""
-    judges, target = backends_of(backends), target_of(target)
+def layer_grid(layers: object, backends: Backends = None, options: PlanOptions | None = None) -> Grid:
+    """Layers × backends, for a layer, several (in a list, or by name), a model or a model's path.
 
-    def cells(layer: Layer) -> tuple[Verdict, ...]:
-        return tuple(support(layer, judge, target) for judge in judges)
-
+    `backends` are the columns. `options` give the target and the rest; their own list of backends plays no part.
+    """
+    judges, options = backends_of(backends), options or PlanOptions.of()
     named = _named_layers(layers)
-    if named is not None:
-        labels = _unique(name for name, _ in named)
-        rows = [Row(label, cells(layer)) for label, (_, layer) in zip(labels, named, strict=True)]
-        return Grid("Layers", tuple(judge.name for judge in judges), tuple(rows), target)
-
-    model = layers if isinstance(layers, Model) else load(layers)
-    network = network_of(
-        model, route, infer_shapes=infer_shapes, allow_expanded_dims=allow_expanded_dims, target=target
+    if named is None:
+        return _model_grid(load(layers), judges, options)
+    if options.route:
+        raise LayerscopeError("Only a model has a route into Arm NN, and these are single layers.", "route")
+    rows = (
+        Row(label, tuple(support(layer, judge, options.target).allowing(options.allow) for judge in judges))
+        for label, (_, layer) in zip(_unique(name for name, _ in named), named, strict=True)
     )
+    return Grid("Layers", tuple(judge.name for judge in judges), tuple(rows), options.target)
+
+
+def _model_grid(model: Model, judges: Sequence[Backend], options: PlanOptions) -> Grid:
+    network = network_of(
+        model, options.route, infer_shapes=options.infer_shapes, allow_expanded_dims=options.allow_expanded_dims,
+        target=options.target,
+    )  # fmt: skip
     objections: dict[int | None, list[Objection]] = {}
     for objection in network.objections:
         if objection.operator is not None:
             objections.setdefault(objection.operator, []).append(objection)
-    judged = ((node, cells(node.layer)) for node in nodes_as_asked(network))
-    shown = [
-        (node, row) for node, row in judged if not (isinstance(node.layer, Input | Output | Constant) and all(row))
-    ]
+    nodes = nodes_as_asked(network)
+    return grid_of_nodes(model, nodes, judges, options, objections)
+
+
+def grid_of_nodes(
+    model: Model,
+    nodes: list[Node],
+    judges: Sequence[Backend],
+    options: PlanOptions,
+    objections: Mapping[int | None, Sequence[Objection]],
+) -> Grid:
+    """A row for each of a model's nodes that does work or has a problem, and one for a failure of the whole model."""
+    contexts = {judge: Context(model, nodes, judge, options) for judge in judges}
+
+    def cell(node: Node, judge: Backend) -> Verdict:
+        alone = support(node.layer, judge, options.target)
+        is_weight = isinstance(node.layer, Constant)  # It has the number of the operator that reads it.
+        return alone if is_weight else contexts[judge].applied(alone, node)
+
+    judged = ((node, tuple(cell(node, judge) for judge in judges)) for node in nodes)
+    shown = [(node, row) for node, row in judged if not (isinstance(node.layer, _TERMINALS) and all(row))]
+    if any(context.failures_of_the_whole for context in contexts.values()):
+        whole = Node(StandIn.exactly({"inputs": [], "outputs": []}), (), (), WHOLE_MODEL, None, "Model")
+        failures = ((judge, context.failures_of_the_whole) for judge, context in contexts.items())
+        cells = tuple(
+            Verdict(whole.layer, judge, options.target, Status.FAILS_AT_LOAD if found else Status.NATIVE, found)
+            for judge, found in failures
+        )
+        shown.insert(0, (whole, cells))
     labels = _unique(node.name or node.layer.kind for node, _ in shown)
-    rows = [
+    rows = (
         Row(label, row, node, tuple(objections.get(node.operator, ())))
         for label, (node, row) in zip(labels, shown, strict=True)
-    ]
-    return Grid(model.name, tuple(judge.name for judge in judges), tuple(rows), target)
+    )
+    title = f"A changed copy of {model.name}" if model.changes else model.name
+    return Grid(title, tuple(judge.name for judge in judges), tuple(rows), options.target)
 
 
 def _named_layers(given: object) -> list[tuple[str, Layer]] | None:
@@ -128,7 +159,7 @@ def type_grid(backend: Backend | str, target: Target | str = DEFAULT_TARGET) -> 
 
     def best(name: str, dtype: DataType) -> Verdict:
         verdicts = (support(sample, backend, target) for sample in _samples(name, dtype))
-        return max(verdicts, key=lambda verdict: (verdict.runs, verdict.supported))
+        return max(verdicts, key=lambda verdict: (verdict.runs, verdict.loads, verdict.supported))
 
     rows = tuple(Row(name, tuple(best(name, dtype) for dtype in DataType)) for name in sorted(LAYER_TYPES))
     return Grid(rows[0].cells[0].backend, tuple(dtype.value for dtype in DataType), rows, target_of(target))

@@ -1,11 +1,12 @@
 """The support matrices as plain DataFrames, and their styled view."""
 
 import html
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from layerscope_engine.backends import DEFAULT_TARGET, Backend, Status, Target, backends_of, target_of
 from layerscope_engine.errors import LayerscopeError, Vocabulary, brief
+from layerscope_engine.planner import PlanOptions
 
 from ..style import STATUS_LOOKS, Look
 from .grids import Backends, Grid, Row, layer_grid, type_grid
@@ -46,15 +47,17 @@ def support_matrix(
     target: Target | str = DEFAULT_TARGET,
     values: str = "status",
     route: str | None = None,
+    allow: Iterable[str] | str = (),
 ) -> "pd.DataFrame":
     """A row for each layer and a column for each backend.
 
     `layers` is a layer, a list or dictionary of them, a model or a model's path. A model's rows are the layers that
     Arm NN's front end makes of it, with dequantised constants folded as Optimize() does before it asks a backend.
-    Its inputs, outputs and constants appear only where a backend refuses them.
+    Its inputs, outputs and constants appear only where they have a problem. A model's cells hold what its plan finds
+    about loading and values. `allow` is as for `plan`.
     `values` is "status", "supported" or "runs" (booleans), "reasons" or "warnings".
     """
-    return frame_of(layer_grid(layers, backends, target, route), values)
+    return frame_of(layer_grid(layers, backends, PlanOptions.of(target=target, route=route, allow=allow)), values)
 
 
 def type_matrix(
@@ -66,6 +69,12 @@ def type_matrix(
     operation, shape or option: ask `support` about the layer itself.
     """
     return frame_of(type_grid(backend, target), values)
+
+
+def _paired(one: Grid, other: Grid) -> Iterator[tuple[Row, Row]]:
+    """The rows that both have: an input, say, gets one only on a target where it has a problem."""
+    others = {row.label: row for row in other.rows}
+    return ((row, others[row.label]) for row in one.rows if row.label in others)
 
 
 def target_difference(
@@ -84,7 +93,8 @@ def target_difference(
     if layers is None:
         pairs = [(type_grid(backend, first), type_grid(backend, second)) for backend in backends]
     else:
-        pairs = [(layer_grid(layers, backends, first), layer_grid(layers, backends, second))]
+        one, other = (layer_grid(layers, backends, PlanOptions.of(target=target)) for target in (first, second))
+        pairs = [(one, other)]
     rows = [
         (
             row.label,
@@ -94,7 +104,7 @@ def target_difference(
             b.status.value,
         )
         for one, other in pairs
-        for row, other_row in zip(one.rows, other.rows, strict=True)
+        for row, other_row in _paired(one, other)
         for column, a, b in zip(one.columns, row.cells, other_row.cells, strict=True)
         if a.status is not b.status
     ]

@@ -4,14 +4,16 @@ import csv
 import io
 from collections.abc import Iterable, Sequence
 
+from layerscope_engine.errors import printable_lines
+
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def _cell(value: object) -> object:
-    is_formula = isinstance(value, str) and (
-        value.lstrip().startswith(_FORMULA_STARTS) or value.startswith(("\t", "\r"))
-    )
-    return f"'{value}" if is_formula else value
+    if not isinstance(value, str):
+        return value
+    is_formula = value.lstrip().startswith(_FORMULA_STARTS)
+    return f"'{printable_lines(value)}" if is_formula else printable_lines(value)
 
 
 def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -10,6 +10,7 @@ from markupsafe import Markup
 from layerscope_engine.backends import DEFAULT_TARGET, Target
 from layerscope_engine.errors import LayerscopeError
 from layerscope_engine.files import PathLike
+from layerscope_engine.planner import FLAGS
 from layerscope_engine.planner.evidence.logs import read_log
 from layerscope_engine.runtime.device_records import device_record
 
@@ -107,7 +108,7 @@ class DeviceView(ViewOfModel):
         name, made = self.model.name if self.model else "model.tflite", self._own_plan()
         if made is None:
             return execute_network_command(name)
-        flags = {key: getattr(made, key) for key in ("reduce_fp32_to_fp16", "infer_shapes", "allow_expanded_dims")}
+        flags = {name: getattr(made.options, name) for name in FLAGS}
         route = "delegate" if made.route == "delegate" else "parser"
         return execute_network_command(name, made.backends, route=route, **flags)
 

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from layerscope_engine.backends import DEFAULT_TARGET, Backend, Target, Verdict, backend_names, backend_of
 from layerscope_engine.frontends import load
+from layerscope_engine.planner import PlanOptions
 
 from ..style import STATUS_LOOKS
 from ..tables import frame_of, layer_grid, type_grid
@@ -94,7 +95,7 @@ class SupportMatrix(View):
         self._about.value = markup.muted("A cell judges a typical layer. Other shapes and settings may differ.")
 
     def _show_layers(self) -> None:
-        self._grid = grid = layer_grid(self._layers, target=self.target)
+        self._grid = grid = layer_grid(self._layers, None, PlanOptions.of(target=self.target))
         columns = layer_columns(grid, compact=False)
         self._labels = len(columns) - len(grid.columns)
         is_model = any(row.node for row in grid.rows)

@@ -11,7 +11,7 @@ from layerscope_engine.backends import Target
 from layerscope_engine.errors import LayerscopeError
 from layerscope_engine.frontends import load
 from layerscope_engine.frontends.loading import SUFFIXES
-from layerscope_engine.frontends.open_inputs import MissingShapes
+from layerscope_engine.frontends.open_inputs import MissingShapes, resizing_text
 from layerscope_engine.frontends.tflite import TfLiteSource
 from layerscope_engine.layers import Model
 from layerscope_engine.tensors import Shape, shape_text
@@ -96,8 +96,7 @@ class Opener(traitlets.HasTraits):
             model, self.history = load(self._waiting, shapes), []
             self._take(model)
         else:
-            sizes = ", ".join(f"{name} to {shape_text(shape)}" for name, shape in shapes.items())
-            self.change(load(self.model, shapes), f"Resize {sizes}.")
+            self.change(load(self.model, shapes), resizing_text(shapes))
 
     def _changed_file(self) -> tuple[str, bytes]:
         name = Path(self.model.name if self.model else "model").stem

@@ -2,21 +2,21 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import traitlets
 
-from layerscope_engine.backends import DEFAULT_TARGET, Target
+from layerscope_engine.backends import DEFAULT_TARGET, Target, backends_of
 from layerscope_engine.errors import LayerscopeError
 from layerscope_engine.layers import Model, Node
-from layerscope_engine.planner import PLUMBING, plan
+from layerscope_engine.planner import PLUMBING, PlanOptions, plan
 from layerscope_engine.runtime.records import BackendRecord, ProfileRecord, ProfileRequest
 from layerscope_engine.tensors.values import read_integer, read_real
 
 from ..profiling import Profile
 from ..style import STATUS_LOOKS, backend_colour
-from ..tables import Grid, layer_grid
+from ..tables import Grid
+from ..tables.grids import grid_of_nodes
 from . import markup
 from .base import box, entry, html, make, show
 from .opener import ViewOfModel
@@ -109,11 +109,10 @@ class ProfileView(ViewOfModel):
 
 def _optimised_grid(model: Model, target: str) -> Grid:
     """Verdicts after Optimize()'s rewrites, which is where a run takes its fallbacks from."""
-    made = plan(model, "CpuRef", target=target)
+    made = plan(model, PlanOptions.of("CpuRef", target=target))
     layers = [layer for layer in made.layers if layer.kind not in PLUMBING]
-    grid = layer_grid([layer.layer for layer in layers], target=target)
-    nodes = (Node(layer.layer, (), (), layer.name, layer.operator) for layer in layers)
-    return replace(grid, rows=tuple(replace(row, node=node) for row, node in zip(grid.rows, nodes, strict=True)))
+    nodes = [Node(layer.layer, (), (), layer.name, layer.operator) for layer in layers]
+    return grid_of_nodes(model, nodes, backends_of(None), made.options, {})
 
 
 def _tile(grid: Grid, backend: str, result: BackendRecord | None) -> Card:

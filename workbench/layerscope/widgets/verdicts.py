@@ -11,8 +11,7 @@ from layerscope_engine.planner import Place, Severity
 from layerscope_engine.planner.fixes import Fix
 from layerscope_engine.runtime.records import BackendRecord, LayerRecord
 
-from ..plan_reports import SEVERITY_LOOKS
-from ..style import STATUS_LOOKS
+from ..style import SEVERITY_LOOKS, STATUS_LOOKS
 from ..tables import Grid, Row
 from ..tables.timings import number_text, total_seconds
 from .markup import card_head, chip, facts, findings, muted, notes, tag
@@ -29,7 +28,7 @@ LAYER_COLUMNS = (
     Column("Name", "name", 70, grow=1),
 )
 _MOST_TENSORS = 8
-_WARNING = SEVERITY_LOOKS[Severity.WARNS]._replace(label="warning", meaning="It may not compute what it should.")
+_WARNING = SEVERITY_LOOKS[Severity.WARNS]
 _FIX_COLOUR = "var(--ls-accent)"
 
 
@@ -79,11 +78,10 @@ def layer_cells(grid: Grid, names: Names) -> list[list[object]]:
 
 def verdict_card(verdict: Verdict, reasons: Iterable[Finding]) -> Card:
     look = STATUS_LOOKS[verdict.status]
-    warnings = verdict.warnings
+    warnings = verdict.cautions
     looks = [look, _WARNING] if warnings else [look]
     why = findings(reasons) + findings(warnings)
-    colour = looks[-1].colour if verdict.runs else look.colour
-    return Card(card_head(verdict.backend, *map(chip, looks)) + (why or notes([look.meaning])), colour)
+    return Card(card_head(verdict.backend, *map(chip, looks)) + (why or notes([look.meaning])), look.colour)
 
 
 def fix_card(fix: Fix, about: str, actions: Mapping[str, Callable[[], object]]) -> Card:

@@ -5,7 +5,7 @@ import math
 from ...layers import Fill, Pad, Permute, Reshape, Tile, Transpose
 from ...layers.enums import PaddingMode
 from ...tensors import BF16, BOOL, F16, S64, DataType, Shape, TensorInfo
-from ..rules import CRASHES, FAILS_AT_LOAD, REFUSES, WARNS, Findings, Found, Rule
+from ..rules import CRASHES, FAILS_AT_LOAD, REFUSES, WRONG_VALUES, Findings, Found, Rule
 from ..targets import Target
 from .matching import EMPTY, not_empty, require, same_encoding, same_type, shaped
 from .tensors import MAX_DIMENSIONS, dims, is_empty
@@ -90,7 +90,7 @@ PERMUTE_MISREAD = Rule("acl.permute.misread", got="They are {mappings}.", effect
 PERMUTE_WRONG_VALUES = Rule(
     "acl.permute.wrong-values",
     got="They are {mappings}, so the shape comes out right and the values in the wrong order.",
-    effect=WARNS,
+    effect=WRONG_VALUES,
     **_MISREAD,
 )
 

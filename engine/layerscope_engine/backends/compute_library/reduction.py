@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ...layers import ArgMinMax, Mean, Reduce
 from ...tensors import Shape, TensorInfo
-from ..rules import CRASHES, FAILS_AT_LOAD, WARNS, Findings, Found, Rule
+from ..rules import CRASHES, FAILS_AT_LOAD, WRONG_VALUES, Findings, Found, Rule
 from ..targets import Target
 from .matching import ACTIVATIONS, ERASED_AXIS, NUMBERS, axis_exists, not_empty, require, same_quantisation, shaped
 from .tensors import dims, equal_quantisations, is_empty, rank_of, trimmed
@@ -46,7 +46,7 @@ WRONG_AXES = Rule(
     got="They are {axes}, so it reduces {reduced} instead.",
     advice="Sort them.",
     source="ArmComputeSubgraphUtils.hpp",
-    effect=WARNS,
+    effect=WRONG_VALUES,
     subject="descriptor.axis",
 )
 NO_AXES = Rule(

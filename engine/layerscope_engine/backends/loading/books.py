@@ -3,7 +3,7 @@
 from ...layers import Layer
 from ...tensors import TensorInfo
 from ..conditions import Conditions, quantisations
-from ..rules import FAILS_AT_LOAD, WARNS, Family, Found, RuleBook
+from ..rules import FAILS_AT_LOAD, WARNS, WRONG_VALUES, Family, Found, RuleBook
 
 loads = RuleBook()
 """What Optimize() and the workload's own validation demand, on every backend."""
@@ -11,8 +11,10 @@ warnings = RuleBook()
 """Tensors that contradict each other."""
 
 failure = Family("core.load", "WorkloadData.cpp", FAILS_AT_LOAD)
-warning = Family("core.warning", "ILayerSupport.hpp", WARNS)
+warning = Family("core.warning", "ILayerSupport.hpp", WRONG_VALUES)
 """The default source is the support check that lets the contradiction through."""
+oddity = Family("core.warning", "ILayerSupport.hpp", WARNS)
+"""For a contradiction that every backend survives with the right values."""
 require = Conditions(failure)
 
 SAME_QUANTISATION = failure(

@@ -25,6 +25,13 @@ CONSTANT_TYPE = failure(
     "The {subject} is a constant {dtype} tensor.",
     advice="Store it as Signed32, or feed it as an input.",
 )
+EMPTY = failure(
+    "empty-tensor",
+    "To run, a tensor that enters or leaves the network must hold a value: Arm NN throws when it copies an empty one.",
+    "The {subject} is {shape}.",
+    advice="Remove the empty tensor at export.",
+    source="WorkloadUtils.hpp",
+)
 
 _NO_CONSTANT = frozenset({BOOL, S64})
 
@@ -32,11 +39,10 @@ _NO_CONSTANT = frozenset({BOOL, S64})
 def tensor_failures(layer: Layer) -> list[Finding]:
     for held in layer.__dict__.values():
         if type(held) is TensorInfo:
-            if (held.dtype is QU8 and (held.scales or not held.scale)) or (
-                held.constant and held.dtype in _NO_CONSTANT
-            ):
+            is_unscaled = held.dtype is QU8 and (held.scales or not held.scale)
+            if is_unscaled or not held.size or (held.constant and held.dtype in _NO_CONSTANT):
                 return _explained(layer)
-        elif type(held) is tuple and any(t.constant or t.scales or not t.scale for t in held):
+        elif type(held) is tuple and any(t.constant or t.scales or not t.scale or not t.size for t in held):
             return _explained(layer)
     return []
 
@@ -45,6 +51,8 @@ def _explained(layer: Layer) -> list[Finding]:
     found = []
     for name, tensor in layer.tensors.items():
         role = role_of(layer, name)
+        if not tensor.size:
+            found.append(EMPTY(name, shape=tensor.shape))
         constant = role == "operand" and tensor.constant
         if constant and tensor.dtype in _NO_CONSTANT:
             found.append(CONSTANT_TYPE(name, dtype=tensor.dtype))

@@ -7,7 +7,7 @@ from ...layers.enums import NCDHW, NDHWC, ActivationFunction
 from ...layers.shapes import channels_last
 from ..rules import Findings
 from ..targets import Target
-from .books import warning, warnings
+from .books import oddity, warning, warnings
 from .workloads import IMAGES, lies_inside
 
 NO_SUCH_AXIS = warning(
@@ -22,7 +22,7 @@ LAYOUT = warning(
 NOT_AN_IMAGE = warning(
     "not-an-image", "The input of {kind} should have 4 dimensions.", "It is {shape}.", subject="input"
 )
-BOUNDS = warning(
+BOUNDS = oddity(
     "activation-bounds",
     "In BoundedReLu, a is the upper bound and b the lower.",
     "Here a is {a}, below b at {b}.",
@@ -37,7 +37,7 @@ GROUPS = warning(
 ONE_FOR_EACH = warning(
     "one-for-each", "The {subject} should have an entry for each of the {count} {things}.", "Its shape is {shape}."
 )
-AXES_LIST = warning(
+AXES_LIST = oddity(
     "axes-list",
     "The axes should be a vector with at most one entry for each of the input's {rank} dimensions.",
     "Their shape is {shape}.",

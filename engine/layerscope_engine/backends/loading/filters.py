@@ -9,7 +9,7 @@ from ...tensors import S32, TensorInfo
 from ..conditions import ungrouping
 from ..rules import Findings
 from ..targets import Target
-from .books import warning, warnings
+from .books import oddity, warning, warnings
 
 GROUPED = warning(
     "grouped-convolution",
@@ -42,7 +42,7 @@ WEIGHTS_TYPE = warning(
     "They are {dtype}.",
     subject="weights",
 )
-BIAS_FLAG = warning(
+BIAS_FLAG = oddity(
     "bias-enabled",
     "A layer should have biases exactly when bias_enabled is set.",
     "It is {enabled}, and the layer has {has}.",
@@ -104,10 +104,13 @@ def weights_and_biases(layer: Weighted, target: Target) -> Findings:
         yield BIAS_FLAG(enabled=enabled, has="biases, which are ignored" if biases else "none")
     elif biases:
         if axis < weights.rank and (biases.shape or (1,)) != (weights.shape[axis],):
-            yield BIAS_LENGTH(filters=weights.shape[axis], shape=biases.shape)
+            found = BIAS_LENGTH(filters=weights.shape[axis], shape=biases.shape)
+            yield found.as_warning() if biases.size == weights.shape[axis] else found
         wanted = S32 if source.is_quantised else source
         if biases.dtype is not wanted:
-            yield BIAS_TYPE(wanted=wanted, input=source, dtype=biases.dtype)
+            found = BIAS_TYPE(wanted=wanted, input=source, dtype=biases.dtype)
+            is_converted = isinstance(layer, TransposeConvolution2d) and wanted.is_float and biases.dtype.is_float
+            yield found.as_warning() if is_converted else found
         elif source.is_quantised and weights.dtype.is_quantised:
             yield from _bias_scale(layer, biases)
 

@@ -38,6 +38,10 @@ _INFERRED = [kind for kind in LAYER_TYPES.values() if not issubclass(kind, Termi
 _SAME_SHAPE = [kind for kind in _INFERRED if kind.infer_shapes is Unary.infer_shapes]
 
 
+def squeezed(shape: Shape) -> list[int]:
+    return [size for size in shape if size != 1]
+
+
 def _misshapen(layer: Layer, shapes: tuple[Shape, ...]) -> Iterator[tuple[str, Shape, Shape]]:
     """The name, the shape and the wanted shape of each output that differs."""
     names = [name for name in layer.tensors if role_of(layer, name) == "result"]
@@ -74,4 +78,5 @@ def implied_shape(layer: Layer, target: Target) -> Findings:
         return
     for name, shape, wanted in _misshapen(layer, shapes):
         if (shape or (1,)) != (wanted or (1,)):
-            yield UNEXPECTED_SHAPE(name, wanted=wanted, shape=shape)
+            found = UNEXPECTED_SHAPE(name, wanted=wanted, shape=shape)
+            yield found.as_warning() if squeezed(shape) == squeezed(wanted) else found

@@ -31,12 +31,6 @@ TOO_LARGE = warning(
     "The {subject} is {shape}.",
     source="Tensor.cpp",
 )
-EMPTY = warning(
-    "empty-tensor",
-    "A tensor should hold at least one value: Arm NN may throw when it copies an empty one.",
-    "The {subject} is {shape}.",
-    source="WorkloadUtils.hpp",
-)
 TYPES_DIFFER = warning(
     "data-types-differ", "The {subject} should have the data type of the {other}, {wanted}.", "It is {dtype}."
 )
@@ -73,23 +67,27 @@ _CONVERTING = (
     layers.ArgMinMax, layers.Cast, layers.ConvertFp16ToFp32, layers.ConvertFp32ToFp16, layers.Dequantize,
     layers.Fill, layers.Quantize, layers.Rank, layers.Shape,
 )  # fmt: skip
+_IGNORING_SCALES = (layers.Cast, layers.Rank, layers.Shape)
+_STEP_WITH_FLOAT_ERROR = 1.001
 
 
 def tensor_contradictions(layer: Layer) -> Findings:
+    """Nothing reads the axis of a bias's scales, which old converters give as 3."""
     for name, tensor in layer.tensors.items():
         if tensor.nbytes >= 2**32:
             yield TOO_LARGE(name, shape=tensor.shape)
-        elif not tensor.size:
-            yield EMPTY(name, shape=tensor.shape)
-        if (axis := tensor.quantization_dim) is not None and tensor.shape[axis : axis + 1] != (len(tensor.scales),):
+        axis, is_bias_vector = tensor.quantization_dim, name == "biases" and len(tensor.scales) == tensor.size
+        if axis is not None and tensor.shape[axis : axis + 1] != (len(tensor.scales),) and not is_bias_vector:
             yield SCALES_COUNT(name, shape=tensor.shape, count=len(tensor.scales), axis=axis)
         if tensor.dtype.is_quantised:
-            yield from _quantisation(tensor, name)
+            for found in _quantisation(tensor, name):
+                yield found.as_warning() if isinstance(layer, _IGNORING_SCALES) else found
 
 
 def _quantisation(tensor: TensorInfo, name: str) -> Findings:
     if (scale := min(tensor.scales, default=tensor.scale)) <= 0:
-        yield SCALE_NOT_POSITIVE(name, scale=scale)
+        found, has_dead_channel = SCALE_NOT_POSITIVE(name, scale=scale), bool(tensor.scales) and scale == 0
+        yield found.as_warning() if has_dead_channel else found
     low, high = tensor.dtype.limits
     if tensor.dtype not in QASYMM8 and tensor.offset:
         yield OFFSET_NOT_ZERO(name, dtype=tensor.dtype, offset=tensor.offset)
@@ -104,11 +102,20 @@ def alike(layer: Layer, target: Target) -> Findings:
         yield TYPES_DIFFER(name, other=slots[0], wanted=getattr(layer, slots[0]).dtype, dtype=tensor.dtype)
 
 
+def within_a_step(first: TensorInfo, second: TensorInfo) -> bool:
+    """Whether every stored value means the same under both quantisations, but for rounding."""
+    if first.scales or second.scales:
+        return False
+    gaps = ((end - first.offset) * first.scale - (end - second.offset) * second.scale for end in first.dtype.limits)
+    return max(map(abs, gaps)) <= max(first.scale, second.scale) * _STEP_WITH_FLOAT_ERROR
+
+
 def copied(layer: Layer, tensor: TensorInfo, name: str, other: TensorInfo, other_name: str = "input") -> Findings:
     """For two tensors between which stored values are copied as they are."""
     comparable = tensor.dtype is other.dtype and other.dtype.is_quantised
     if comparable and (tensor.scale, tensor.offset, tensor.scales[1:]) != (other.scale, other.offset, other.scales[1:]):
-        yield NOT_REQUANTISED(name, kind=layer.kind, other=other_name, **quantisations(tensor, other))
+        found = NOT_REQUANTISED(name, kind=layer.kind, other=other_name, **quantisations(tensor, other))
+        yield found.as_warning() if within_a_step(tensor, other) else found
 
 
 @warnings(*COPYING)
@@ -126,4 +133,5 @@ def folded(layer: layers.Dequantize, target: Target) -> Findings:
 def softmax(layer: layers.Softmax, target: Target) -> Findings:
     output = layer.output
     if output.dtype is QU8 and (output.scale, output.offset) != (1 / 256, 0):
-        yield SOFTMAX_OVERRIDDEN(scale=output.scale, offset=output.offset)
+        found = SOFTMAX_OVERRIDDEN(scale=output.scale, offset=output.offset)
+        yield found.as_warning() if within_a_step(output, output.replace(scale=1 / 256, offset=0)) else found

@@ -8,7 +8,7 @@ from ...tensors import F32, QS8, QSYMM8, QSYMM16, QU8, S32, DataType, Shape, Ten
 from ..gates import AnyLstm, members_missing, members_read, why_needed
 from ..rules import Findings, Found
 from ..targets import Target
-from .books import failure, loads, require, same_quantisation, warning, warnings
+from .books import failure, loads, oddity, require, same_quantisation, warning, warnings
 from .datatypes import ANY_FLOAT
 from .weighted import BIAS_OFFSET
 
@@ -30,7 +30,7 @@ HIDDEN_STATE = failure(
 UNEXPECTED_SHAPE = warning(
     "lstm-shape", "The {subject} should be {wanted}, to fit the input and the other tensors.", "The shape is {shape}."
 )
-IGNORED = warning(
+IGNORED = oddity(
     "lstm-tensor-ignored",
     "Only an LSTM {why} reads {subject}.",
     "It was given to one that ignores it.",

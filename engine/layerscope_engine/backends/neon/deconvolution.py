@@ -6,7 +6,7 @@ from ...layers import TransposeConvolution2d
 from ..compute_library import weighted
 from ..compute_library.deconvolution import Deconvolution
 from ..compute_library.tensors import is_empty
-from ..rules import FAILS_AT_LOAD, WARNS, Findings, Found, Rule
+from ..rules import FAILS_AT_LOAD, WRONG_VALUES, Findings, Found, Rule
 from ..targets import Target
 from .books import checks, loads, warnings
 from .convolution import convolve
@@ -30,7 +30,7 @@ ONE_SIDED_VALUES = replace(
     ONE_SIDED_CRASH,
     id="neon.deconvolution.one-sided-padding-wrong",
     must="The padding on any one side must be smaller than the kernel, or the values are wrong.",
-    effect=WARNS,
+    effect=WRONG_VALUES,
 )
 
 

@@ -2,6 +2,7 @@
 
 from ...layers import (
     Activation,
+    Concat,
     LogSoftmax,
     Normalization,
     Pad,
@@ -22,8 +23,8 @@ from ..rules import FAILS_AT_LOAD, Findings, Rule
 from ..targets import Target
 from .books import loads
 
-_FILLS_A_VECTOR = 7
-"""The shortest last dimension of which one of two threads gets four values."""
+_FILLS_A_VECTOR = 4
+"""Values of the last dimension. More threads share out a longer one, but a verdict has to hold for a single thread."""
 
 INT16_HARD_SWISH = Rule(
     "neon.activation.int16-hard-swish",
@@ -97,14 +98,29 @@ WIDE_ELEMENTS = Rule(
 )
 INTEGER_MEAN = Rule(
     "neon.reduce.integer-mean",
-    must="To run, a Signed32 mean over any axis but the last needs a short last dimension: "
-    "the threads share it out, and one that gets four values throws.",
+    must="To run, a Signed32 mean over any axis but the last needs a last dimension under 4: "
+    "a thread that gets four values of it throws.",
     got="It is {width} long.",
     advice="Take the mean in Float32, or sum and then divide.",
     source="reduction_layer/generic/neon/impl.h",
     effect=FAILS_AT_LOAD,
     subject="input",
 )
+INT16_BATCH_CONCAT = Rule(
+    "neon.concat.int16-batch",
+    must="To load, a concatenation along the first of four axes needs another type than QSymmS16, which has no kernel.",
+    got="The output is {shape}.",
+    advice="Join along another axis, between reshapes.",
+    source="CpuConcatenateBatchKernel.cpp",
+    effect=FAILS_AT_LOAD,
+    subject="descriptor.concat_axis",
+)
+
+
+@loads(Concat)
+def concat(layer: Concat, target: Target) -> Findings:
+    if layer.output.dtype is QSYMM16 and layer.output.rank == 4 and layer.descriptor.concat_axis == 0:
+        yield INT16_BATCH_CONCAT(shape=layer.output.shape)
 
 
 @loads(Activation)

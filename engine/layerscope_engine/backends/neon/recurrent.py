@@ -7,7 +7,7 @@ from ...tensors import QS8, QSYMM8
 from ..compute_library import lstm, qlstm
 from ..compute_library.matching import require, unexpected_shape
 from ..compute_library.tensors import dims, equal_types, is_per_channel
-from ..rules import CRASHES, WARNS, Findings, Rule
+from ..rules import CRASHES, WRONG_VALUES, Family, Findings, Rule
 from ..targets import Target
 from .books import checks, dtype_in, warnings
 from .half import needs_fp16_kernels, refuses_fp16
@@ -31,7 +31,7 @@ CELL_SATURATES = Rule(
     got="The cell state can reach ±{reach}.",
     advice="Run the LSTM in float, or on CpuRef.",
     source="NEQLSTMLayer.cpp",
-    effect=WARNS,
+    effect=WRONG_VALUES,
 )
 PROJECTION_ACCUMULATES = Rule(
     "neon.lstm.int8-projection-accumulates",
@@ -40,7 +40,7 @@ PROJECTION_ACCUMULATES = Rule(
     got="projection_enabled is set.",
     advice="Run the LSTM in float, or on CpuRef.",
     source="NEQLSTMLayer.cpp",
-    effect=WARNS,
+    effect=WRONG_VALUES,
     subject="descriptor.projection_enabled",
 )
 NO_ACTIVATION = Rule(
@@ -49,8 +49,30 @@ NO_ACTIVATION = Rule(
     got="activation_func is 0.",
     advice="Train the LSTM with an activation, such as tanh.",
     source="NELSTMLayer.cpp",
-    effect=WARNS,
+    effect=WRONG_VALUES,
     subject="descriptor.activation_func",
+)
+_int8_lstm = Family("values.int8-lstm", "NEQLSTMLayer.cpp", WRONG_VALUES)
+_IN_FLOAT = "Keep the LSTM in float, or export it unrolled into plain operators."
+CELL_CLIP_SWAPPED = _int8_lstm(
+    "cell-clip",
+    "An int8 LSTM clips its cell state with the two bounds swapped, which pins it to the lower one.",
+    "The clip is {clip}.",
+    advice=_IN_FLOAT,
+)
+BIASES_IGNORED = _int8_lstm(
+    "biases",
+    "An int8 LSTM adds its gate biases only with layer normalisation.",
+    "It has none.",
+    advice=_IN_FLOAT,
+    subject="cell_bias",
+)
+INPUT_OFFSET = _int8_lstm(
+    "input-offset",
+    "An int8 LSTM's gates are right only for an input offset of 0.",
+    "It is {offset}.",
+    advice=_IN_FLOAT,
+    subject="input",
 )
 
 
@@ -137,5 +159,12 @@ def wrong_values(layer: Lstm | UnidirectionalSequenceLstm | QLstm, target: Targe
             yield CELL_SATURATES(name, reach=reach)
         if layer.descriptor.projection_enabled:
             yield PROJECTION_ACCUMULATES()
+        clip = layer.descriptor.cell_clip if isinstance(layer, QLstm) else layer.descriptor.clipping_thres_cell
+        if clip > 0:
+            yield CELL_CLIP_SWAPPED(name, clip=clip)
+        if not layer.descriptor.layer_norm_enabled:
+            yield BIASES_IGNORED()
+        if layer.input.offset:
+            yield INPUT_OFFSET(offset=layer.input.offset)
     elif layer.descriptor.activation_func == 0:
         yield NO_ACTIVATION()

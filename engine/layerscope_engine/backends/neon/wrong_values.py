@@ -10,7 +10,7 @@ from ..compute_library import pooling
 from ..compute_library.movement import order_of
 from ..compute_library.tensors import dims
 from ..loading.quantisation import copied, copies
-from ..rules import WARNS, Findings, Rule
+from ..rules import WRONG_VALUES, Findings, Rule
 from ..targets import Target
 from .books import warnings
 
@@ -25,7 +25,7 @@ FIFTH_DIMENSION = Rule(
     got="The input is {shape}, so most of the output is wrong.",
     advice="Merge neighbouring dimensions with a reshape.",
     source="CpuPermuteKernel.cpp, NEStridedSliceKernel.cpp",
-    effect=WARNS,
+    effect=WRONG_VALUES,
     subject="input",
 )
 GATHERS_UNFLATTENED = Rule(
@@ -34,7 +34,7 @@ GATHERS_UNFLATTENED = Rule(
     got="It picks from {shape} with coordinates of length {depth}, so the output is wrong.",
     advice="Reshape input0 to a matrix, and use Gather with flat indices.",
     source="NeonGatherNdWorkload.cpp",
-    effect=WARNS,
+    effect=WRONG_VALUES,
     subject="input0",
 )
 POOL_SKIPS_COLUMNS = Rule(
@@ -43,7 +43,7 @@ POOL_SKIPS_COLUMNS = Rule(
     got="It is {stride}, so most columns of the output are never written.",
     advice="Use NHWC.",
     source="CpuPool2dKernel.cpp",
-    effect=WARNS,
+    effect=WRONG_VALUES,
     subject="descriptor.stride_x",
 )
 POOL_PADS_STORED_ZERO = Rule(
@@ -52,7 +52,7 @@ POOL_PADS_STORED_ZERO = Rule(
     got="The input's offset is {offset}, so the borders of the output are shifted.",
     advice="Move the padding into a Pad layer.",
     source="CpuPool2dKernel.cpp",
-    effect=WARNS,
+    effect=WRONG_VALUES,
     subject="input",
 )
 POOL_WINDOW_IN_PADDING = Rule(
@@ -61,7 +61,7 @@ POOL_WINDOW_IN_PADDING = Rule(
     got="The window is {kernel} and the largest padding {padding}.",
     advice="Move the padding into a Pad layer.",
     source="CpuPool2dKernel.cpp",
-    effect=WARNS,
+    effect=WRONG_VALUES,
     subject="descriptor.pad_left",
 )
 SOFTMAX_SATURATES = Rule(
@@ -71,7 +71,7 @@ SOFTMAX_SATURATES = Rule(
     got="It is {step}, so low scores get too much probability.",
     advice="Use QAsymmU8 or float for this layer.",
     source="CpuSoftmaxKernel.cpp",
-    effect=WARNS,
+    effect=WRONG_VALUES,
     subject="input",
 )
 SUM_NEGATIVE_OFFSET = Rule(
@@ -81,9 +81,24 @@ SUM_NEGATIVE_OFFSET = Rule(
     got="The input is {shape} with offset {offset}, so some sums come out as -128.",
     advice="Use QAsymmU8 or float for this layer.",
     source="NEReductionOperationKernel.cpp",
-    effect=WARNS,
+    effect=WRONG_VALUES,
     subject="input",
 )
+POWER_OF_NEGATIVE = Rule(
+    "values.power.negative-base",
+    must="A power is computed through the logarithm of its base, so a negative base gives NaN or an arbitrary value.",
+    got="Nothing keeps this base from being negative.",
+    advice="Write a whole power, such as the cube in GELU, as multiplications.",
+    source="NEMath.inl",
+    effect=WRONG_VALUES,
+    subject="input0",
+)
+
+
+@warnings(layers.ElementwiseBinary)
+def power(layer: layers.ElementwiseBinary, target: Target) -> Findings:
+    if layer.descriptor.operation == "Power":
+        yield POWER_OF_NEGATIVE()
 
 
 warnings(layers.BatchToSpaceNd, layers.ChannelShuffle, layers.SpaceToDepth, layers.Tile)(copies)

@@ -8,7 +8,7 @@ from ...tensors import QASYMM8, S32, S64
 from ..compute_library import normalisation, reduction
 from ..compute_library.matching import ACTIVATIONS, IMAGE_LAYOUT, same_encoding
 from ..compute_library.tensors import is_empty
-from ..rules import WARNS, Findings, Rule
+from ..rules import WRONG_VALUES, Findings, Rule
 from ..targets import Target
 from .books import checks, dtype_in, warnings
 
@@ -26,14 +26,14 @@ REDUCES_FIRST_AXIS = replace(
     id="opencl.reduce.first-axis-only",
     got="No axis is listed and the input is {shape}, so the result is wrong.",
     source="ClReduceWorkload.cpp",
-    effect=WARNS,
+    effect=WRONG_VALUES,
 )
 IGNORES_METHOD = Rule(
     "opencl.normalization.ignores-method",
     must="The method should be LocalBrightness, which is computed whatever is asked for.",
     got="It is {method}.",
     source="ClNormalizationFloatWorkload.cpp",
-    effect=WARNS,
+    effect=WRONG_VALUES,
     subject="descriptor.norm_method_type",
 )
 

@@ -20,12 +20,12 @@ from ...layers.enums import (
     PoolingAlgorithm,
 )
 from ...tensors import F32, QSYMM16
-from ..rules import WARNS, Family, Findings
+from ..rules import WRONG_VALUES, Family, Findings
 from ..targets import Target
 from .books import warnings
 from .workloads import divides_by_zero, pools_nothing
 
-_rule = Family("reference.values", "RefNormalizationWorkload.cpp", WARNS)
+_rule = Family("reference.values", "RefNormalizationWorkload.cpp", WRONG_VALUES)
 
 LOCAL_CONTRAST = _rule(
     "local-contrast",

@@ -8,6 +8,7 @@ import numpy as np
 from ... import layers
 from ...layers.shapes import broadcast
 from ...tensors import BOOL, F32, S32, DataType, TensorInfo
+from ..operators import WRAPPING_CAST, wraps
 from .graph import Array, Fold, Value
 from .movement import raised
 
@@ -44,14 +45,16 @@ _KERNELS: dict[str, Fold] = {
 
 
 def cast(x: Value, dtype: DataType) -> Value:
-    """As in C: a fraction is dropped."""
+    """As in C: a fraction is dropped, and an integer wraps around."""
     if x.dtype is dtype:
         return x
     if dtype is BOOL:
         return binary("NotEqual", x, 0)
-    if dtype.is_quantised and x.dtype.is_float:
-        x = cast(x, S32)
-    return x.graph.layer(layers.Cast, x, fold=np.asarray, output=dtype)
+    whole = cast(x, S32) if dtype.is_quantised and x.dtype.is_float else x
+    made = x.graph.layer(layers.Cast, whole, fold=np.asarray, output=dtype)
+    if wraps(x.dtype, dtype) and made.name not in x.graph.constants:
+        x.graph.mark(WRAPPING_CAST)
+    return made
 
 
 def levelled(values: Sequence[Value]) -> list[Value]:

@@ -35,14 +35,17 @@ OPERAND_KEYS = words(
 )
 _CHANNEL_KEYS = words("key", ["scales", "channel_dim"])
 _OPERATION_KEYS = words("key", ["type", "inputs", "outputs"])
-_MODEL_KEYS = words("key", ["operands", "operations", "inputs", "outputs", "relaxed", "name"])
+_MODEL_KEYS = words("key", ["operands", "operations", "inputs", "outputs", "relaxed", "name", "format", "version"])
+_ABOUT_A_TEST = frozenset({"spec", "hal", "expect_failure", "multinomial_tolerance", "ignored"})
+"""What Android's conformance cases keep beside a model."""
 
 
 def _entries(given: object, keys: Vocabulary[str], *required: str) -> dict[str, Any]:
-    """The known entries that have a value. Others are ignored."""
+    """The entries that have a value."""
     if not isinstance(given, Mapping):
         raise LayerscopeError(f"Expected an object with {', '.join(required)}, not {brief(given)}.")
-    entries = {known: value for key, value in given.items() if (known := keys.get(key)) and value is not None}
+    named = {keys[key]: value for key, value in given.items() if key not in _ABOUT_A_TEST}
+    entries = {key: value for key, value in named.items() if value is not None}
     for key in required:
         if key not in entries:
             raise LayerscopeError(f"It lacks {key!r}.")

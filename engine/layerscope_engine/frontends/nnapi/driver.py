@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from ...backends import Backend, Finding, Target
-from ...backends.rules import CONVERTS, CRASHES, WARNS
+from ...backends.rules import CONVERTS, CRASHES
 from ...errors import LayerscopeError, ShapeError
 from ...layers import Constant, Input, Layer, Node
 from ...tensors import MAX_ARMNN_RANK, Shape, shape_text
@@ -246,7 +246,7 @@ class Driver(Lowering):
         reason = self.answers[-1].reason
         if reason is None:
             self.objections += [
-                Objection(f, self.index, kind, f.effect is not WARNS) for f in dict.fromkeys(self.found)
+                Objection(f, self.index, kind, not f.is_about_values) for f in dict.fromkeys(self.found)
             ]
         elif made is None:
             self.objections.append(Objection(reason, self.index, kind, fatal=False))

@@ -1,10 +1,10 @@
 """What Arm's NNAPI driver refuses, accepts and then cannot prepare, or gets wrong."""
 
-from ...backends.rules import FAILS_AT_LOAD, WARNS, Family
+from ...backends.rules import FAILS_AT_LOAD, WRONG_VALUES, Family
 
 _refuses = Family("nnapi", "Converter.cpp")
 _fails = Family("nnapi.prepare", "Converter.cpp", FAILS_AT_LOAD)
-_warns = Family("nnapi.values", "Converter.cpp", WARNS)
+_wrong = Family("nnapi.values", "Converter.cpp", WRONG_VALUES)
 
 _UTILITIES, _WALK, _HAL = "ConversionUtils.cpp", "ModelToINetworkTransformer.cpp", "ConversionUtils_1_2.hpp"
 _DECLARE = "Declare every dimension of it."
@@ -146,27 +146,27 @@ STATES_LEFT_UNMADE = _fails(
     source=_HAL,
 )
 
-IGNORED = _warns(
+IGNORED = _wrong(
     "ignored",
     "The driver reads the {subject} only from a constant, and otherwise goes on without it.",
     "{operand} is a {lifetime}.",
     advice="Give it its value when the model is built.",
     source=_UTILITIES,
 )
-CLIP_NOT_READ = _warns(
+CLIP_NOT_READ = _wrong(
     "clip-not-read",
     "The driver never reads the clips of QUANTIZED_LSTM: the layer gets undefined ones.",
     "The {subject} is {value}.",
     source="ConversionUtils.hpp",
 )
-DEQUANTISED_WRONGLY = _warns(
+DEQUANTISED_WRONGLY = _wrong(
     "dequantised-lstm-weights",
     "The driver dequantises an LSTM's weights itself, and writes every value over the first.",
     "Some come from a DEQUANTIZE.",
     advice="Store the weights as floats.",
     source=_UTILITIES,
 )
-LEFT_TRANSPOSED = _warns(
+LEFT_TRANSPOSED = _wrong(
     "concatenation-transposed",
     "The driver transposes to join along this axis, and transposes back only an output that is declared in full.",
     "{operand} is declared as {shape}.",

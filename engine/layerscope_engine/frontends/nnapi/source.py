@@ -7,6 +7,7 @@ from typing import Any
 from ...errors import LayerscopeError, Vocabulary
 from ...layers import Model
 from ...tensors import Shape, shape_text
+from ..open_inputs import resizing_text
 from ..source import Network, RouteOptions, Source
 from .document import MAX_ELEMENTS, from_document
 from .driver import convert
@@ -33,7 +34,11 @@ class NnapiSource(Source):
         return replace(network, notes=(_RELAXED,) * self.graph.relaxed)
 
     def reshaped(self, model: Model, shapes: Mapping[str, Shape]) -> Model:
-        return lower(resized(self.graph, shapes))
+        graph = resized(self.graph, shapes)
+        is_same = all(
+            new.dimensions == old.dimensions for new, old in zip(graph.operands, self.graph.operands, strict=True)
+        )
+        return model if is_same else replace(lower(graph), changes=(*model.changes, resizing_text(shapes)))
 
 
 def resized(graph: Graph, shapes: Mapping[str, Shape]) -> Graph:
@@ -73,5 +78,5 @@ def lower(graph: Graph) -> Model:
 
 
 def read(document: Mapping[str, Any], shapes: Mapping[str, Shape] | None = None) -> Model:
-    graph = from_document(document)
-    return lower(resized(graph, shapes) if shapes else graph)
+    model = lower(graph := from_document(document))
+    return NnapiSource(graph).reshaped(model, shapes) if shapes else model

@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError, Message  # type: ignore[import-
 from onnx import GraphProto, ModelProto, NodeProto, OperatorSetIdProto, TensorProto, TypeProto
 
 from ...errors import LayerscopeError, brief
-from ...files import PathLike, checked_path
+from ...files import PathLike, checked_path, name_of
 from ..open_inputs import Declared
 from .weights import Stored, densified, external_buffer, stored, type_name
 
@@ -93,7 +93,7 @@ def read_document(path: PathLike) -> Document:
             tensor.data_location = TensorProto.DEFAULT
     if not proto.graph.output:
         raise LayerscopeError(f"{file} has no outputs.")
-    return Document(file.name, folder, proto, dense | initialisers_of(proto.graph, folder))
+    return Document(name_of(file), folder, proto, dense | initialisers_of(proto.graph, folder))
 
 
 def subgraphs(node: NodeProto) -> list[GraphProto]:

@@ -7,7 +7,7 @@ from typing import Any
 from onnx import NodeProto, TypeProto
 
 from ...backends import Finding
-from ...backends.rules import WARNS, Rule
+from ...backends.rules import Rule
 from ...errors import LayerscopeError
 from ...layers import Layer, ModelBuilder
 from ...tensors import F32, S32, Shape, TensorInfo
@@ -23,6 +23,7 @@ from .weights import External, Stored, type_name, type_number
 
 _TYPES = {"FLOAT": F32, "INT32": S32, "INT64": S32}
 _SHAPE_THEIR_OUTPUT = ("Constant", "Flatten", "Unsqueeze")
+_ACTIVATIONS = ("Relu", "Sigmoid", "Tanh", "LeakyRelu", "Clip")
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +45,8 @@ class Known:
     stored: Stored | None = None
     has_layer: bool = True
     """False for an initialiser that no Constant layer has been made of."""
+    flattened: bool = False
+    """Whether a Gemm has read it as its bias. The parser then takes it for a vector, though its layer stays a row."""
 
 
 class Parser:
@@ -62,6 +65,8 @@ class Parser:
         self.unconnected: list[tuple[str, int | None, str]] = []
         self.index: int | None = None
         self.node = NodeProto()
+        self.later: Set[str] = set()
+        """The current operator's inputs whose makers the file lists after it."""
 
     def note(self, rule: Rule, subject: str = "", /, **values: object) -> None:
         self._object(self.refusal(rule, subject, **values).finding)
@@ -70,10 +75,12 @@ class Parser:
         return Refused(rule(subject, operator=self.node.op_type, **values))
 
     def _object(self, finding: Finding) -> None:
-        self.objections.append(Objection(finding, self.index, self.node.op_type, fatal=finding.effect is not WARNS))
+        self.objections.append(Objection(finding, self.index, self.node.op_type, fatal=not finding.is_about_values))
 
     def info(self, name: str) -> TensorInfo:
-        return self.builder.tensors[self.known[name].value]
+        known = self.known[name]
+        info = self.builder.tensors[known.value]
+        return info.replace(shape=(info.size,)) if known.flattened else info
 
     def _meant(self, name: str) -> TensorInfo:
         info = narrow(self.meant.infos.get(name) or TensorInfo(None))
@@ -93,6 +100,9 @@ class Parser:
 
     def operand(self, name: str) -> str:
         """A tensor that arrives over a connection."""
+        keeps_shape = self.node.op_type in _ACTIVATIONS and self.fixed_shape(self.node.output[0]) is not None
+        if self.known[name].flattened and self.known[name].has_layer and not keeps_shape:
+            raise self.refusal(rules.FLATTENED_BIAS, name)
         self.unconnected.append((name, self.index, self.node.op_type))
         return self.known[name].value
 
@@ -156,8 +166,8 @@ class Parser:
             value = self.builder.constant(name, narrow(stored.info), stored.weights)
             self.known[name] = Known(value, stored.type, stored, has_layer=False)
 
-    def _read(self, later: Set[str]) -> None:
-        node = self.node
+    def _read(self) -> None:
+        node, later = self.node, self.later
         if node.op_type not in READERS:
             raise self.refusal(
                 rules.OPERATOR_WITHOUT_LAYER if self.index in self.meant.without_layers else rules.OPERATOR
@@ -201,8 +211,9 @@ class Parser:
             self.index, self.node = index, self.nodes[index]
             self.builder.begin(self.node.name or next(iter(self.node.output), ""), index, self.node.op_type)
             marks = len(self.builder.nodes), len(self.unconnected)
+            self.later = {name for name in self.node.input if makers.get(name, -1) > index}
             try:
-                self._read({name for name in self.node.input if makers.get(name, -1) > index})
+                self._read()
             except Refused as error:
                 del self.builder.nodes[marks[0] :], self.unconnected[marks[1] :]
                 self._object(error.finding)

@@ -188,6 +188,8 @@ def gemm(p: "Parser") -> None:
         transpose_weight_matrix=bool(given.get("transB")),
         constant_weights=True,
     )
+    if rows:
+        p.known[bias[0]].flattened = True
 
 
 def _image(p: "Parser", name: str) -> Shape:
@@ -318,7 +320,7 @@ def reshape(p: "Parser") -> None:
     p.check_types([x])
     p.check_types([target], "INT64")
     shape, info, count = p.fixed_shape(name), p.info(x), p.info(target).size
-    if not p.known[target].stored:
+    if not p.known[target].stored or target in p.later:
         if p.info(target).rank > 1 or count > 2:
             raise p.refusal(rules.RESHAPE_COMPUTED, shape=p.meant.infos[name].shape)
         if name not in p.declared and not p.known[x].stored:

@@ -1,11 +1,11 @@
 """What Arm NN's ONNX parser refuses, aborts on or gets wrong."""
 
-from ...backends.rules import CRASHES, FAILS_AT_LOAD, WARNS, Family
+from ...backends.rules import CRASHES, FAILS_AT_LOAD, WRONG_VALUES, Family
 
 _refuses = Family("onnx", "OnnxParser.cpp")
 _aborts = Family("onnx", "OnnxParser.cpp", CRASHES)
 _fails = Family("onnx", "OnnxParser.cpp", FAILS_AT_LOAD)
-_warns = Family("onnx.values", "OnnxParser.cpp", WARNS)
+_wrong = Family("onnx.values", "OnnxParser.cpp", WRONG_VALUES)
 
 _SIMPLIFY = "Export with static shapes and fold the constants into initialisers, with onnxsim for example."
 _INFER = "Export with static shapes, and save the model after onnx.shape_inference.infer_shapes."
@@ -142,45 +142,51 @@ RESHAPE_COMPUTED = _refuses(
 )
 MISFIT = _fails("misfit", "The layer must fit its tensors as the parser reads them.", "{cause}", advice=_INFER)
 
-IGNORED = _warns(
+IGNORED = _wrong(
     "ignored-attribute",
     "The parser ignores {subject} of {operator}.",
     "The model gives it {value}.",
     advice="Convert the model to .tflite, or export it without.",
 )
-CLIP_NAMES = _warns(
+CLIP_NAMES = _wrong(
     "clip-names",
     "The parser takes the names of a Clip's inputs for its bounds.",
     "It clips to {low} and {high}.",
     advice="Export with opset 10 or lower, where the bounds are attributes.",
 )
-SWAPPED = _warns(
+SWAPPED = _wrong(
     "swapped-factors",
     "The parser takes a MatMul's constant for the right-hand factor.",
     "{subject} is on the left.",
     advice="Transpose the product at export.",
 )
-OTHER_SHAPE = _warns(
+OTHER_SHAPE = _wrong(
     "other-shape",
     "The parser works out some shapes differently from ONNX.",
     "It makes {subject} {shape}, where the model means {meant}.",
     advice=_INFER,
 )
-FLAT_TANH = _warns(
+FLAT_TANH = _wrong(
     "flat-tanh",
     "The parser gives a Tanh a gain of 0.",
     "Every value of its output is 0.",
     advice="Convert the model to .tflite.",
 )
-NEGATIVE_INDEX = _warns(
+NEGATIVE_INDEX = _wrong(
     "negative-index",
     "The parser passes a Gather's negative indices on as they are, and only CpuRef counts them from the end.",
     "{subject} has some.",
     advice="Export indices that count from the start.",
 )
-DEEP_NORM = _warns(
+DEEP_NORM = _wrong(
     "five-dimensions",
     "The parser passes a BatchNormalization on in any rank, but it is computed over four dimensions only.",
     "Its input is {shape}.",
     advice="Fold it into the weights before it at export.",
+)
+FLATTENED_BIAS = _refuses(
+    "shared-bias",
+    "A Constant that is a Gemm's bias must have no later reader: the parser then takes that row for a vector.",
+    "{operator} reads {subject} too.",
+    advice="Give the Gemm a bias of its own, or one with a single dimension.",
 )

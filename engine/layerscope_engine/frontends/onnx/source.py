@@ -8,6 +8,7 @@ from ...layers import Model, StandIn
 from ...tensors import Shape
 from ..arrays import Value
 from ..arrays.source import ArraySource
+from ..open_inputs import resizing_text
 from ..source import Network, RouteOptions
 from .document import Document, read_document
 from .inputs import settle
@@ -44,7 +45,8 @@ def lower(document: Document, shapes: Mapping[str, Shape]) -> Model:
         resized=lowering.inputs.resized,
     )
     notes = [*graph.notes, *["Doubles are judged and computed as Float32."] * ("DOUBLE" in lowering.types.values())]
-    return replace(model, source=OnnxSource(graph.obstacles, tuple(dict.fromkeys(notes)), document, shapes, meant))
+    source = OnnxSource(graph.obstacles, tuple(dict.fromkeys(notes)), document, shapes, meant)
+    return replace(model, source=source, changes=(resizing_text(shapes),) if meant.resized else ())
 
 
 def read(path: PathLike, shapes: Mapping[str, Shape] | None = None) -> Model:

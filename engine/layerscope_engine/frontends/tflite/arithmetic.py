@@ -10,7 +10,7 @@ from ... import layers
 from ...errors import LayerscopeError, ShapeError
 from ...layers import NHWC
 from ...tensors import S32, shape_text
-from ..operators import POOLS, as_rows, multiply_rows, padded_window, reduced_axes, window
+from ..operators import POOLS, WRAPPING_CAST, as_rows, multiply_rows, padded_window, reduced_axes, window, wraps
 from .lowering import Lowering, shared
 
 
@@ -153,3 +153,11 @@ def detection_post_process(op: Lowering, per_class: int = 100) -> Sequence[str]:
     sources = {slot.name: op.value(n) for n, slot in enumerate(kind.source_slots)}
     results = {slot.name: op.result(n, shapes[n]) for n, slot in enumerate(kind.result_slots)}
     return op.add_all(kind, sources, descriptor=d, **results)
+
+
+@shared("CAST")
+def cast(op: Lowering) -> str:
+    made = op.add(layers.Cast, op.value(0))
+    if wraps(op.info(0).dtype, op.result().dtype):
+        op.builder.mark(WRAPPING_CAST)
+    return made

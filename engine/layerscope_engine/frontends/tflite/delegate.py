@@ -7,8 +7,10 @@ from ...errors import LayerscopeError
 from ...layers import Layer, Node
 from ...tensors import MAX_ARMNN_RANK, QS8, Shape, TensorInfo
 from ..lowering import Handler
+from ..source import Objection
 from . import recurrent, rules
 from .drift import note_drift
+from .dynamic import dynamic_operators
 from .lowering import DATA_TYPES, shared
 from .meaning import Meaning
 from .records import File
@@ -34,6 +36,9 @@ class Delegate(Route):
         meaning = Meaning(file.subgraphs[0])
         meaning.model("")
         super().__init__(settled(meaning))
+        for index in dynamic_operators(file):
+            kind = self.graph.operators[index].kind
+            self.objections.append(Objection(rules.DELEGATE_DECLINED(operator=kind), index, kind))
 
     def handler(self) -> Handler | None:
         if self.operator.type == "UNIDIRECTIONAL_SEQUENCE_LSTM":

@@ -9,7 +9,7 @@ from ...backends import Finding
 from ...backends.loading.inference import OWN_WAY
 from ...errors import LayerscopeError, ShapeError
 from ...layers import Layer, Node
-from ...tensors import F32, MAX_ARMNN_RANK, QUANTISED_8, S32, S64, Shape, TensorInfo
+from ...tensors import F32, MAX_ARMNN_RANK, QUANTISED_8, S32, S64, Shape, TensorInfo, shape_text
 from ..lowering import Handler, Handlers
 from ..operators import BINARY, COMPARISONS, REDUCTIONS, UNARY
 from ..source import Objection, RouteOptions
@@ -214,14 +214,31 @@ class Parser(Route):
         note_drift(self, nodes)
 
     def check_outputs(self) -> None:
-        """An application gets each output's size from the file, whatever the parser worked out."""
+        """An application gets each output's size from the file or from a detector, whatever the parser worked out."""
         makers = {value: node for node in self.builder.nodes for value in node.outputs}
+        detectors = [node for node in self.builder.nodes if isinstance(node.layer, layers.DetectionPostProcess)]
+        if detectors:
+            self._check_detection_outputs(detectors)
+            return
         for index in self.graph.outputs:
             maker, declared = makers.get(value := self.values[index]), self.describe(index)
             made = self.builder.tensors[value]
-            if maker and made.size != declared.size and not isinstance(maker.layer, layers.DetectionPostProcess):
+            if maker and made.size != declared.size:
                 finding = rules.OUTPUT_SIZE(self.tensor_name(index), made=made.shape, declared=declared.shape)
                 self.objections.append(Objection(finding, maker.operator, maker.operator_type))
+
+    def _check_detection_outputs(self, detectors: Sequence[Node]) -> None:
+        listed = [info for node in detectors for info in node.layer.results]
+        for position, index in enumerate(self.graph.outputs):
+            made = self.builder.tensors[self.values[index]]
+            if position >= len(listed):
+                taken = "the parser reads past the list's end"
+            elif listed[position].size != made.size:
+                taken = f"the parser takes it for {shape_text(listed[position].shape)}"
+            else:
+                continue
+            finding = rules.DETECTION_OUTPUTS(self.tensor_name(index), position=position, made=made.shape, taken=taken)
+            self.objections.append(Objection(finding, detectors[0].operator, detectors[0].operator_type))
 
     def _check_valueless(self, slot: str, tensor: Tensor) -> None:
         """Only an LSTM's state is made up, as zeros."""

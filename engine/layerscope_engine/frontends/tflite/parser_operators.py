@@ -13,6 +13,9 @@ from .weights import values_of
 
 Made = str | Sequence[str]
 
+_LARGEST_CACHED_ALLOCATION = 1032
+"""glibc hands a freed block of up to this size straight back, so the zeros in it survive."""
+
 
 @own("FULLY_CONNECTED")
 def fully_connected(op: Parser) -> Made:
@@ -227,5 +230,5 @@ def _note_freed_memory(op: Parser) -> None:
         op.note(rules.LSTM_FREED, what="the weights that it converts to float", cause="This LSTM's are quantised.")
     elif made_up and given.dtype.is_quantised:
         op.note(rules.LSTM_FREED, what=zeros, cause="In an integer state that shows.")
-    elif made_up and min(made_up) <= SMALLEST_ALLOCATION:
-        op.note(rules.LSTM_FREED, what=zeros, cause=f"In a state of {min(made_up)} bytes that shows.")
+    elif harmed := [size for size in made_up if not SMALLEST_ALLOCATION < size <= _LARGEST_CACHED_ALLOCATION]:
+        op.note(rules.LSTM_FREED, what=zeros, cause=f"In a state of {harmed[0]:,} bytes that shows.")

@@ -10,6 +10,7 @@ from ...errors import LayerscopeError, Vocabulary
 from ...tensors import Shape, shape_text
 from ...tensors.values import MAX_ELEMENTS
 from .meaning import Meaning
+from .pins import check_pins
 from .records import Buffer, File, Subgraph, Tensor
 
 
@@ -63,4 +64,6 @@ def resized(file: File, shapes: Mapping[str, Shape]) -> File:
     for name, info in meaning.model("").tensors.items():
         if info.size > MAX_ELEMENTS or max(info.shape, default=0) >= 1 << 31:
             raise LayerscopeError(f"{name} would be {shape_text(info.shape)}, which is too large.", "shapes")
-    return replace(file, subgraphs=(settled(meaning), *file.subgraphs[1:]))
+    graph = settled(meaning)
+    check_pins(file, graph)
+    return replace(file, subgraphs=(graph, *file.subgraphs[1:]))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...backends import Finding
-from ...backends.rules import WARNS, Rule
+from ...backends.rules import Rule
 from ...errors import LayerscopeError
 from ...layers import Constant, Node
 from ...tensors import TensorInfo
@@ -84,7 +84,7 @@ class Route(Lowering):
     def lowered(self) -> Sequence[str]:
         self.found = []
         made = self._attempt()
-        refusals = [finding for finding in self.found if finding.effect is not WARNS]
+        refusals = [finding for finding in self.found if not finding.is_about_values]
         self.objections += [
             Objection(finding, self.index, self.operator.kind, fatal=bool(refusals) and not self.has_host)
             for finding in refusals or self.found
@@ -111,7 +111,7 @@ class Route(Lowering):
         def checked(op: Route) -> str | Sequence[str]:
             made = handler(op)
             self.check_layers(self.builder.nodes[first:])
-            if refusals := [finding for finding in self.found if finding.effect is not WARNS]:
+            if refusals := [finding for finding in self.found if not finding.is_about_values]:
                 raise Refused(refusals[0])
             return made
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ...backends.rules import CRASHES, FAILS_AT_LOAD, REFUSES, WARNS, Effect, Rule
+from ...backends.rules import CRASHES, FAILS_AT_LOAD, REFUSES, WRONG_VALUES, Effect, Rule
 
 _STATIC = "Export with static shapes, batch included, so that the converter folds the shape arithmetic."
 
@@ -12,7 +12,7 @@ def _parser(name: str, must: str, got: str, advice: str = "", effect: Effect = R
 
 
 def _values(name: str, must: str, got: str, advice: str, source: str = "TfLiteParser.cpp") -> Rule:
-    return Rule(f"tflite.values.{name}", must, got, source, WARNS, advice)
+    return Rule(f"tflite.values.{name}", must, got, source, WRONG_VALUES, advice)
 
 
 def _delegate(name: str, must: str, got: str, advice: str = "", source: str = "armnn_delegate.cpp") -> Rule:
@@ -187,6 +187,14 @@ OUTPUT_SIZE = _parser(
     _STATIC,
     FAILS_AT_LOAD,
 )
+DETECTION_OUTPUTS = _parser(
+    "run.detection-outputs",
+    "To run, a model with DetectionPostProcess must give out just its boxes, classes, scores and count, in that order: "
+    "the parser takes the shapes of all outputs from that list, by position.",
+    "Output {position} is {made}, and {taken}.",
+    "List the model's outputs in that order, and no others.",
+    FAILS_AT_LOAD,
+)
 MALFORMED = _parser("malformed", "The inputs and options of {operator} must fit each other.", "{cause}")
 
 RESIZE_OPTION = _values(
@@ -306,8 +314,14 @@ DELEGATE_SHAPE = _delegate(
 DELEGATE_DYNAMIC = _delegate(
     "dynamic",
     "The delegate needs the {subject} of {operator} to be a constant.",
-    "It is computed. If LiteRT cannot work it out before the first run, it declines the delegate for the whole model.",
+    "It is computed.",
     _STATIC,
     "ClassicDelegateUtils.hpp",
 )
 DELEGATE_FORM = _delegate("form", "The delegate takes {operator} only in some forms.", "{cause}")
+DELEGATE_DECLINED = _delegate(
+    "declined",
+    "LiteRT declines the delegate for the whole model if the shape of any tensor is only known in a run.",
+    "That of an output of {operator} is.",
+    _STATIC + " Unroll loops, and move steps whose size depends on the data out of the model.",
+)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from ...collector import without_collections
-from ...files import PathLike
+from ...files import PathLike, name_of
 from ...layers import Model
 from ...tensors import Shape, shape_text
+from ..open_inputs import resizing_text
 from ..source import Network, RouteOptions, Source
 from .delegate import Delegate
 from .meaning import Meaning
@@ -40,7 +40,13 @@ class TfLiteSource(Source):
             yield f"Only the first of the file's {len(others) + 1} subgraphs is planned."
 
     def reshaped(self, model: Model, shapes: Mapping[str, Shape]) -> Model:
-        return lower(resized(self.file, shapes), model.name)
+        file = resized(self.file, shapes)
+        is_same = _declared_shapes(file) == _declared_shapes(self.file)
+        return model if is_same else replace(lower(file, model.name), changes=(*model.changes, resizing_text(shapes)))
+
+
+def _declared_shapes(file: File) -> list[tuple[Shape, bool]]:
+    return [(tensor.shape, -1 in tensor.shape_signature) for tensor in file.subgraphs[0].tensors]
 
 
 def lower(file: File, name: str = "model") -> Model:
@@ -52,4 +58,5 @@ def lower(file: File, name: str = "model") -> Model:
 @without_collections()
 def read(path: PathLike, shapes: Mapping[str, Shape] | None = None) -> Model:
     file = read_file(path)
-    return lower(resized(file, shapes) if shapes else file, Path(path).name)
+    model = lower(file, name_of(path))
+    return TfLiteSource(file).reshaped(model, shapes) if shapes else model

@@ -1,18 +1,18 @@
 """Records to the bytes of a .tflite file."""
 
-import contextlib
 import io
 import struct
 import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
-from pathlib import Path
 from typing import Any
 
 import flatbuffers
 
+from ... import writing
 from ...errors import LayerscopeError, brief
-from ...files import PathLike, replacing
+from ...file_kinds import Kind
+from ...files import PathLike
 from . import schema
 from .records import Buffer, File, Operator, Origin, Subgraph, Tensor
 
@@ -33,17 +33,17 @@ def to_bytes(file: File) -> bytes:
     builder = flatbuffers.Builder(1024)
     builder.Finish(_encode(builder, "Model", _Tables().model(file)), schema.IDENTIFIER)
     data = bytes(builder.Output())
-    return _with_attachments(data, file.origin) if file.origin and file.metadata else data
+    return _with_attachments(data, file.origin) if file.origin else data
 
 
-def write_file(file: File, path: PathLike) -> None:
-    """Never over the file that the records came from, under any of its names."""
-    with contextlib.suppress(OSError):
-        if file.origin and file.origin.path.samefile(Path(path).expanduser()):
-            raise LayerscopeError(f"{path} is the original, which is never written over. Choose another name.")
-    data = to_bytes(file)
-    with replacing(path) as scratch:
-        scratch.write_bytes(data)
+def write_file(file: File, path: PathLike, *, unchanged: bool = False) -> None:
+    """Never over the file that the records came from. One that is `unchanged` and has newer fields is copied."""
+    if unchanged and file.newer and file.origin:
+        with file.origin.open() as stream:
+            data = stream.read()
+    else:
+        data = to_bytes(file)
+    writing.write_file(path, data, Kind.TFLITE, inputs=[file.origin.path] if file.origin else [])
 
 
 def _with_attachments(data: bytes, origin: Origin) -> bytes:

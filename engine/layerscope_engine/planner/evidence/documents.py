@@ -9,6 +9,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from ...errors import LayerscopeError, brief
+
 _HEADER = re.compile(r'"ArmNN"\s*:\s*\{')
 _TOKEN = re.compile(
     r"""(?: (?P<number> -?\d+(?:\.\d+)?(?:[eE][-+]?\d+)? )
@@ -81,8 +83,15 @@ def _line_tokens(line: str) -> list[re.Match[str]]:
     tokens = _tokens(line)
     if tokens and tokens[-1].end() == len(line):
         return tokens
+    if "\t" in line and (indented := _line_tokens(line.rpartition("\t")[2])):  # A prefix that was not recognised.
+        return indented
     name = _UNESCAPED_KEY.fullmatch(line)
     return _tokens('"' + name["key"].replace('"', "'") + '": {') if name else []
+
+
+def _is_broken(line: str, following: str) -> bool:
+    """Whether a line of the profile goes on in the next."""
+    return line.startswith('"') and bool(_line_tokens(f"{line} {following}"))
 
 
 def _take(token: re.Match[str], stack: list[Entry]) -> None:
@@ -111,6 +120,11 @@ def documents_in(lines: Sequence[str]) -> Iterator[Document]:
             stack, tokens = [root], _tokens(line[header.end() :].lstrip())
         elif stack and (line != "{" or stack[-1].label == "Graph"):  # Elsewhere a bare brace starts the next document.
             tokens = _line_tokens(line)
+            if not tokens and number < len(lines) and _is_broken(line, lines[number]):
+                raise LayerscopeError(
+                    f"The profile's line {brief(line)} is broken off: the log was wrapped at a fixed width. "
+                    "Redirect the program's output to a file, rather than copying it from a terminal."
+                )
         else:
             continue
         for token in tokens:

@@ -52,7 +52,7 @@ _ASKED_BY_HOST = re.compile(
 _BARE_REASON = re.compile(r"\bin \w+ \S+\.(?:cpp|h):\d+: ")
 _COMPLAINT = re.compile(
     r"\b(?:warning|error|fatal)\b ?:|not supported|unsupported|only supports|\bfailed to\b|an error occurred|what\(\)"
-    r"|segmentation fault|^aborted|assertion .* failed|at function \w+ \[",
+    r"|\bexception\b|segmentation fault|\baborted\b|assertion .* failed|at function \w+ \[",
     re.IGNORECASE,
 )
 _SEVERITY = re.compile(r"^(?:(?:warning|error|fatal|what\(\)) ?: *)+", re.IGNORECASE)

@@ -1,12 +1,14 @@
 """Rewrites of data types, quantisation and what a layer declares about its tensors."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from ... import layers
 from ...layers import Layer
 from ...layers.weighted import Weighted
 from ...tensors import F16, F32, QASYMM8, QS8, QSYMM8, QSYMM16, QU8, S32, S64, UNKNOWN, DataType, TensorInfo
+from ..values import CAST_SATURATES
 from .deviation import EXACT, STORED_VALUES, Deviation, provided, rounding, unbounded
 from .weights import is_scaled
 from .wiring import Change, Step, Wiring, rewrite, same_encoding, with_encoding
@@ -149,7 +151,7 @@ def _stays_within_input(layer: Layer) -> bool:
     return (
         layer.family == "movement"
         or isinstance(layer, layers.Resize | layers.Mean)
-        or layer.kind.startswith(("Space", "Batch" + "To"))
+        or layer.kind.startswith(("Space", "BatchTo"))
     )
 
 
@@ -197,6 +199,12 @@ def through_float32(w: Wiring, layer: layers.Cast | layers.Quantize | layers.Deq
     if F32 in (source, result):
         return None
     if isinstance(layer, layers.Cast):
+        if any(finding.rule is CAST_SATURATES for finding in w.findings):
+            return None  # A detour would only hide that.
+        if source in (S32, S64):
+            change = replace(
+                change, deviation=provided("This holds for integers up to 16,777,216 that fit the output.")
+            )
         wide = w.add(layers.Cast, "input", output=layer.input.with_dtype(F32).replace(constant=False))
         return w.done(w.add(layers.Cast, wide, output=layer.output), change)
     return w.done(w.convert("input", _FLOAT), change)

@@ -22,12 +22,12 @@ from .deviation import EXACT, provided
 from .layer_fixes import Fix, worded
 from .nodes import NodeEditor
 from .search import Search, Solution, joined
-from .tflite import RESTRUCTURINGS, Editor
+from .tflite import RESTRUCTURINGS, SIZE_BOUND, Editor
 from .wiring import Change
 
 NOT_WRITABLE = Rule("fixes.no-operator", "A .tflite file must be able to hold the layer.", "{cause}", "schema.fbs")
 
-_GRAVITY = {Severity.FALLS_BACK: 1, Severity.WARNS: 2, Severity.FAILS_TO_RUN: 3, Severity.FAILS: 4}
+_GRAVITY = {Severity.FALLS_BACK: 1, Severity.WRONG_VALUES: 2, Severity.FAILS_TO_RUN: 3, Severity.FAILS: 4}
 _SIZED = (layers.Reshape, layers.Slice, layers.StridedSlice, layers.Tile, layers.TransposeConvolution2d)
 """Their operators state the batch size."""
 _DAMAGE = (LayerscopeError, LookupError, ValueError, TypeError, ArithmeticError)
@@ -70,6 +70,8 @@ def _edited(model: Model, edits: Iterable[Edit] = ()) -> Editor | NodeEditor:
     editor = Editor(model.source.file, model.name) if isinstance(model.source, TfLiteSource) else NodeEditor(model)
     for edit in sorted(edits, key=lambda edit: RESTRUCTURINGS.index(edit) if edit in RESTRUCTURINGS else -1):
         edit(editor)
+        if edit in SIZE_BOUND and isinstance(editor, Editor):
+            editor.pinned.update(editor.graph.inputs)
     return editor
 
 
@@ -100,7 +102,7 @@ def _worst(troubles: Troubles, number: int | None) -> int:
 class _Finder:
     def __init__(self, model: Model, before: PlanRecord) -> None:
         self.model, self.editor = model, _edited(model)
-        self.plan: Callable[[Model], PlanRecord] = functools.partial(plan, **before.settings)
+        self.plan: Callable[[Model], PlanRecord] = functools.partial(plan, options=before.options)
         self.advice = {
             operator: reason.finding.advice
             for problem in reversed(before.problems)
@@ -222,7 +224,7 @@ class _Finder:
         if better and len(better) < len(group):
             return self._confirmed(better)
         failed = any(_worst(self.troubles, n) == _GRAVITY[Severity.FAILS] for n in group)
-        floor = _GRAVITY[Severity.WARNS] if failed else 0  # A failure can hide lesser troubles of what follows it.
+        floor = _GRAVITY[Severity.WRONG_VALUES] if failed else 0  # A failure can hide lesser troubles after it.
         return {} if any(_worst(after, n) > max(_worst(self.troubles, n), floor) for n in after) else better
 
 
@@ -253,4 +255,5 @@ def apply_fixes(model: Model, fixes: Iterable[ModelFix]) -> Model:
     if isinstance(editor, NodeEditor):
         advice = (*editor.source.at_export, *(f"{fix.where}: {fix.at_export}" for fix in chosen))
         editor.source = replace(editor.source, at_export=advice)
-    return editor.result()[0]
+    made = (f"{fix.where}: {fix.description}" for fix in chosen if fix.applies)
+    return replace(editor.result()[0], changes=(*model.changes, *made))

@@ -21,7 +21,7 @@ Judge = Callable[[Layer], Sequence[Finding]]
 def objections(backend: Backend, target: Target | str, layer: Layer) -> Sequence[Finding]:
     """Why the backend does not run the layer, or may run it wrongly."""
     verdict = support(layer, backend, target)
-    return verdict.warnings if verdict.runs else verdict.reasons
+    return verdict.warnings if verdict.loads else verdict.reasons
 
 
 @dataclass(frozen=True, slots=True)

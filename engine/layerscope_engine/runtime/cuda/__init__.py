@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence, Set
 from dataclasses import replace
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -12,6 +11,7 @@ from ...layers import Model, Node
 from ..kernels import Kernel
 from ..memory import check_fits
 from ..program import Program, RunOptions, Step
+from ..torch_state import CUDA_PRECISION, float32_precision
 from ..tuned.compiler import compile_for
 from ..tuned.machine import Machine
 
@@ -47,24 +47,10 @@ def _in_stated_precision(step: Step, options: RunOptions) -> Step:
 
 
 def with_precision(function: Kernel, precision: str) -> Kernel:
-    """The function with torch's float32 precision set for each call. The settings are global, so they are put back.
-
-    A setting that the user has not made follows its parent's, and reads as that: writing it back would pin it. So they
-    are visited from the root down, and only one that still differs, and hence was made on purpose, is touched.
-    """
-    backends: Any = torch.backends
-    settings = (backends, backends.cudnn, backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn)
+    """The function with CUDA's float32 precision set to "ieee" or "tf32" for each call."""
 
     def call(*inputs: Tensor) -> Tensor | Sequence[Tensor]:
-        changed = []
-        try:
-            for setting in settings:
-                if (before := setting.fp32_precision) != precision:
-                    changed.append((setting, before))
-                    setting.fp32_precision = precision
+        with float32_precision(CUDA_PRECISION, precision):
             return function(*inputs)
-        finally:
-            for setting, before in reversed(changed):
-                setting.fp32_precision = before
 
     return call

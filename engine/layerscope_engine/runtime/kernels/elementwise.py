@@ -8,8 +8,8 @@ from torch import Tensor
 
 from ... import layers
 from ...layers.elementwise import OLDER_BINARY
-from .registry import kernel
-from .storage import in_float, in_float_or_integers, quantise, shaped
+from .registry import kernel, operation
+from .storage import TORCH_TYPES, in_float, in_float_or_integers, quantise, shaped
 
 ACTIVATIONS: dict[str, Callable[[Tensor, float, float], Tensor]] = {
     "Sigmoid": lambda x, a, b: x.sigmoid(),
@@ -96,6 +96,11 @@ def cast(layer: layers.Cast, x: Tensor) -> Tensor:
     """Scales and offsets are ignored. A quantised type rounds and saturates."""
     wide = x.float() if x.dtype is torch.float16 else x
     return shaped(quantise(wide, layer.output.with_dtype(layer.output.dtype)), layer.output)
+
+
+@operation("wrapping_cast")
+def wrapping_cast(layer: layers.Cast, x: Tensor) -> Tensor:
+    return shaped(x.to(TORCH_TYPES[layer.output.dtype]), layer.output)
 
 
 @kernel(layers.ElementwiseBinary, layers.Comparison, layers.LogicalBinary)

@@ -36,8 +36,8 @@ def test_the_real_armnn_answers_so_today():
 @pytest.mark.parametrize("name", CASES)
 def test_each_case_shows_what_its_name_says(name):
     plan = ls.plan(lower(CASES[name]()), target="armv8.0")
-    shown = "drifts" if plan.warnings else "reads"
-    assert name.startswith("refuses" if not plan.runs else shown if plan.accelerated else "falls-back")
+    shown = {"fails": "refuses", "wrong values": "drifts", "falls back": "falls-back", "accelerated": "reads"}
+    assert name.startswith("falls-back" if plan.runs and plan.fallback.layers else shown[plan.result])
     assert "{" not in repr(plan)
     assert plan.accelerated or all(problem.reasons for problem in plan.problems)
 

@@ -59,7 +59,7 @@ def test_a_folder_is_no_model(tmp_path, capsys):
     with pytest.raises(ls.LayerscopeError, match="is a folder"):
         ls.load(folder)
     assert main(["check", str(folder)]) == 2
-    assert "folder with no .tflite" in capsys.readouterr().err
+    assert "folder with no model" in capsys.readouterr().err
 
 
 def test_changed_bytes_give_a_report_or_a_clear_error_in_little_memory(tmp_path):
@@ -79,7 +79,7 @@ def test_changed_bytes_give_a_report_or_a_clear_error_in_little_memory(tmp_path)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert outcomes == {"Through", " is cut off or corrupt"}
+    assert outcomes == {"Through", "Wrong v", " is cut off or corrupt"}
     assert peak < 32 << 20
 
 

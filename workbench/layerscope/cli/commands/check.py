@@ -5,23 +5,23 @@ import json
 import sys
 from collections import Counter
 
-from layerscope_engine.errors import LayerscopeError, brief
-from layerscope_engine.files import wrap
+from layerscope_engine.errors import LayerscopeError, brief, printable
 from layerscope_engine.tensors.values import read_real
 
-from ...checking import COLUMNS, Checked, Result, Settings, check_files, files_in
+from ...checking import COLUMNS, Checked, Result, Settings, check_files
 from ...executors import executor_for
-from ...plan_reports import printable
+from ...finding_models import files_in
+from ...saved_results import document
 from ...tables import csv_text
 from ..options import add_plan_options, add_workers, plan_options
 
 HELP = "Say whether models load in Arm NN, what falls back, and why."
 
-CHECK_FORMAT_VERSION = 1
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Exit status: 0 if all is accelerated, 1 if something falls back or fails, 2 for bad input."
+    parser.epilog = (
+        "Exit status: 0 if all is accelerated, 1 for a fallback, wrong values or a failure, 2 for bad input."
+    )
     parser.add_argument("paths", nargs="+", metavar="PATH", help="a .tflite, .onnx or .json file, or a folder of them")
     add_plan_options(parser)
     add_workers(parser)
@@ -44,7 +44,9 @@ def _fraction(given: str) -> float:
 def run(arguments: argparse.Namespace) -> int:
     most = None if arguments.max_fallback is None else _fraction(arguments.max_fallback)
     settings = Settings.of(**plan_options(arguments), max_fallback=most)
-    files, results = files_in(arguments.paths), list[Checked]()
+    (files, passed_over), results = files_in(arguments.paths), list[Checked]()
+    for note in passed_over:
+        print(printable(f"layerscope: passed over {note}"), file=sys.stderr)
     with executor_for(arguments.jobs, arguments.scheduler) as executor:
         for checked in check_files(files, settings, executor):
             results.append(checked)
@@ -56,7 +58,11 @@ def run(arguments: argparse.Namespace) -> int:
                     flush=True,
                 )
     if arguments.format == "json":
-        print(json.dumps(wrap("check", CHECK_FORMAT_VERSION, {"files": [c.to_dict() for c in results]}), indent=2))
+        print(
+            json.dumps(
+                document("check", {"files": [c.to_dict() for c in results], "passed_over": passed_over}), indent=2
+            )
+        )
     elif arguments.format == "csv":
         sys.stdout.write(csv_text(COLUMNS, [list(checked.to_row().values()) for checked in results]))
     elif len(files) > 1:

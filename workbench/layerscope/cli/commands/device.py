@@ -5,11 +5,12 @@ import sys
 from pathlib import Path
 
 from layerscope_engine.errors import LayerscopeError
-from layerscope_engine.planner import DEFAULT_BACKENDS
+from layerscope_engine.file_kinds import Kind
+from layerscope_engine.planner import DEFAULT_BACKENDS, FLAGS
 
 from ...devices import compare_with_device, execute_network_command, profile_in
 from ...sharing import chrome_trace, to_csv
-from ..options import add_plan_options, plan_options
+from ..options import add_plan_options, plan_options, refuse_unheeded
 from ..outputs import IMAGES, check_outputs, save_figure
 
 HELP = "Read the profile that Arm NN printed on a device, and join it to the model."
@@ -20,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("log", nargs="?", help="what Arm NN printed with profiling on")
     add("--model", metavar="FILE", help="the model that ran, to show each layer that ran elsewhere than planned")
-    add_plan_options(parser)
+    add_plan_options(parser, target=None, verdicts=False)
     add("--name", default="a device", help="the device's name in tables and plots")
     add("--network", help="which one to join, where the log holds several networks")
     host = parser.add_mutually_exclusive_group()
@@ -36,13 +37,16 @@ def run(arguments: argparse.Namespace) -> int:
     if not arguments.model and (not arguments.log or arguments.times or arguments.host):
         raise LayerscopeError("Give the model with --model." if arguments.log else "Give a device's log, or --model.")
     if not arguments.log:
-        flags = {name: options[name] for name in ("reduce_fp32_to_fp16", "infer_shapes", "allow_expanded_dims")}
+        refuse_unheeded(arguments, ["target", "shapes", "network", "csv", "plot", "trace"], "needs a device's log")
+        flags = {name: options[name] for name in FLAGS}
         backends, route = options["backends"] or DEFAULT_BACKENDS, options["route"] or "parser"
         print(execute_network_command(Path(arguments.model).name, backends, route=route, **flags))
         print("Run that on the device, then give its profile.log to this command.", file=sys.stderr)
         return 0
-    for source in filter(None, (arguments.log, arguments.model, arguments.host)):
-        check_outputs(source, arguments.csv, arguments.trace, plot=arguments.plot)
+    if not arguments.model:
+        refuse_unheeded(arguments, ["backends", "target", "route", "shapes", *FLAGS, "network"], "needs --model")
+    outputs = (arguments.csv, Kind.TABLE), (arguments.trace, Kind.TRACE), (arguments.plot, Kind.IMAGE)
+    check_outputs([arguments.log, arguments.model, arguments.host], *outputs)
     measured = profile_in(arguments.log, arguments.name)
     host = arguments.times or arguments.host
     joined = arguments.model and compare_with_device(

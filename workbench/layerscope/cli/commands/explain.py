@@ -6,22 +6,20 @@ import sys
 from pathlib import Path
 
 from layerscope_engine.errors import LayerscopeError
-from layerscope_engine.files import wrap
 from layerscope_engine.planner.evidence.logs import MAX_LOG_BYTES, check_length, decoded
 
 from ...explaining import explain
+from ...saved_results import document
 from ..options import add_plan_options, plan_options
 
 HELP = "Explain the warnings in an Arm NN log: the rule, the cause and the fix of each."
-
-EXPLANATION_FORMAT_VERSION = 1
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Backends, target and the Float16 option follow from the log where they are left out."
     parser.add_argument("log", nargs="?", default="-", help="the log's file (default: paste or pipe it in)")
     parser.add_argument("--model", metavar="FILE", help="the model that was loaded, to name its layers")
-    add_plan_options(parser, target=None)
+    add_plan_options(parser, target=None, verdicts=False)
     parser.add_argument("--format", type=str.lower, choices=("text", "json", "csv"), default="text")
 
 
@@ -40,7 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
     options["reduce_fp32_to_fp16"] = arguments.reduce_fp32_to_fp16 or None
     explained = explain(_pasted() if arguments.log == "-" else Path(arguments.log), arguments.model, **options)
     if arguments.format == "json":
-        print(json.dumps(wrap("explanation", EXPLANATION_FORMAT_VERSION, explained.to_dict()), indent=2))
+        print(json.dumps(document("explanation", explained.to_dict()), indent=2))
     else:
         sys.stdout.write(explained.to_csv() if arguments.format == "csv" else f"{explained}\n")
     return 0

@@ -3,20 +3,20 @@
 import argparse
 import json
 from collections.abc import Sequence
+from pathlib import Path
 
-from layerscope_engine.errors import LayerscopeError
-from layerscope_engine.files import wrap
+from layerscope_engine.errors import LayerscopeError, printable
+from layerscope_engine.file_kinds import Kind
+from layerscope_engine.frontends import load
 from layerscope_engine.planner.fixes import Fix
 
-from ...fixing import fixes, plan_of, repair, save_tflite
-from ...plan_reports import printable
-from ...planning import Plan, compare_plans
+from ...fixing import fixes, repair, save_tflite
+from ...planning import Plan, compare_plans, plan_of, planned
+from ...saved_results import document
 from ..options import add_plan_options, plan_options
 from ..outputs import check_outputs
 
 HELP = "List the fixes for a model or a layer, and write a .tflite with them."
-
-FIXES_FORMAT_VERSION = 1
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,8 +39,13 @@ def _left(made: Plan) -> Sequence[Fix]:
     return fixes(made.model.layers[0], made.backends, target=made.target) if is_layer else fixes(made)
 
 
+def _read_back(written: Path, copy: Plan) -> Plan:
+    """The verdict that counts is the written file's. A pipe cannot be read again."""
+    return planned(load(written), copy.options) if written.is_file() else copy
+
+
 def run(arguments: argparse.Namespace) -> int:
-    check_outputs(arguments.file, arguments.output)
+    check_outputs([arguments.file], (arguments.output, Kind.TFLITE))
     if arguments.unbounded and not arguments.output:
         raise LayerscopeError("--unbounded says what to apply, so it needs --output.")
     before = after = plan_of(arguments.file, **plan_options(arguments))
@@ -49,17 +54,19 @@ def run(arguments: argparse.Namespace) -> int:
     written = None
     if arguments.output:
         after, applied = repair(before, unbounded=arguments.unbounded)
-        if applied or arguments.shapes:
-            written = str(save_tflite(after, arguments.output))
-            blocks += [applied, compare_plans(before, after), printable(after.headline), f"Wrote {printable(written)}."]
+        if after.accelerated or applied or arguments.shapes:
+            written = save_tflite(after, arguments.output)
+            after = _read_back(written, after)
+            blocks += [applied, compare_plans(before, after)] if applied else ["No fix was applied."]
+            blocks += [printable(after.headline), printable(f"Wrote {written}.")]
         else:
             blocks.append("No fix was applied, so no file was written.")
     left = _left(after)
-    blocks += [left] * bool(left or not written)
+    blocks += [left] * bool(left or not written or not after.accelerated)
     if arguments.output and not arguments.unbounded and any(not fix.error.is_bounded for fix in left):
         blocks.append("A fix whose effect on the values has no bound is applied only with --unbounded.")
     if arguments.format == "json":
-        body = {"applied": _listed(applied), "written": written, "fixes": _listed(left), "plan": after.to_dict()}
-        blocks = [json.dumps(wrap("fixes", FIXES_FORMAT_VERSION, body), indent=2)]
+        body = {"applied": _listed(applied), "written": written and str(written), "fixes": _listed(left)}
+        blocks = [json.dumps(document("fixes", body | {"plan": after.to_dict()}), indent=2)]
     print(*blocks, sep="\n\n")
     return 0 if after.accelerated else 1

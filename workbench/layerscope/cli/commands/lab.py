@@ -2,11 +2,13 @@
 
 import argparse
 import importlib.util
-import shutil
+import os
 import sys
 from pathlib import Path
 
-from layerscope_engine.errors import LayerscopeError
+from layerscope_engine.errors import LayerscopeError, printable
+from layerscope_engine.file_kinds import Kind
+from layerscope_engine.writing import write_file
 
 from ...samples import data_folder
 
@@ -30,8 +32,8 @@ def copy_notebooks(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for notebook in data_folder("notebooks").glob("*.ipynb"):
-            if not (folder / notebook.name).exists():
-                shutil.copyfile(notebook, folder / notebook.name)
+            if not os.path.lexists(folder / notebook.name):
+                write_file(folder / notebook.name, notebook.read_bytes(), Kind.NOTEBOOK, named=False)
     except OSError as error:
         raise LayerscopeError(
             f"The notebooks cannot go in {folder}: {error.strerror}. Choose another --folder."
@@ -50,7 +52,8 @@ def run(arguments: argparse.Namespace) -> int:
         options.append("--allow-root")
     if arguments.port is not None:
         options.append(f"--port={arguments.port}")
-    print(f"Your notebooks are in {folder}. In {START}, press Shift+Enter to open the workbench.", file=sys.stderr)
+    where = printable(f"Your notebooks are in {folder}.")
+    print(f"{where} In {START}, press Shift+Enter to open the workbench.", file=sys.stderr)
 
     from jupyterlab.labapp import LabApp
 

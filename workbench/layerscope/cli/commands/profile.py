@@ -5,7 +5,7 @@ import json
 import os
 
 from layerscope_engine.errors import LayerscopeError
-from layerscope_engine.files import check_not_a_model
+from layerscope_engine.file_kinds import Kind
 
 from ...profiling import profile
 from ...sharing import chrome_trace
@@ -50,9 +50,14 @@ def _check(arguments: argparse.Namespace) -> None:
     """Refuses now what would otherwise fail only after the measurement."""
     if arguments.top < 0:
         raise LayerscopeError(f"--top takes a number from 0, not {arguments.top}.")
-    check_outputs(arguments.file, arguments.save, arguments.trace, plot=arguments.plot)
-    for name in filter(None, (arguments.save, arguments.trace)):
-        check_not_a_model(name)
+    given = _inputs(arguments.input) or []
+    is_table = (arguments.save or "").casefold().endswith(".csv")
+    check_outputs(
+        [arguments.file, *(given.values() if isinstance(given, dict) else given)],
+        (arguments.save, Kind.TABLE if is_table else Kind.PROFILE),
+        (arguments.trace, Kind.TRACE),
+        (arguments.plot, Kind.IMAGE),
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -3,15 +3,15 @@
 import argparse
 from pathlib import Path
 
-from layerscope_engine.planner import DEFAULT_BACKENDS
+from layerscope_engine.errors import printable
+from layerscope_engine.file_kinds import Kind
+from layerscope_engine.writing import check_writable, write_file
 
 from ...devices import profile_in
-from ...plan_reports import printable
-from ...planning import plan
+from ...planning import plan_of
 from ...profiling import load_profile, profile
 from ...sharing import html_report
 from ..options import add_plan_options, plan_options
-from ..outputs import check_outputs
 
 HELP = "Write a self-contained HTML report on a model."
 
@@ -27,14 +27,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    options = plan_options(arguments)
-    made = plan(arguments.file, options.pop("backends") or DEFAULT_BACKENDS, **options)
-    output = arguments.output or f"{Path(arguments.file).stem}.html"
-    for source in (arguments.file, *arguments.profile, *arguments.device):
-        check_outputs(source, output)
+    made = plan_of(arguments.file, **plan_options(arguments))
+    output, named = arguments.output or f"{Path(arguments.file).stem}.html", bool(arguments.output)
+    check_writable(output, Kind.REPORT, inputs=[arguments.file, *arguments.profile, *arguments.device], named=named)
     profiles = [*map(load_profile, arguments.profile), *map(profile_in, arguments.device)]
     if arguments.times:
         profiles.append(profile(made.model, made.backends, target=made.target))
-    html_report(made, output, profiles=profiles)
-    print(printable(made.headline), f"Wrote {output}.", sep="\n")
+    write_file(output, html_report(made, profiles=profiles), Kind.REPORT, named=named)
+    print(printable(made.headline), printable(f"Wrote {output}."), sep="\n")
     return 0

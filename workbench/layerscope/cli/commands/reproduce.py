@@ -2,7 +2,8 @@
 
 import argparse
 
-from ...plan_reports import printable
+from layerscope_engine.errors import printable
+
 from ...reproducing import reproducer
 from ..options import add_plan_options, plan_options
 
@@ -17,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--output", "-o", default="reproducer", metavar="FILE",
         help="a .json or .tflite file, or a name without either ending for both (default: %(default)s)",
     )  # fmt: skip
-    add_plan_options(parser)
+    add_plan_options(parser, verdicts=False)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -5,14 +5,14 @@ import os
 import sys
 from typing import TYPE_CHECKING
 
-from layerscope_engine.errors import LayerscopeError, brief
+from layerscope_engine.errors import LayerscopeError, brief, printable
+from layerscope_engine.file_kinds import Kind
 from layerscope_engine.layers import layer_type
 
 from ...executors import executor_for
-from ...plan_reports import printable
 from ...sharing import to_csv
 from ...sweeping import plot_sweep, sweep, sweep_variables
-from ..options import add_shapes, add_target, add_workers, shapes_of
+from ..options import add_allow, add_shapes, add_target, add_workers, refuse_unheeded, shapes_of
 from ..outputs import IMAGES, check_outputs, save_figure
 
 if TYPE_CHECKING:
@@ -32,8 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_target(parser)
     add("--route", help="a model's way into Arm NN (default: the usual one for its format)")
     add_shapes(parser)
+    add_allow(parser)
     add("--times", action="store_true", help="also time each row on this host")
-    add("--budget", type=float, default=0.2, metavar="SECONDS", help="for each row's repeats (default: 0.2)")
+    add("--budget", type=float, metavar="SECONDS", help="for each row's repeats (default: 0.2)")
     add("--threads", type=int, help="CPU threads for the timing (default: torch's)")
     add("--results", metavar="FILE", help="write results here as they come, and resume from them")
     add("--csv", metavar="FILE", help="write the table here and print a summary (default: print the table as CSV)")
@@ -61,15 +62,19 @@ def _summary(table: "pd.DataFrame") -> str:
 def run(arguments: argparse.Namespace) -> int:
     name, shapes = arguments.subject, shapes_of(arguments)
     subject = layer_type(name).sample() if name.strip().isalnum() and not os.path.lexists(name) else name
+    if not arguments.times:
+        refuse_unheeded(arguments, ["budget", "threads"], "needs --times")
     if not arguments.vary:
+        refuse_unheeded(arguments, ["times", "results", "csv", "plot"], "needs something to --vary")
         print(*map(printable, sweep_variables(subject, shapes)), sep="\n")
         return 0
-    check_outputs(name, arguments.results, arguments.csv, plot=arguments.plot)
+    check_outputs([name], (arguments.results, Kind.SWEEP), (arguments.csv, Kind.TABLE), (arguments.plot, Kind.IMAGE))
+    budget = 0.2 if arguments.budget is None else arguments.budget
     with executor_for(arguments.jobs, arguments.scheduler) as executor:
         table = sweep(
             subject, _axes(arguments.vary), backends=arguments.backends, target=arguments.target, shapes=shapes,
-            route=arguments.route, times=arguments.times, budget=arguments.budget, threads=arguments.threads,
-            path=arguments.results, executor=executor,
+            route=arguments.route, times=arguments.times, budget=budget, threads=arguments.threads,
+            allow=arguments.allow or (), path=arguments.results, executor=executor,
         )  # fmt: skip
     text = to_csv(table, arguments.csv)
     sys.stdout.write(_summary(table) + "\n" if arguments.csv else text)

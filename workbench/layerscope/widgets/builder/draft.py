@@ -51,7 +51,7 @@ class Entry:
         if not word:
             raise LayerscopeError("Give a shape, such as 1×224×224×3, or write “scalar”.", "shape")
         try:
-            return None if word == _ANY_SHAPE else () if word == "scalar" else read_shape(word)
+            return None if word == _ANY_SHAPE else read_shape(word)
         except LayerscopeError as error:
             raise error.within("shape") from None
 

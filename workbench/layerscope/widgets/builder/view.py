@@ -168,7 +168,7 @@ class LayerBuilder(View):
     def _verdict_card(self, verdict: Verdict, result: BackendRecord | None) -> Card:
         card, name = verdict_card(verdict, verdict.reasons), verdict.backend
         body, actions = card.body, {}
-        if result and verdict.runs:
+        if result and verdict.loads:
             body += time_line(result) or markup.notes([" ".join(["No time.", *result.notes])])
         if self._fixes.get(name) == []:
             body += markup.notes(["No fix is known."])

@@ -10,8 +10,9 @@ from layerscope_engine.planner import PLUMBING, PlannedLayer, PlanRecord
 from layerscope_engine.planner.wording import counted, size_text
 from layerscope_engine.runtime.records import BackendRecord
 
-from ...style import NEUTRAL, STATUS_LOOKS, backend_colour
+from ...style import NEUTRAL, STATUS_LOOKS, SWEEP_LOOKS, backend_colour
 from ...tables import Grid, Row
+from ...tables.plan_rows import rows_of
 from ...tables.timings import number_text
 from .. import markup
 from ..panes import Card, Column, Paint
@@ -29,6 +30,7 @@ from ..verdicts import (
 )
 
 _HOT, _UNPLACED = "#D55E00", "none"
+_GRAVE = (SWEEP_LOOKS["wrong_values"], SWEEP_LOOKS["fails"])
 
 
 class Network(Protocol):
@@ -76,7 +78,7 @@ class AsRead:
         """How many layers the preferred backend refuses as they are read, which are no problem in the plan."""
         column = self.grid.columns.index(plan.backends[0])
         troubled = {origin(place) for problem in plan.problems for place in problem.places}
-        refused = (item for item, row in zip(self.items, self.grid.rows, strict=True) if not row.cells[column].runs)
+        refused = (item for item, row in zip(self.items, self.grid.rows, strict=True) if not row.cells[column].loads)
         return sum(origin(item) not in troubled for item in refused)
 
     def by_verdict(self, backend: str) -> Painting:
@@ -119,6 +121,8 @@ class Optimised:
         self._positions = [n for n, layer in enumerate(plan.layers) if layer.kind not in PLUMBING or n in copied]
         self._layers = [plan.layers[position] for position in self._positions]
         self.items = [Item(layer.layer, layer.name, layer.operator, layer.operator_type) for layer in self._layers]
+        rows = rows_of(plan)
+        self._looks = [SWEEP_LOOKS[rows[position]["status"]] for position in self._positions]
         index = {position: n for n, position in enumerate(self._positions)}
         copies = {(copy.source, copy.reader) for copy in plan.copies}
         self.edges = {
@@ -135,10 +139,15 @@ class Optimised:
 
     def table(self, names: Names) -> tuple[list[Column], list[list[object]]]:
         total = max(sum(layer.macs for layer in self._layers), 1)
-        columns = [*LAYER_COLUMNS, Column("Runs on", width=84), Column("MACs", "share", 76, digits=1)]
+        columns = [
+            *LAYER_COLUMNS,
+            Column("Runs on", width=84),
+            Column("Status", width=104),
+            Column("MACs", "share", 76, digits=1),
+        ]
         return columns, [
-            [item.operator, *item.label(names), layer.backend or _UNPLACED, layer.macs / total]
-            for item, layer in zip(self.items, self._layers, strict=True)
+            [item.operator, *item.label(names), layer.backend or _UNPLACED, str(look), layer.macs / total]
+            for item, layer, look in zip(self.items, self._layers, self._looks, strict=True)
         ]
 
     def cards(self, index: int, open_layer: OpenLayer | None) -> list[Card]:
@@ -165,7 +174,7 @@ class Optimised:
             if problem.gate is not Gate.BACKEND and {*layer.operators} & {*problem.operators}:
                 reasons += problem.reasons
         why = markup.reasons(reason for reason in reasons if reason.finding.id not in told)
-        return Card(head + why + markup.notes(said), self._paint(layer.backend).colour)
+        return Card(head + why + markup.notes(said), self._paint_of(index).colour)
 
     def _paint(self, backend: str | None, note: str = "") -> Paint:
         if backend is None:
@@ -173,8 +182,16 @@ class Optimised:
         is_first = backend == self.plan.backends[0]
         return Paint(backend_colour(backend), 0.3 if is_first else 1, "" if is_first else "↓", note or backend)
 
+    def _paint_of(self, index: int) -> Paint:
+        """A failure or wrong values outweigh where the layer runs."""
+        look = self._looks[index]
+        if look in _GRAVE:
+            return Paint(look.colour, 1, look.symbol, look.label)
+        return self._paint(self._layers[index].backend)
+
     def by_backend(self) -> Painting:
         legend = [self._paint(share.backend) for share in self.plan.shares]
+        legend += [Paint(look.colour, 1, look.symbol, look.label) for look in _GRAVE if look in self._looks]
         if self.plan.copies:
             legend.append(Paint("transparent", 0, "┅", counted(len(self.plan.copies), "copy", "copies")))
-        return Painting([self._paint(layer.backend) for layer in self._layers], legend)
+        return Painting([*map(self._paint_of, range(len(self._layers)))], legend)

@@ -4,12 +4,12 @@ import functools
 from collections.abc import Callable, Sequence
 
 from layerscope_engine.layers import Model
-from layerscope_engine.planner import Problem
+from layerscope_engine.planner import Problem, Severity
 from layerscope_engine.planner.fixes import ModelFix
 
 from ...fixing import apply_fixes, fixes
-from ...plan_reports import SEVERITY_LOOKS
 from ...planning import Plan
+from ...style import SEVERITY_LOOKS
 from .. import markup
 from ..base import box, button, html, make, reporting, show
 from ..panes import Card, Cards
@@ -19,10 +19,18 @@ _NONE = Card(markup.notes(["Nothing is refused, falls back or is known to give w
 
 
 class ProblemsPanel:
-    """`reveal` shows a problem's layers. `change` takes a fixed copy of the model, and what was done to it."""
+    """`reveal` shows a problem's layers. `change` takes a fixed copy of the model, and what was done to it.
 
-    def __init__(self, reveal: Callable[[Problem], None], change: Callable[[Model, str], None]) -> None:
-        self._reveal, self._change = reveal, change
+    `allow` takes a rule's id, and whether its wrong values are now accepted.
+    """
+
+    def __init__(
+        self,
+        reveal: Callable[[Problem], None],
+        change: Callable[[Model, str], None],
+        allow: Callable[[str, bool], None],
+    ) -> None:
+        self._reveal, self._change, self._allow = reveal, change, allow
         self._plan: Plan | None = None
         self._found: Sequence[ModelFix] = ()
         self.problems, self.fixes = make(Cards), make(Cards)
@@ -49,7 +57,10 @@ class ProblemsPanel:
         look = SEVERITY_LOOKS[problem.severity]
         head = markup.card_head(f"{look.symbol} {problem.title}", markup.tag("span.ls-tag", f"{problem.gate} gate"))
         is_placed = any(place.operator is not None or place.name for place in problem.places)
-        actions = {"Show in graph": lambda: self._reveal(problem)} if is_placed else {}
+        actions: dict[str, Callable[[], object]] = {"Show in graph": lambda: self._reveal(problem)} if is_placed else {}
+        if problem.severity in (Severity.WRONG_VALUES, Severity.ALLOWED):
+            wanted, rule = problem.severity is Severity.WRONG_VALUES, problem.reasons[0].finding.id
+            actions["Allow" if wanted else "Stop allowing"] = functools.partial(self._allow, rule, wanted)
         return Card(head + markup.reasons(problem.reasons), look.colour, actions)
 
     def _show_fixes(self, otherwise: Card) -> None:

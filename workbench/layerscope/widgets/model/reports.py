@@ -4,28 +4,18 @@ from collections.abc import Iterable
 
 from markupsafe import Markup
 
-from layerscope_engine.backends import Status
-from layerscope_engine.planner import PlanRecord, Problem, Severity
+from layerscope_engine.planner import PlanRecord, Problem
 from layerscope_engine.planner.wording import percent
 
-from ...plan_reports import SEVERITY_LOOKS
 from ...planning import PlanComparison
-from ...style import STATUS_LOOKS, Look, backend_colour
+from ...style import OUTCOME_LOOKS, backend_colour
 from .. import markup
 from ..markup import tag
 
 
-def _look(plan: PlanRecord) -> Look:
-    if not plan.runs:
-        return SEVERITY_LOOKS[Severity.FAILS]
-    if any(problem.severity is Severity.WARNS for problem in plan.problems):
-        return SEVERITY_LOOKS[Severity.WARNS]
-    return STATUS_LOOKS[Status.NATIVE] if plan.accelerated else SEVERITY_LOOKS[Severity.FALLS_BACK]
-
-
 def verdict(plan: PlanRecord) -> Markup:
     """The headline, over a bar of each backend's share of the work."""
-    look, bar, key = _look(plan), [], []
+    look, bar, key = OUTCOME_LOOKS[plan.result], [], []
     for share in plan.shares:
         tone = f"--tone: {backend_colour(share.backend or '')}"
         bar.append(tag("i", style=f"{tone}; flex-grow: {1000 * share.macs:.1f}"))

@@ -20,7 +20,8 @@ _FLAGS = {
 
 class PlanSettings:
     def __init__(self, changed: Callable[[], None]) -> None:
-        self._quiet = Quiet()
+        self._quiet, self._changed, self._allowed = Quiet(), changed, set[str]()
+        self._model_name = ""
 
         def edited() -> None:
             if not self._quiet:
@@ -35,7 +36,9 @@ class PlanSettings:
         self.widget = box("ls-toolbar", self.backends, self._routes, box("ls-flags", *self.flags.values()))
 
     def suit(self, model: Model) -> None:
-        """Offers the routes that this model has, and the backends that are registered."""
+        """Offers the routes that this model has, and the backends that are registered. Another model allows nothing."""
+        if model.name != self._model_name:
+            self._model_name, self._allowed = model.name, set()
         with self._quiet:
             self.backends.follow_registry()
             self.route.offer(source_of(model).routes)
@@ -43,8 +46,12 @@ class PlanSettings:
         for name in ("infer_shapes", "allow_expanded_dims"):
             show(self.flags[name], self.route.value == "parser")
 
+    def allow(self, rule: str, allowed: bool) -> None:
+        self._allowed = self._allowed | {rule} if allowed else self._allowed - {rule}
+        self._changed()
+
     @property
     def options(self) -> dict[str, Any]:
         """As `ls.plan` takes them."""
         flags = {name: control.value for name, control in self.flags.items()}
-        return {"backends": list(self.backends.value), "route": self.route.value, **flags}
+        return {"backends": list(self.backends.value), "route": self.route.value, "allow": self._allowed, **flags}

@@ -57,7 +57,7 @@ class ModelView(ViewOfModel):
         self._baseline: Plan | None = None
         self._settings, self._explorer = PlanSettings(self.refresh), Explorer(open_layer)
         self._notice, self._verdict, self._comparison = html(), html(), html()
-        self._problems = ProblemsPanel(self._reveal, self._opener.change)
+        self._problems = ProblemsPanel(self._reveal, self._opener.change, self._settings.allow)
         reproducers = reproducer_row("The selected layer or the first problem", self._reproducer)
         keep = button("Keep this plan to compare with", self.keep)
         self._page, content = pages(
@@ -129,10 +129,7 @@ class ModelView(ViewOfModel):
     def _planned(self, model: Model) -> Plan:
         self._settings.suit(model)
         made = plan(model, target=self.target, **self._settings.options)
-        self._grid = layer_grid(
-            model, None, self.target, made.route,
-            infer_shapes=made.infer_shapes, allow_expanded_dims=made.allow_expanded_dims,
-        )  # fmt: skip
+        self._grid = layer_grid(model, None, made.options)
         return made
 
     def _show_layers(self, *, is_new: bool) -> None:

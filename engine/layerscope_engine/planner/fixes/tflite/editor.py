@@ -10,9 +10,11 @@ from ....errors import LayerscopeError
 from ....frontends.tflite import ABSENT, Buffer, File, GraphBuilder, Operator, Subgraph, Tensor, lower, values_of
 from ....frontends.tflite.emitting import emit, emit_layer
 from ....frontends.tflite.meaning import Meaning
+from ....frontends.tflite.pins import with_pins
 from ....frontends.tflite.writer import MAX_BYTES
 from ....layers import Model, Reshape
 from ....tensors import TensorInfo
+from ..sizes import suits_any_size
 from ..weights import Array, recoded
 
 UNPACKING = ("DEQUANTIZE", "DENSIFY")
@@ -65,6 +67,8 @@ class Editor(GraphBuilder):
         self.makers = {index: number for number, [operator] in enumerate(self.slots) for index in operator.outputs}
         self.drops_subgraphs = False
         """Whether the other subgraphs go, once nothing refers to them."""
+        self.pinned: set[int] = set()
+        """The tensors whose sizes the new operators rely on."""
 
     def numbered(self, *kinds: str) -> list[tuple[int, Operator]]:
         """The original's operators of these kinds."""
@@ -135,6 +139,8 @@ class Editor(GraphBuilder):
                 self.tensors[index] = holding(self.tensors[index], np.asarray(chain.constants[name].read()))
             placed[name] = index
         emit(self, chain, placed, self.tensors[outputs[0]].name)
+        if not all(suits_any_size(node, chain) for node in chain.nodes):
+            self.pinned.update(placed[name] for name in chain.inputs)
         self.place(number)
 
     def _live(self) -> Iterator[tuple[int, Operator]]:
@@ -166,6 +172,7 @@ class Editor(GraphBuilder):
         others = () if self.drops_subgraphs and not is_needed else self.file.subgraphs[1:]
         signatures = tuple(s if s["subgraph_index"] else _renumbered_signature(s, indices) for s in self.signatures)
         file = replace(self.file, subgraphs=(main, *others), signature_defs=signatures)
+        file = with_pins(file, (self.tensors[index].name for index in self.pinned))
         return lower(file, self.name), [number for number, _ in live]
 
 
