@@ -3,11 +3,12 @@
 import math
 
 from ... import layers
-from ...layers.enums import NCHW, PaddingMode, ReduceOperation, ResizeMethod
-from ...tensors import QASYMM8, QS8
+from ...layers.enums import NCHW, PaddingMode, PoolingAlgorithm, ReduceOperation, ResizeMethod
+from ...tensors import QASYMM8, QS8, S32
 from .. import loading
 from ..compute_library import pooling
 from ..compute_library.movement import order_of
+from ..compute_library.reduction import steps
 from ..compute_library.tensors import dims
 from ..loading.quantisation import copied, copies
 from ..rules import WRONG_VALUES, Findings, Rule
@@ -84,6 +85,24 @@ SUM_NEGATIVE_OFFSET = Rule(
     effect=WRONG_VALUES,
     subject="input",
 )
+SUM_SATURATES_MIDWAY = Rule(
+    "neon.reduce.sum-saturates-midway",
+    must="A quantised sum should run over one axis: each is summed in turn, and the partial sums are stored in 8 bits.",
+    got="It runs over {count}, so partial sums of both signs can saturate where the total would fit.",
+    advice="Merge the axes with a reshape, or sum in float.",
+    source="ArmComputeSubgraphUtils.hpp",
+    effect=WRONG_VALUES,
+    subject="descriptor.axis",
+)
+MEAN_DIVIDES_UNSIGNED = Rule(
+    "neon.reduce.mean-of-negative-integers",
+    must="A Signed32 mean over the last axis divides its sum as if that were unsigned, unless by a power of two.",
+    got="The axis is {width} long, so a negative mean comes out huge.",
+    advice="Take the mean in Float32, or sum and then divide.",
+    source="reduction_layer/generic/neon/impl.h",
+    effect=WRONG_VALUES,
+    subject="input",
+)
 POWER_OF_NEGATIVE = Rule(
     "values.power.negative-base",
     must="A power is computed through the logarithm of its base, so a negative base gives NaN or an arbitrary value.",
@@ -154,7 +173,8 @@ def gather_nd(layer: layers.GatherNd, target: Target) -> Findings:
 def pooling2d(layer: layers.Pooling2d, target: Target) -> Findings:
     source, d = layer.input, layer.descriptor
     padding = max(map(max, d.pads)) if any(d.strides) else 0
-    if d.padding_method is not pooling.COUNTS_PADDING and pooling.windows_touch_input(d):
+    is_maximum = d.pool_type is PoolingAlgorithm.Max
+    if (is_maximum or d.padding_method is not pooling.COUNTS_PADDING) and pooling.windows_touch_input(d):
         yield POOL_WINDOW_IN_PADDING(kernel=d.kernel, padding=padding)
     if not source.dtype.is_quantised:
         return
@@ -182,3 +202,11 @@ def reduce(layer: layers.Reduce, target: Target) -> Findings:
     has_negative_offset = source.dtype is QS8 and source.offset < 0
     if d.reduce_operation is ReduceOperation.Sum and has_negative_offset and sums_outer and has_tail:
         yield SUM_NEGATIVE_OFFSET(shape=source.shape, offset=source.offset)
+    reduced = [(shape, axis) for shape, axis, _ in steps(layer) if 0 <= axis < len(shape) and shape[axis] > 1]
+    has_negatives = source.dtype.is_quantised and source.offset > source.dtype.limits[0]
+    if d.reduce_operation is ReduceOperation.Sum and has_negatives and len(reduced) > 1:
+        yield SUM_SATURATES_MIDWAY(count=len(reduced))
+    if d.reduce_operation is ReduceOperation.Mean and source.dtype is S32:
+        for shape, axis in reduced:
+            if axis == len(shape) - 1 and shape[axis].bit_count() > 1:
+                yield MEAN_DIVIDES_UNSIGNED(width=shape[axis])
