@@ -214,7 +214,7 @@ class PlanRecord:
         if self.result is Outcome.WRONG_VALUES:
             causes = counted(len(self.wrong_values), "cause") + starting_at(self.wrong_values)
             falls = f"; and {self._falling()}" if self.fallback.layers else ""
-            return f"Wrong values: through {way} loads, but computes something else ({causes}){falls}."
+            return f"Wrong values: through {way} loads, but computes something else: {causes}{falls}."
         allowed = len(self._having(Severity.ALLOWED)) if self.runs else 0
         accepted = f", with {counted(allowed, 'cause')} of wrong values that you allowed" if allowed else ""
         return f"Through {way} {self._verdict()}{accepted}."

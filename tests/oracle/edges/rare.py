@@ -35,6 +35,7 @@ def fields():
     yield ls.Reduce(T((2, 256), "Signed32"), axis=[0], reduce_operation="Mean")
     yield ls.Reduce(T((2, 5), "Signed32"), axis=[1], reduce_operation="Mean")
     yield ls.Reduce(T((1, 5, 4), "QAsymmU8", 0.5, 140), axis=[1, 2])
+    yield ls.Mean(INT8, axis=[0, 1], output=T([1], "QAsymmS8", 0.1, -128))
     for kind in (ls.Mean, ls.Reduce):
         yield kind(X, axis=[0, 1, 2]).replace(axis=[0, 1, 2, 3])
 

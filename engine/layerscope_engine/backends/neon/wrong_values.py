@@ -19,6 +19,9 @@ _LANES = 16
 """The 8-bit values in a Neon register. A shorter run takes a scalar loop."""
 _COARSE_SOFTMAX_STEP = 1 / 32
 """From here on, a score 128 steps below the best has under 2% of its probability."""
+_ENOUGH_OF_THE_RANGE = 0.6
+"""Above this, a partial mean is clipped as rarely as any calibrated value. MobileNetV2's output covers 0.81, and ending
+its clipping left that model's error on a photograph the same."""
 
 FIFTH_DIMENSION = Rule(
     "neon.values.fifth-dimension",
@@ -93,6 +96,16 @@ SUM_SATURATES_MIDWAY = Rule(
     source="ArmComputeSubgraphUtils.hpp",
     effect=WRONG_VALUES,
     subject="descriptor.axis",
+)
+MEAN_SATURATES_MIDWAY = Rule(
+    "neon.mean.saturates-midway",
+    must="A quantised mean over several axes needs an output that covers most of the input's range: it takes one "
+    "axis at a time, and stores each partial mean as it does the output.",
+    got="The input reaches from {low} to {high}, and the output only from {least} to {most}.",
+    advice="Merge the axes with a reshape, or use an average pooling.",
+    source="NEReduceMean.cpp",
+    effect=WRONG_VALUES,
+    subject="output",
 )
 MEAN_DIVIDES_UNSIGNED = Rule(
     "neon.reduce.mean-of-negative-integers",
@@ -190,6 +203,18 @@ def softmax(layer: layers.Softmax, target: Target) -> Findings:
     in_vectors = d.axis not in (-1, source.rank - 1) or dims(source)[0] >= _LANES
     if source.dtype is QS8 and in_vectors and 0 < (step := source.scale * d.beta) < _COARSE_SOFTMAX_STEP:
         yield SOFTMAX_SATURATES(step=step)
+
+
+@warnings(layers.Mean)
+def mean(layer: layers.Mean, target: Target) -> Findings:
+    source, output = layer.input, layer.output
+    sizes = [
+        size for axis, size in enumerate(source.shape) if axis in layer.descriptor.axis or not layer.descriptor.axis
+    ]
+    if source.dtype in QASYMM8 and output.dtype in QASYMM8 and sum(size > 1 for size in sizes) > 1:
+        (low, high), (least, most) = ([(end - t.offset) * t.scale for end in t.dtype.limits] for t in (source, output))
+        if min(most, high) - max(least, low) < _ENOUGH_OF_THE_RANGE * (high - low):
+            yield MEAN_SATURATES_MIDWAY(low=low, high=high, least=least, most=most)
 
 
 @warnings(layers.Reduce)
