@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass
-from enum import StrEnum
+from enum import IntEnum, StrEnum, auto
 from typing import Any, TypeVar
 
 from ..layers import Layer
@@ -155,13 +155,38 @@ Check = Callable[[Any, Target], Iterable[Finding]]
 C = TypeVar("C", bound=Check)
 
 
-class RuleBook(dict[type[Layer], tuple[Check, ...]]):
-    """The checks of each layer type. `@book(Pooling2d)` adds one; a type may have several, which run in turn."""
+class Stage(IntEnum):
+    """The order in which a layer type's checks run, and so the order of their findings."""
 
-    def __call__(self, *kinds: type[Layer]) -> Callable[[C], C]:
+    TYPES = auto()
+    """Data types and quantisation."""
+    LAYER = auto()
+    """Whatever is particular to the layer type."""
+    FILTERS = auto()
+    OUTPUTS = auto()
+    LAST = auto()
+
+
+class RuleBook(dict[type[Layer], tuple[Check, ...]]):
+    """The checks of each layer type. `@book(Pooling2d)` adds one.
+
+    A type's checks run by stage, and within a stage as they are written. So that the order of imports decides nothing,
+    the checks that a type has in one stage must come from one module.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._staged: dict[type[Layer], dict[Stage, list[Check]]] = {}
+
+    def __call__(self, *kinds: type[Layer], stage: Stage = Stage.LAYER) -> Callable[[C], C]:
         def add(check: C) -> C:
             for kind in kinds:
-                self[kind] = (*self.get(kind, ()), check)
+                stages = self._staged.setdefault(kind, {})
+                peers = stages.setdefault(stage, [])
+                if peers and peers[0].__module__ != check.__module__:
+                    raise ValueError(f"{peers[0].__module__} has {kind.kind}'s checks of stage {stage.name} already.")
+                peers.append(check)
+                self[kind] = tuple(each for key in sorted(stages) for each in stages[key])
             return check
 
         return add

@@ -11,13 +11,13 @@ from .layer import Layer, operand, result
 from .shapes import broadcast
 
 
-class UnaryArithmetic(Unary, abstract=True):
+class UnaryArithmetic(Unary, family="elementwise", abstract=True):
     @property
     def macs(self) -> int:
         return self.output.size
 
 
-class BinaryArithmetic(Binary, abstract=True):
+class BinaryArithmetic(Binary, family="elementwise", abstract=True):
     @property
     def macs(self) -> int:
         return self.output.size
@@ -164,7 +164,7 @@ class LogicalBinary(BinaryArithmetic):
     descriptor: LogicalBinaryDescriptor = LogicalBinaryDescriptor()
 
 
-class Prelu(Layer):
+class Prelu(Layer, family="elementwise"):
     """Scales negative values by `alpha`."""
 
     input: TensorInfo = operand()

@@ -10,6 +10,7 @@ from ..tensors import F32, UNKNOWN, DataType, Shape, TensorInfo
 from .descriptor import Descriptor, Frozen, NullDescriptor
 
 Held = TensorInfo | tuple[TensorInfo, ...] | None
+LayerFamily = Literal["elementwise", "movement", "recurrent", "spatial", "statistics", "structure", "weighted"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +56,8 @@ class Layer(Frozen):
 
     kind: ClassVar[str]
     """Arm NN's name for the type."""
-    family: ClassVar[str]
+    family: ClassVar[LayerFamily]
+    """Declared as a keyword of the class, or inherited."""
     slots: ClassVar[dict[str, Slot]] = {}
     """In the order that Arm NN's support check takes them."""
     descriptor_type: ClassVar[type[Descriptor]] = NullDescriptor
@@ -63,13 +65,15 @@ class Layer(Frozen):
     result_slots: ClassVar[tuple[Slot, ...]]
     _slot_names: ClassVar[Vocabulary[Slot]]
 
-    def __init_subclass__(cls, *, abstract: bool = False) -> None:
+    def __init_subclass__(cls, *, family: LayerFamily | None = None, abstract: bool = False) -> None:
         own = {name: replace(slot, name=name) for name, slot in vars(cls).items() if isinstance(slot, Slot)}
         cls.slots = {n: slot for base in cls.__bases__ for n, slot in getattr(base, "slots", {}).items()} | own
         cls.source_slots = tuple(slot for slot in cls.slots.values() if slot.role != "result")
         cls.result_slots = tuple(slot for slot in cls.slots.values() if slot.role == "result")
         cls.descriptor_type = inspect.get_annotations(cls).get("descriptor", cls.descriptor_type)
-        cls.kind, cls.family = cls.__name__, cls.__module__.rpartition(".")[2]
+        cls.kind = cls.__name__
+        if family:
+            cls.family = family
         cls._slot_names = Vocabulary(f"{cls.kind} tensor", cls.slots)
         if not abstract:
             LAYER_TYPES[cls.kind] = cls

@@ -16,7 +16,7 @@ class ReshapeDescriptor(Descriptor):
     target_shape: Counts = ()
 
 
-class Reshape(Unary):
+class Reshape(Unary, family="movement"):
     """Gives the same values another shape."""
 
     descriptor: ReshapeDescriptor = ReshapeDescriptor()
@@ -41,7 +41,7 @@ class PermuteDescriptor(Descriptor):
     dim_mappings: Counts = ()
 
 
-class Permute(Unary):
+class Permute(Unary, family="movement"):
     """Reorders axes: input axis `i` becomes output axis `dim_mappings[i]`."""
 
     descriptor: PermuteDescriptor = PermuteDescriptor()
@@ -56,7 +56,7 @@ class TransposeDescriptor(Descriptor):
     dim_mappings: Counts = ()
 
 
-class Transpose(Unary):
+class Transpose(Unary, family="movement"):
     """Reorders axes as numpy does: output axis `i` is input axis `dim_mappings[i]`."""
 
     descriptor: TransposeDescriptor = TransposeDescriptor()
@@ -73,7 +73,7 @@ class ChannelShuffleDescriptor(Descriptor):
     axis: int = 0
 
 
-class ChannelShuffle(Unary):
+class ChannelShuffle(Unary, family="movement"):
     """Interleaves groups of channels."""
 
     descriptor: ChannelShuffleDescriptor = ChannelShuffleDescriptor()
@@ -86,7 +86,7 @@ class PadDescriptor(Descriptor):
     padding_mode: PaddingMode = PaddingMode.Constant
 
 
-class Pad(Unary):
+class Pad(Unary, family="movement"):
     """Adds a border. For an 8-bit tensor, `pad_value` is a stored value."""
 
     descriptor: PadDescriptor = PadDescriptor()
@@ -102,7 +102,7 @@ class SliceDescriptor(Descriptor):
     size: Counts = ()
 
 
-class Slice(Unary):
+class Slice(Unary, family="movement"):
     """Cuts out a box."""
 
     descriptor: SliceDescriptor = SliceDescriptor()
@@ -154,7 +154,7 @@ class StridedSliceDescriptor(Descriptor):
         return (*entries[:at], *[slice(None)] * spare, *entries[at:])
 
 
-class StridedSlice(Unary):
+class StridedSlice(Unary, family="movement"):
     """Slices as Python does, with steps."""
 
     descriptor: StridedSliceDescriptor = StridedSliceDescriptor()
@@ -177,7 +177,7 @@ class TileDescriptor(Descriptor):
     multiples: Counts = ()
 
 
-class Tile(Unary):
+class Tile(Unary, family="movement"):
     """Repeats the input along each axis."""
 
     descriptor: TileDescriptor = TileDescriptor()
@@ -192,7 +192,7 @@ class GatherDescriptor(Descriptor):
     axis: Signed = 0
 
 
-class Gather(Binary):
+class Gather(Binary, family="movement"):
     """Picks slices of `input0` along an axis, at the indices in `input1`."""
 
     descriptor: GatherDescriptor = GatherDescriptor()
@@ -206,7 +206,7 @@ class Gather(Binary):
         return cls(input0=typical((1000, 64), dtype), input1=TensorInfo((16,), S32))
 
 
-class GatherNd(Binary):
+class GatherNd(Binary, family="movement"):
     """Picks slices of `input0` at the coordinates in the last axis of `input1`."""
 
     def infer_shapes(self) -> tuple[Shape, ...]:
@@ -220,7 +220,7 @@ class GatherNd(Binary):
         return cls(input0=typical((28, 28, 32), dtype), input1=TensorInfo((16, 2), S32))
 
 
-class ReverseV2(Binary):
+class ReverseV2(Binary, family="movement"):
     """Reverses `input0` along the axes listed in `input1`."""
 
     def infer_shapes(self) -> tuple[Shape, ...]:
@@ -245,7 +245,7 @@ class OriginsDescriptor(Descriptor):
 ConcatDescriptor = OriginsDescriptor
 
 
-class Joining(Layer, abstract=True):
+class Joining(Layer, family="movement", abstract=True):
     inputs: tuple[TensorInfo, ...] = operand(many=True)
     output: TensorInfo = result()
 
@@ -321,7 +321,7 @@ class ViewsDescriptor(Descriptor):
 SplitterDescriptor = ViewsDescriptor
 
 
-class Splitter(Layer):
+class Splitter(Layer, family="movement"):
     """Cuts the input into views. Without `view_origins`, the views lie end to end along the axis that they divide."""
 
     input: TensorInfo = operand()

@@ -47,7 +47,7 @@ class QLstmDescriptor(GateOptions):
     projection_clip: float = 0.0
 
 
-class Gated(Layer, abstract=True):
+class Gated(Layer, family="recurrent", abstract=True):
     """The weights of the four gates. Those of the input gate are absent where it is coupled to the forget gate."""
 
     input: TensorInfo = operand()

@@ -49,7 +49,7 @@ def _pooled(shape: Shape, d: Pooling2dDescriptor | Pooling3dDescriptor) -> Shape
     return join_image(batch, counts, channels, d.data_layout)
 
 
-class Pooling2d(Unary):
+class Pooling2d(Unary, family="spatial"):
     """The maximum, average or L2 norm of each window."""
 
     descriptor: Pooling2dDescriptor = Pooling2dDescriptor()
@@ -63,7 +63,7 @@ class Pooling2d(Unary):
         return self.output.size * math.prod(self.descriptor.kernel) or self.input.size
 
 
-class Pooling3d(Unary):
+class Pooling3d(Unary, family="spatial"):
     """Pooling over depth, height and width."""
 
     descriptor: Pooling3dDescriptor = Pooling3dDescriptor()
@@ -87,7 +87,7 @@ class ResizeDescriptor(Descriptor):
     half_pixel_centers: bool = False
 
 
-class Resize(Unary):
+class Resize(Unary, family="spatial"):
     """Scales an image to a new height and width."""
 
     descriptor: ResizeDescriptor = ResizeDescriptor()
@@ -117,7 +117,7 @@ class SpaceToDepthDescriptor(Descriptor):
 DepthToSpaceDescriptor = SpaceToDepthDescriptor
 
 
-class SpaceToDepth(Unary):
+class SpaceToDepth(Unary, family="spatial"):
     """Moves each square block of pixels into the channels."""
 
     descriptor: SpaceToDepthDescriptor = SpaceToDepthDescriptor()
@@ -131,7 +131,7 @@ class SpaceToDepth(Unary):
         )
 
 
-class DepthToSpace(Unary):
+class DepthToSpace(Unary, family="spatial"):
     """Spreads channels over square blocks of pixels."""
 
     descriptor: SpaceToDepthDescriptor = SpaceToDepthDescriptor()
@@ -150,7 +150,7 @@ class SpaceToBatchNdDescriptor(Descriptor):
     data_layout: DataLayout = NCHW
 
 
-class SpaceToBatchNd(Unary):
+class SpaceToBatchNd(Unary, family="spatial"):
     """Pads an image and moves each block of pixels into the batch."""
 
     descriptor: SpaceToBatchNdDescriptor = SpaceToBatchNdDescriptor()
@@ -172,7 +172,7 @@ class BatchToSpaceNdDescriptor(Descriptor):
     data_layout: DataLayout = NCHW
 
 
-class BatchToSpaceNd(Unary):
+class BatchToSpaceNd(Unary, family="spatial"):
     """Spreads the batch over blocks of pixels and crops the image."""
 
     descriptor: BatchToSpaceNdDescriptor = BatchToSpaceNdDescriptor()

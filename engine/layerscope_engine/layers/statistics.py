@@ -18,7 +18,7 @@ from .layer import member
 from .shapes import axis_index
 
 
-class Statistic(Unary, abstract=True):
+class Statistic(Unary, family="statistics", abstract=True):
     @property
     def macs(self) -> int:
         return self.input.size

@@ -9,7 +9,7 @@ from .descriptor import Descriptor
 from .layer import Layer, member, operand, result
 
 
-class Terminal(Layer, abstract=True):
+class Terminal(Layer, family="structure", abstract=True):
     """A layer with a single tensor."""
 
     def infer_shapes(self) -> tuple[Sizes, ...]:
@@ -62,23 +62,23 @@ class PreCompiled(Terminal):
     descriptor: PreCompiledDescriptor = PreCompiledDescriptor()
 
 
-class Debug(Unary):
+class Debug(Unary, family="structure"):
     """Prints a tensor and passes it on."""
 
 
-class MemCopy(Unary):
+class MemCopy(Unary, family="structure"):
     """Copies a tensor between backends. Optimize() inserts it."""
 
 
-class MemImport(Unary):
+class MemImport(Unary, family="structure"):
     """Shares a tensor between backends without a copy."""
 
 
-class Merge(Binary):
+class Merge(Binary, family="structure"):
     """Passes on whichever input arrives, after a Switch."""
 
 
-class Switch(Layer):
+class Switch(Layer, family="structure"):
     """Sends `input0` to one of two outputs, as `input1` says."""
 
     input0: TensorInfo = operand()
@@ -99,7 +99,7 @@ class StandInDescriptor(Descriptor):
     num_outputs: int = 0
 
 
-class StandIn(Layer):
+class StandIn(Layer, family="structure"):
     """Holds the place of an operator that Arm NN has no layer for."""
 
     inputs: tuple[TensorInfo, ...] = operand(many=True)
@@ -116,7 +116,7 @@ class StandIn(Layer):
         return cls(inputs=(typical(FEATURES, dtype),), outputs=(typical(FEATURES, dtype),))
 
 
-class Rank(Unary):
+class Rank(Unary, family="structure"):
     """The number of the input's dimensions."""
 
     def infer_shapes(self) -> tuple[Sizes, ...]:
@@ -126,7 +126,7 @@ class Rank(Unary):
         return TensorInfo((), S32)
 
 
-class Shape(Unary):
+class Shape(Unary, family="structure"):
     """The input's dimensions."""
 
     def infer_shapes(self) -> tuple[Sizes, ...]:
@@ -140,7 +140,7 @@ class FillDescriptor(Descriptor):
     value: float = 0.0
 
 
-class Fill(Layer):
+class Fill(Layer, family="structure"):
     """A tensor of one value, whose shape is the input's data."""
 
     input: TensorInfo = operand()
@@ -166,7 +166,7 @@ class DetectionPostProcessDescriptor(Descriptor):
     scale_h: float = 0.0
 
 
-class DetectionPostProcess(Layer):
+class DetectionPostProcess(Layer, family="structure"):
     """Decodes an SSD's boxes and keeps the best by non-maximum suppression."""
 
     box_encodings: TensorInfo = operand()

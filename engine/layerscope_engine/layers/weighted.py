@@ -15,7 +15,7 @@ from .shapes import broadcast, channels_last, cropped, join_image, one_for_each_
 _PAD_ONE: dict[str, Any] = {"pad_left": 1, "pad_right": 1, "pad_top": 1, "pad_bottom": 1}
 
 
-class Weighted(Layer, abstract=True):
+class Weighted(Layer, family="weighted", abstract=True):
     input: TensorInfo = operand()
     output: TensorInfo = result()
     weights: TensorInfo = operand()
@@ -242,7 +242,7 @@ def _matrices(tensor: TensorInfo, name: str, layout: DataLayout, *, swapped: boo
     return shape[:at] + shape[at + 2 :], shape[at + swapped], shape[at + 1 - swapped]
 
 
-class BatchMatMul(Binary):
+class BatchMatMul(Binary, family="weighted"):
     """Multiplies matrices, broadcasting over the other dimensions."""
 
     descriptor: BatchMatMulDescriptor = BatchMatMulDescriptor()

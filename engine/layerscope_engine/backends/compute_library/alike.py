@@ -2,7 +2,7 @@
 
 from ... import layers
 from ..conditions import NOWHERE
-from ..rules import RuleBook
+from ..rules import RuleBook, Stage
 from . import blocks, joining, movement, reduction, slicing
 
 _ALWAYS = (layers.Input, layers.Output, layers.MemCopy, layers.MemImport, layers.Rank, layers.Fill)
@@ -20,6 +20,6 @@ def register(checks: RuleBook, loads: RuleBook, warnings: RuleBook) -> None:
     checks(layers.StridedSlice)(slicing.strided_slice)
     checks(layers.GatherNd)(slicing.gather_nd)
     loads(layers.Fill)(movement.fill_loads)
-    loads(layers.Reduce)(reduction.chain_loads)
-    warnings(layers.Reduce)(reduction.chain_values)
-    warnings(layers.Permute)(movement.permuted_values)
+    loads(layers.Reduce, stage=Stage.OUTPUTS)(reduction.chain_loads)
+    warnings(layers.Reduce, stage=Stage.OUTPUTS)(reduction.chain_values)
+    warnings(layers.Permute, stage=Stage.OUTPUTS)(movement.permuted_values)

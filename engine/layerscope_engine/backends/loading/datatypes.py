@@ -8,7 +8,7 @@ from ...layers.common import Binary
 from ...layers.elementwise import OLDER_BINARY
 from ...layers.enums import BinaryOperation, UnaryOperation
 from ...tensors import BF16, BOOL, F16, F32, FLOATS, QASYMM8, QSYMM8, QSYMM16, QUANTISED, S32, S64, DataType
-from ..rules import Found
+from ..rules import Found, Stage
 from ..targets import Target
 from .books import loads, require
 
@@ -77,22 +77,22 @@ _MIXING = frozenset({BinaryOperation.Div, BinaryOperation.Maximum, BinaryOperati
 """The operations whose workloads let their three tensors differ in type."""
 
 
-@loads(*_KEPT)
+@loads(*_KEPT, stage=Stage.TYPES)
 def kept(layer: Layer, target: Target) -> Found:
     return require.one_type(layer, _KEPT[type(layer)])
 
 
-@loads(*_SEPARATE)
+@loads(*_SEPARATE, stage=Stage.TYPES)
 def separate(layer: Layer, target: Target) -> Found:
     return require.each_type(layer, _SEPARATE[type(layer)])
 
 
-@loads(layers.ElementwiseUnary)
+@loads(layers.ElementwiseUnary, stage=Stage.TYPES)
 def unary(layer: layers.ElementwiseUnary, target: Target) -> Found:
     return require.one_type(layer, _BOOLEANS if layer.descriptor.operation is UnaryOperation.LogicalNot else _NUMBERS)
 
 
-@loads(layers.ElementwiseBinary, *OLDER_BINARY)
+@loads(layers.ElementwiseBinary, *OLDER_BINARY, stage=Stage.TYPES)
 def arithmetic(layer: Binary, target: Target) -> Found:
     found = require.one_type(layer, _NUMBERS)
     if found and (OLDER_BINARY.get(type(layer)) or vars(layer.descriptor)["operation"]) in _MIXING:
@@ -100,7 +100,7 @@ def arithmetic(layer: Binary, target: Target) -> Found:
     return found
 
 
-@loads(layers.Concat)
+@loads(layers.Concat, stage=Stage.TYPES)
 def concat(layer: layers.Concat, target: Target) -> Found:
     """Nothing is checked of a Concat along the last axis."""
     along_last = layer.descriptor.concat_axis == (layer.output.rank or 1) - 1

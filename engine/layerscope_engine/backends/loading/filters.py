@@ -7,7 +7,7 @@ from ...layers.shapes import channels_last
 from ...layers.weighted import Weighted
 from ...tensors import S32, TensorInfo
 from ..conditions import ungrouping
-from ..rules import Findings
+from ..rules import Findings, Stage
 from ..targets import Target
 from .books import oddity, warning, warnings
 
@@ -74,7 +74,7 @@ def _filter_axis(layer: Weighted) -> int:
     return 3 if isinstance(layer, DepthwiseConvolution2d) else 4 if isinstance(layer, Convolution3d) else 0
 
 
-@warnings(Convolution2d, Convolution3d, DepthwiseConvolution2d, TransposeConvolution2d)
+@warnings(Convolution2d, Convolution3d, DepthwiseConvolution2d, TransposeConvolution2d, stage=Stage.FILTERS)
 def channels(
     layer: Convolution2d | Convolution3d | DepthwiseConvolution2d | TransposeConvolution2d, target: Target
 ) -> Findings:
@@ -92,7 +92,9 @@ def channels(
         yield CHANNELS(channels=count, layout=layout, shape=shape, covered=covered)
 
 
-@warnings(Convolution2d, Convolution3d, DepthwiseConvolution2d, FullyConnected, TransposeConvolution2d)
+@warnings(
+    Convolution2d, Convolution3d, DepthwiseConvolution2d, FullyConnected, TransposeConvolution2d, stage=Stage.FILTERS
+)
 def weights_and_biases(layer: Weighted, target: Target) -> Findings:
     source, weights, biases, axis = layer.input.dtype, layer.weights, layer.biases, _filter_axis(layer)
     if len(weights.scales) > 1 and weights.quantization_dim != axis:

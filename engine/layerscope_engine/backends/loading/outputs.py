@@ -8,7 +8,7 @@ from ...layers.common import Unary
 from ...layers.recurrent import Gated
 from ...layers.structure import Terminal
 from ...tensors import Shape
-from ..rules import Findings, Found
+from ..rules import Findings, Found, Stage
 from ..targets import Target
 from .books import failure, loads, role_of, warning, warnings
 from .inference import OWN_WAY
@@ -50,13 +50,13 @@ def _misshapen(layer: Layer, shapes: tuple[Shape, ...]) -> Iterator[tuple[str, S
             yield name, tensor.shape, wanted
 
 
-@loads(*_SAME_SHAPE)
+@loads(*_SAME_SHAPE, stage=Stage.OUTPUTS)
 def same_shape(layer: Unary, target: Target) -> Found:
     wanted, shape = layer.input.shape, layer.output.shape
     return () if shape == wanted else (WRONG_SHAPE("output", wanted=wanted, shape=shape),)
 
 
-@loads(*(kind for kind in _INFERRED if kind not in _SAME_SHAPE and not issubclass(kind, Gated)))
+@loads(*(kind for kind in _INFERRED if kind not in _SAME_SHAPE and not issubclass(kind, Gated)), stage=Stage.OUTPUTS)
 def inferred_shape(layer: Layer, target: Target) -> Found:
     infer = OWN_WAY.get(type(layer))
     try:
@@ -68,7 +68,7 @@ def inferred_shape(layer: Layer, target: Target) -> Found:
     return tuple(WRONG_SHAPE(name, wanted=wanted, shape=shape) for name, shape, wanted in _misshapen(layer, shapes))
 
 
-@warnings(*_INFERRED)
+@warnings(*_INFERRED, stage=Stage.OUTPUTS)
 def implied_shape(layer: Layer, target: Target) -> Findings:
     """A scalar and a vector of one value stand for each other."""
     try:

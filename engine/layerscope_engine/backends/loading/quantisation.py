@@ -5,7 +5,7 @@ from ...layers import Layer
 from ...layers.common import Unary
 from ...tensors import QASYMM8, QSYMM16, QU8, TensorInfo
 from ..conditions import ALIKE, quantisations, strays
-from ..rules import Findings
+from ..rules import Findings, Stage
 from ..targets import Target
 from .books import warning, warnings
 
@@ -95,7 +95,7 @@ def _quantisation(tensor: TensorInfo, name: str) -> Findings:
         yield OFFSET_OUT_OF_RANGE(name, dtype=tensor.dtype, low=low, high=high, offset=tensor.offset)
 
 
-@warnings(*(kind for kind in ALIKE if kind not in _CONVERTING))
+@warnings(*(kind for kind in ALIKE if kind not in _CONVERTING), stage=Stage.TYPES)
 def alike(layer: Layer, target: Target) -> Findings:
     slots = ALIKE[type(layer)]
     for name, tensor in strays(layer, slots):
@@ -118,18 +118,18 @@ def copied(layer: Layer, tensor: TensorInfo, name: str, other: TensorInfo, other
         yield found.as_warning() if within_a_step(tensor, other) else found
 
 
-@warnings(*COPYING)
+@warnings(*COPYING, stage=Stage.TYPES)
 def copies(layer: Unary, target: Target) -> Findings:
     return copied(layer, layer.output, "output", layer.input)
 
 
-@warnings(layers.Dequantize)
+@warnings(layers.Dequantize, stage=Stage.TYPES)
 def folded(layer: layers.Dequantize, target: Target) -> Findings:
     if layer.input.constant and layer.input.dtype in (QU8, QSYMM16):
         yield FOLDED_TO_ZEROS(dtype=layer.input.dtype)
 
 
-@warnings(layers.Softmax)
+@warnings(layers.Softmax, stage=Stage.TYPES)
 def softmax(layer: layers.Softmax, target: Target) -> Findings:
     output = layer.output
     if output.dtype is QU8 and (output.scale, output.offset) != (1 / 256, 0):

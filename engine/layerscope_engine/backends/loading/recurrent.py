@@ -6,7 +6,7 @@ from ...layers import Lstm, QLstm, QuantizedLstm, UnidirectionalSequenceLstm
 from ...layers.recurrent import Gated
 from ...tensors import F32, QS8, QSYMM8, QSYMM16, QU8, S32, DataType, Shape, TensorInfo, float32
 from ..gates import AnyLstm, members_missing, members_read, why_needed
-from ..rules import Findings, Found
+from ..rules import Findings, Found, Stage
 from ..targets import Target
 from .books import failure, loads, oddity, require, same_quantisation, warning, warnings
 from .datatypes import ANY_FLOAT
@@ -164,7 +164,7 @@ def unsigned(layer: QuantizedLstm, target: Target) -> Findings:
         yield from same_quantisation(tensor, name, getattr(layer, like), like)
 
 
-@warnings(*_KINDS)
+@warnings(*_KINDS, stage=Stage.LAST)
 def consistent(layer: Gated, target: Target) -> Findings:
     read = _read(layer)
     for name in layer.tensors:

@@ -11,7 +11,7 @@ from ...layers import (
 from ...layers.shapes import channels_last
 from ...layers.weighted import Weighted
 from ...tensors import BF16, F32, FLOATS, QSYMM8, QUANTISED_8, S32, Shape, TensorInfo
-from ..rules import Findings
+from ..rules import Findings, Stage
 from ..targets import Target
 from .books import failure, loads, require
 
@@ -108,7 +108,7 @@ def _biases(layer: Weighted, biases: TensorInfo) -> Findings:
             yield BIAS_SCALES(wanted=len(weights.scales) or 1, count=count)
 
 
-@loads(Convolution2d, Convolution3d, DepthwiseConvolution2d, FullyConnected, TransposeConvolution2d)
+@loads(Convolution2d, Convolution3d, DepthwiseConvolution2d, FullyConnected, TransposeConvolution2d, stage=Stage.LAST)
 def weighted(layer: Weighted, target: Target) -> Findings:
     source, weights, biases = layer.input, layer.weights, layer.biases
     if not layer.descriptor.__dict__["bias_enabled"]:
@@ -131,7 +131,7 @@ def weighted(layer: Weighted, target: Target) -> Findings:
         yield PER_AXIS(weights=weights.dtype, input=source.dtype)
 
 
-@loads(DepthwiseConvolution2d)
+@loads(DepthwiseConvolution2d, stage=Stage.LAST)
 def depthwise(layer: DepthwiseConvolution2d, target: Target) -> Findings:
     d = layer.descriptor
     if layer.weights.rank == 4 and layer.weights.shape[0] != 1:
@@ -140,7 +140,7 @@ def depthwise(layer: DepthwiseConvolution2d, target: Target) -> Findings:
         yield DEPTHWISE_DILATION(dilations=list(d.dilations))
 
 
-@loads(FullyConnected)
+@loads(FullyConnected, stage=Stage.LAST)
 def fully_connected(layer: FullyConnected, target: Target) -> Findings:
     if layer.input.rank != 2 and layer.input.rank != 4:
         yield FULLY_CONNECTED_RANK(shape=layer.input.shape)
@@ -153,7 +153,7 @@ def _transposed(shape: Shape, back: int) -> Shape:
     return (*shape[:at], shape[at + 1], shape[at], *shape[at + 2 :])
 
 
-@loads(BatchMatMul)
+@loads(BatchMatMul, stage=Stage.LAST)
 def batch_matmul(layer: BatchMatMul, target: Target) -> Findings:
     d, first, second = layer.descriptor, layer.input0.shape, layer.input1.shape
     if channels_last(d.data_layout_x) != channels_last(d.data_layout_y):

@@ -11,7 +11,7 @@ from ..compute_library.movement import order_of
 from ..compute_library.reduction import steps
 from ..compute_library.tensors import dims
 from ..loading.quantisation import copied, copies
-from ..rules import WRONG_VALUES, Findings, Rule
+from ..rules import WRONG_VALUES, Findings, Rule, Stage
 from ..targets import Target
 from .books import warnings
 
@@ -166,7 +166,7 @@ def pad(layer: layers.Pad, target: Target) -> Findings:
         yield FIFTH_DIMENSION(kind=layer.kind, shape=source.shape)
 
 
-@warnings(layers.Permute)
+@warnings(layers.Permute, stage=Stage.LAST)
 def permute(layer: layers.Permute, target: Target) -> Findings:
     order = order_of(layer)
     swaps_last_two = order == (1, 0, *range(2, len(order)))
@@ -217,7 +217,7 @@ def mean(layer: layers.Mean, target: Target) -> Findings:
             yield MEAN_SATURATES_MIDWAY(low=low, high=high, least=least, most=most)
 
 
-@warnings(layers.Reduce)
+@warnings(layers.Reduce, stage=Stage.LAST)
 def reduce(layer: layers.Reduce, target: Target) -> Findings:
     source, d = layer.input, layer.descriptor
     if d.reduce_operation is not ReduceOperation.Mean:

@@ -11,7 +11,7 @@ from ...layers.elementwise import OLDER_BINARY
 from ...layers.enums import UnaryOperation
 from ...tensors import BF16, BOOL, F16, F32, FLOATS, QASYMM8, QSYMM8, QSYMM16, QUANTISED, S32, S64, DataType
 from ..conditions import NOWHERE, not_implemented
-from ..rules import Findings, Found, Rule
+from ..rules import Findings, Found, Rule, Stage
 from ..targets import Target
 from .books import checks, require
 
@@ -98,22 +98,22 @@ _SEPARATE: dict[type[Layer], dict[str, Set[DataType]]] = {
 checks(layers.QuantizedLstm, *NOWHERE)(not_implemented("reference", "RefLayerSupport.cpp"))
 
 
-@checks(*_KEPT)
+@checks(*_KEPT, stage=Stage.TYPES)
 def kept(layer: Layer, target: Target) -> Found:
     return require.one_type(layer, _KEPT[type(layer)])
 
 
-@checks(*_SEPARATE)
+@checks(*_SEPARATE, stage=Stage.TYPES)
 def separate(layer: Layer, target: Target) -> Found:
     return require.each_type(layer, _SEPARATE[type(layer)])
 
 
-@checks(layers.ElementwiseUnary)
+@checks(layers.ElementwiseUnary, stage=Stage.TYPES)
 def unary(layer: layers.ElementwiseUnary, target: Target) -> Found:
     return require.one_type(layer, BOOLEANS if layer.descriptor.operation is UnaryOperation.LogicalNot else NUMBERS)
 
 
-@checks(layers.Dequantize)
+@checks(layers.Dequantize, stage=Stage.TYPES)
 def dequantize(layer: layers.Dequantize, target: Target) -> Findings:
     if layer.input.scales and layer.input.dtype.is_quantised:
         yield PER_AXIS_DEQUANTIZE(count=len(layer.input.scales), axis=layer.input.quantization_dim)
