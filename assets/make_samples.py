@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from layerscope_engine.frontends.tflite import File, GraphBuilder, write_file
+from layerscope_engine.formats.tflite import File, GraphBuilder, write_file
 
 Scheme = Literal["float", "int8"]
 

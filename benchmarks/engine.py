@@ -12,11 +12,10 @@ from ai_edge_litert.interpreter import Interpreter
 
 import layerscope as ls
 from assets.make_samples import Net, Scheme
-from layerscope_engine.frontends.tflite import write_file
+from benchmarks._heavy_layers import heavy_layers
+from benchmarks._measuring import seconds, show
+from layerscope_engine.formats.tflite import write_file
 from layerscope_engine.runtime.inputs import read_inputs
-
-from ._heavy_layers import heavy_layers
-from ._measuring import seconds, show
 
 _SCHEMES: tuple[Scheme, ...] = ("float", "int8")
 _STAGES = ((24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1))

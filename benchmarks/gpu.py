@@ -8,14 +8,13 @@ import numpy as np
 import torch
 
 import layerscope as ls
+from benchmarks._heavy_layers import heavy_layers
+from benchmarks._measuring import show
 from layerscope.tables.timings import summary_rows
-from layerscope_engine.layers import ModelBuilder
-from layerscope_engine.runtime.cuda import gpu_of, with_precision
-from layerscope_engine.runtime.cuda.timing import Timer, event_seconds
+from layerscope_engine.graph import ModelBuilder
+from layerscope_engine.runtime.compiler.cuda import gpu_of, with_precision
 from layerscope_engine.runtime.program import RunOptions
-
-from ._heavy_layers import heavy_layers
-from ._measuring import show
+from layerscope_engine.runtime.timing.cuda_timer import Timer, event_seconds
 
 _ROUNDS = 15
 

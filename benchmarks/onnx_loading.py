@@ -8,8 +8,7 @@ import onnx
 from onnx import TensorProto, helper
 
 import layerscope as ls
-
-from ._measuring import peak_bytes, seconds, show
+from benchmarks._measuring import peak_bytes, seconds, show
 
 WIDTH = 16_384
 

@@ -12,9 +12,8 @@ import numpy as np
 import tflite
 
 import layerscope as ls
-from layerscope_engine.frontends.tflite import Buffer, GraphBuilder, to_bytes, write_file
-
-from ._measuring import seconds, show
+from benchmarks._measuring import seconds, show
+from layerscope_engine.formats.tflite import Buffer, GraphBuilder, to_bytes, write_file
 
 _MEASURED_CHECK = """
 import re, sys

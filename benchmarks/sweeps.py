@@ -9,8 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import layerscope as ls
-
-from ._measuring import peak_bytes, seconds, show
+from benchmarks._measuring import peak_bytes, seconds, show
 
 BACKENDS = ("CpuAcc", "GpuAcc")
 

@@ -5,9 +5,8 @@ import subprocess
 import sys
 
 import layerscope as ls
+from benchmarks._measuring import seconds, show
 from tests.oracle import draw
-
-from ._measuring import seconds, show
 
 BACKENDS = ("CpuRef", "CpuAcc", "GpuAcc")
 

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 import layerscope as ls
-from layerscope_engine.frontends.tflite import GraphBuilder, write_file
+from layerscope_engine.formats.tflite import GraphBuilder, write_file
 from tests.browser.lab import browsing, serving
 from tests.workbench.widgets.user import HOSTILE, write_hostile_model
 

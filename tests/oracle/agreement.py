@@ -10,7 +10,7 @@ import pkgutil
 from pathlib import Path
 
 import layerscope as ls
-from layerscope_engine.backends import RULES
+from layerscope_engine.support import RULES
 
 from . import draw, edges, oracle
 from .record import TARGETS, can_ask, with_verdicts

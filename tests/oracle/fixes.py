@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import layerscope as ls
-from tests.engine.planner.fixes.values import distance, drawn_inputs, first_state, in_litert
+from tests.helpers.fixes.values import distance, drawn_inputs, first_state, in_litert
 
 from . import oracle
 

@@ -5,7 +5,8 @@ import random
 
 import numpy as np
 
-from layerscope_engine.frontends.tflite.records import STORAGE, Buffer, File, Operator, Quantization, Subgraph, Tensor
+from layerscope_engine.formats.tflite import Buffer, File, Operator, Quantization, Subgraph, Tensor
+from layerscope_engine.formats.tflite.records import STORAGE
 
 ACTIVATIONS = ("RELU", "RELU6", "LOGISTIC", "TANH", "HARD_SWISH", "LEAKY_RELU", "ELU")
 FUSED = ("NONE", "NONE", "RELU", "RELU6", "TANH")

@@ -14,7 +14,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 import layerscope as ls
-from tests.engine.frontends.onnx.graphs import Net, onnx_runtime
+from tests.helpers.onnx.graphs import Net, onnx_runtime
 
 from . import oracle
 from .record import save

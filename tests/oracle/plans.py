@@ -10,7 +10,7 @@ from collections import Counter
 from pathlib import Path
 
 import layerscope as ls
-from layerscope_engine.frontends.tflite import lower, write_file
+from layerscope_engine.formats.tflite import lower, write_file
 
 from . import oracle
 from .graphs import graph

@@ -5,9 +5,9 @@ from collections import defaultdict
 from pathlib import Path
 
 import layerscope as ls
-from layerscope.style import STATUS_LOOKS
+from layerscope.render.style import STATUS_LOOKS
 from layerscope.tables import type_grid
-from layerscope_engine.backends import BUILT_IN
+from layerscope_engine.support import BUILT_IN
 
 from .agreement import recorded, verdicts
 from .record import TARGETS

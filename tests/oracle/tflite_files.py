@@ -5,11 +5,11 @@ import tempfile
 from pathlib import Path
 
 import layerscope as ls
-from layerscope_engine.frontends import network_of
-from layerscope_engine.frontends.tflite import lower, write_file
+from layerscope_engine.formats.tflite import lower, write_file
 from layerscope_engine.layers import Layer
-from tests.engine.frontends.tflite.cases import CASES
-from tests.engine.frontends.tflite.litert import agree, inputs_for, run_litert, tolerance_for
+from layerscope_engine.support import PlanOptions, route_of
+from tests.helpers.tflite.cases import CASES
+from tests.helpers.tflite.litert import agree, inputs_for, run_litert, tolerance_for
 
 from . import oracle, plans
 from .record import save
@@ -52,7 +52,8 @@ def _listed(named_layers):
 
 def parsed_layers(row):
     """Ours, and the real ones."""
-    nodes = network_of(lower(CASES[row["name"]]())).graph.nodes
+    model = lower(CASES[row["name"]]())
+    nodes = route_of(model).network(model, PlanOptions.of()).graph.nodes
     real = ((case["name"], Layer.from_dict(case)) for case in row["parsed"])
     return _listed((node.name, node.layer) for node in nodes), _listed(real)
 

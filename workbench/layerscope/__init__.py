@@ -4,7 +4,12 @@ import importlib
 from typing import Any
 
 from layerscope_engine import __version__, layers
-from layerscope_engine.backends import (
+from layerscope_engine.base.errors import LayerscopeError
+from layerscope_engine.formats import load
+from layerscope_engine.formats.layer_json import load_layer, save_layer
+from layerscope_engine.graph import InMemory, Model, ModelBuilder, Node, Operation, Weights
+from layerscope_engine.layers import *  # noqa: F403
+from layerscope_engine.support import (
     TARGETS,
     Status,
     Verdict,
@@ -13,37 +18,52 @@ from layerscope_engine.backends import (
     support,
     unregister_backend,
 )
-from layerscope_engine.errors import LayerscopeError
-from layerscope_engine.frontends import load
-from layerscope_engine.layers import *  # noqa: F403
-from layerscope_engine.layers.saving import load_layer, save_layer
 from layerscope_engine.tensors import DataType, TensorInfo
 
-from .samples import sample_names, sample_path
+from .api.samples import sample_names, sample_path
 
 # These load pandas, torch, matplotlib or ipywidgets, so each is imported when it is first used.
-# No module may share its name with a function here: importing it would replace the function.
 _LAZY = {
     "tables": ("support_matrix", "type_matrix", "target_difference", "styled"),
-    "running": ("run", "prepare"),
-    "profiling": ("profile", "load_profile", "Profile"),
-    "planning": ("plan", "compare_plans", "Plan"),
-    "fixing": ("fixes", "apply_fixes", "repair", "save_tflite"),
-    "reproducing": ("reproducer",),
-    "devices": ("read_armnn_profile", "compare_with_device", "execute_network_command"),
-    "explaining": ("explain",),
-    "sweeping": ("sweep", "sweep_variables", "load_sweep", "plot_sweep"),
-    "checking": ("check",),
-    "saved_results": ("load_result",),
-    "sharing": ("html_report", "to_csv", "chrome_trace"),
+    "api.running": ("run", "prepare"),
+    "api.profiling": ("profile", "load_profile", "Profile"),
+    "api.planning": ("plan", "compare_plans", "Plan"),
+    "api.fixing": ("fixes", "apply_fixes", "repair", "save_tflite"),
+    "api.reproducing": ("reproducer",),
+    "api.devices": ("read_armnn_profile", "compare_with_device", "execute_network_command"),
+    "api.explaining": ("explain",),
+    "api.sweeping": ("sweep", "sweep_variables", "load_sweep", "plot_sweep"),
+    "api.checking": ("check",),
+    "api.saved_results": ("load_result",),
+    "api.sharing": ("html_report", "to_csv", "chrome_trace"),
     "widgets": ("workbench",),
 }
 _MODULES = ("armnn", "nnapi", "widgets")
 _HOMES = {name: module for module, names in _LAZY.items() for name in names}
 
 __all__ = [
-    "TARGETS", "DataType", "LayerscopeError", "Status", "TensorInfo", "Verdict", "__version__", "backend_names", "load",
-    "load_layer", "register_backend", "sample_names", "sample_path", "save_layer", "support", "unregister_backend",
+    "TARGETS",
+    "DataType",
+    "InMemory",
+    "LayerscopeError",
+    "Model",
+    "ModelBuilder",
+    "Node",
+    "Operation",
+    "Status",
+    "TensorInfo",
+    "Verdict",
+    "Weights",
+    "__version__",
+    "backend_names",
+    "load",
+    "load_layer",
+    "register_backend",
+    "sample_names",
+    "sample_path",
+    "save_layer",
+    "support",
+    "unregister_backend",
 ]  # fmt: skip
 __all__ += [*layers.__all__, *_HOMES, *_MODULES]
 

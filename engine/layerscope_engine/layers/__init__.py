@@ -1,6 +1,5 @@
-"""The catalogue of Arm NN's layer types, and the Model that joins layers."""
+"""The catalogue of Arm NN's layer types."""
 
-from .builder import ModelBuilder
 from .descriptor import Descriptor, NullDescriptor
 from .elementwise import (
     Activation,
@@ -49,7 +48,6 @@ from .enums import (
     UnaryOperation,
 )
 from .layer import LAYER_TYPES, Layer, layer_type
-from .model import InMemory, Model, Node, Operation, Weights
 from .movement import (
     ChannelShuffle,
     ChannelShuffleDescriptor,
@@ -222,7 +220,6 @@ __all__ = [
     "Gather",
     "GatherDescriptor",
     "GatherNd",
-    "InMemory",
     "Input",
     "InstanceNormalization",
     "InstanceNormalizationDescriptor",
@@ -243,16 +240,12 @@ __all__ = [
     "MemImport",
     "Merge",
     "Minimum",
-    "Model",
-    "ModelBuilder",
     "Multiplication",
-    "Node",
     "Normalization",
     "NormalizationAlgorithmChannel",
     "NormalizationAlgorithmMethod",
     "NormalizationDescriptor",
     "NullDescriptor",
-    "Operation",
     "OriginsDescriptor",
     "Output",
     "OutputShapeRounding",
@@ -313,6 +306,5 @@ __all__ = [
     "UnidirectionalSequenceLstm",
     "UnidirectionalSequenceLstmDescriptor",
     "ViewsDescriptor",
-    "Weights",
     "layer_type",
 ]  # fmt: skip

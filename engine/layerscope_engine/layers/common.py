@@ -2,7 +2,8 @@
 
 from typing import Any, ClassVar, Self
 
-from ..tensors import QS8, QSYMM8, QSYMM16, QU8, DataType, Shape, TensorInfo
+from layerscope_engine.tensors import QS8, QSYMM8, QSYMM16, QU8, DataType, Shape, TensorInfo
+
 from .descriptor import Descriptor
 from .enums import NCHW, DataLayout
 from .layer import Layer, operand, result

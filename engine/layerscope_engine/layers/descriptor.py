@@ -8,9 +8,9 @@ from dataclasses import FrozenInstanceError, dataclass
 from enum import StrEnum
 from typing import Annotated, Any, ClassVar, Self, dataclass_transform
 
-from ..errors import LayerscopeError, Vocabulary, brief
-from ..tensors import DataType
-from ..tensors.values import read_flag, read_integer, read_list, read_real, read_rows
+from layerscope_engine.base.errors import LayerscopeError, Vocabulary, brief
+from layerscope_engine.tensors import DataType
+from layerscope_engine.tensors.values import read_flag, read_integer, read_list, read_real, read_rows
 
 # A plain `int` is unsigned, as most of Arm NN's fields are.
 Signed = Annotated[int, "signed"]

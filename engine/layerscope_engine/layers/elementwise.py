@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Self
 
-from ..tensors import BOOL, F16, F32, QS8, QU8, DataType, Shape, TensorInfo
+from layerscope_engine.tensors import BOOL, F16, F32, QS8, QU8, DataType, Shape, TensorInfo
+
 from .common import FEATURES, Binary, Unary, spanning, typical
 from .descriptor import Descriptor
 from .enums import ActivationFunction, BinaryOperation, ComparisonOperation, LogicalBinaryOperation, UnaryOperation

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, Self, dataclass_transform
 
-from ..errors import LayerscopeError, ShapeError, Vocabulary, brief, words
-from ..tensors import F32, UNKNOWN, DataType, Shape, TensorInfo
+from layerscope_engine.base.errors import LayerscopeError, ShapeError, Vocabulary, brief, words
+from layerscope_engine.tensors import F32, UNKNOWN, DataType, Shape, TensorInfo
+
 from .descriptor import Descriptor, Frozen, NullDescriptor
 
 Held = TensorInfo | tuple[TensorInfo, ...] | None

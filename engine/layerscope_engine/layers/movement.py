@@ -3,8 +3,9 @@
 import itertools
 from typing import Self
 
-from ..errors import ShapeError
-from ..tensors import S32, DataType, Shape, TensorInfo, shape_text
+from layerscope_engine.base.errors import ShapeError
+from layerscope_engine.tensors import S32, DataType, Shape, TensorInfo, shape_text
+
 from .common import FEATURES, Binary, Unary, typical
 from .descriptor import Counts, Descriptor, Offsets, OptionalAxis, Pairs, Rows, Signed
 from .enums import NCHW, DataLayout, PaddingMode

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, Self
 
-from ..tensors import QS8, QSYMM8, QSYMM16, QU8, S32, DataType, Shape, TensorInfo
+from layerscope_engine.tensors import QS8, QSYMM8, QSYMM16, QU8, S32, DataType, Shape, TensorInfo
+
 from .common import spanning, typical
 from .descriptor import Descriptor, Signed
 from .layer import Layer, member, operand, result

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from ..errors import ShapeError
-from ..tensors import Shape, TensorInfo, shape_text
+from layerscope_engine.base.errors import ShapeError
+from layerscope_engine.tensors import Shape, TensorInfo, shape_text
+
 from .enums import NDHWC, NHWC, DataLayout
 
 

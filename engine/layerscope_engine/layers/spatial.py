@@ -2,8 +2,9 @@
 
 import math
 
-from ..errors import ShapeError
-from ..tensors import Shape
+from layerscope_engine.base.errors import ShapeError
+from layerscope_engine.tensors import Shape
+
 from .common import Unary, Window2d, Window3d
 from .descriptor import Counts, Descriptor, Pairs
 from .enums import NCDHW, NCHW, NHWC, DataLayout, OutputShapeRounding, PaddingMethod, PoolingAlgorithm, ResizeMethod

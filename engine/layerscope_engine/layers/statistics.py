@@ -2,7 +2,8 @@
 
 from typing import Self
 
-from ..tensors import S32, DataType, Shape, TensorInfo
+from layerscope_engine.tensors import S32, DataType, Shape, TensorInfo
+
 from .common import FEATURES, Unary, spanning, typical
 from .descriptor import Counts, Descriptor, Signed
 from .enums import (

@@ -2,8 +2,9 @@
 
 from typing import Self
 
-from ..tensors import F32, S32, DataType, TensorInfo
-from ..tensors import Shape as Sizes
+from layerscope_engine.tensors import F32, S32, DataType, TensorInfo
+from layerscope_engine.tensors import Shape as Sizes
+
 from .common import FEATURES, Binary, Unary, typical
 from .descriptor import Descriptor
 from .layer import Layer, member, operand, result

@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterator
 from typing import Any, Self
 
-from ..errors import ShapeError
-from ..tensors import QSYMM8, QSYMM16, S32, DataType, Shape, TensorInfo, shape_text
+from layerscope_engine.base.errors import ShapeError
+from layerscope_engine.tensors import QSYMM8, QSYMM16, S32, DataType, Shape, TensorInfo, shape_text
+
 from .common import FEATURES, Binary, Window2d, Window3d, typical
 from .descriptor import Counts, Descriptor
 from .enums import NCHW, NDHWC, NHWC, DataLayout

@@ -9,10 +9,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .. import layers
-from ..layers import Model, Node
-from ..layers.recurrent import Gated
-from ..tensors import BF16, F16, F32, TensorInfo
+from layerscope_engine import layers
+from layerscope_engine.graph import Model, Node
+from layerscope_engine.layers.recurrent import Gated
+from layerscope_engine.tensors import BF16, F16, F32, TensorInfo
+
 from .kernels import bound_kernel
 from .kernels.storage import dequantise, is_scaled, listed, quantise
 from .plain import KERNEL_ERRORS, to_tensor

@@ -7,11 +7,14 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from ..backends import DEFAULT_TARGET, Backend, Target, backend_of, support, target_of
-from ..errors import LayerscopeError
-from ..layers import InMemory, Layer, Model, Node, layer_type
-from ..tensors.values import read_integer
-from .cuda import compile_cuda, gpu_of
+from layerscope_engine.base.errors import LayerscopeError
+from layerscope_engine.graph import InMemory, Model, Node
+from layerscope_engine.layers import Layer, layer_type
+from layerscope_engine.support import DEFAULT_TARGET, Backend, Target, backend_of, support, target_of
+from layerscope_engine.tensors.values import read_integer
+
+from .compiler import compile_tuned
+from .compiler.cuda import compile_cuda, gpu_of
 from .fallbacks import engine_plan, refusals
 from .inputs import by_name, read_input, read_inputs
 from .kernels.registry import LAYER_KERNELS
@@ -20,7 +23,6 @@ from .plain import CPU, KERNEL_ERRORS, compile_plain, describe, failure, to_tens
 from .program import Program, RunOptions, Step
 from .samples import Array
 from .torch_state import default_settings
-from .tuned import compile_tuned
 
 _DEFAULTS = RunOptions()
 _COMPILERS = {"CpuAcc": compile_tuned, "GpuAcc": compile_cuda}

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from ..backends import Backend, Target, support
-from ..layers import Layer, Model, Node, StandIn
-from ..planner import PLUMBING, Outcome, PlannedLayer, PlanOptions, PlanRecord, plan
+from layerscope_engine.armnn.optimiser import plan
+from layerscope_engine.graph import Model, Node
+from layerscope_engine.layers import Layer, StandIn
+from layerscope_engine.support import PLUMBING, Backend, Outcome, PlannedLayer, PlanOptions, PlanRecord, Target, support
 
 
 def _numbered(model: Model) -> Model:

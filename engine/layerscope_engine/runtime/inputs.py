@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ..errors import LayerscopeError, brief, words
-from ..files import PathLike, checked_path
-from ..layers import Model
-from ..tensors import TensorInfo, shape_text
+from layerscope_engine.base.errors import LayerscopeError, brief, words
+from layerscope_engine.base.files import PathLike, checked_path
+from layerscope_engine.graph import Model
+from layerscope_engine.tensors import TensorInfo, shape_text
+
 from .samples import Array, Sampler, stored_type
 
 

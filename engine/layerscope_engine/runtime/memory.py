@@ -6,9 +6,10 @@ from pathlib import Path
 
 import torch
 
-from ..errors import LayerscopeError
-from ..layers import Model
-from ..planner.wording import size_text
+from layerscope_engine.base.errors import LayerscopeError
+from layerscope_engine.base.wording import size_text
+from layerscope_engine.graph import Model
+
 from .kernels.storage import is_scaled
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")

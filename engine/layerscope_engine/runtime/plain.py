@@ -5,9 +5,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from .. import layers
-from ..errors import LayerscopeError
-from ..layers import Layer, Model, Node
+from layerscope_engine import layers
+from layerscope_engine.base.errors import LayerscopeError
+from layerscope_engine.graph import Model, Node
+from layerscope_engine.layers import Layer
+
 from .kernels import bound_kernel
 from .kernels.storage import computes_in_integers, listed, same_encoding
 from .program import Program, Step

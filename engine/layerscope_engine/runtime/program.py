@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from ..errors import LayerscopeError
-from ..layers import Model, Node
+from layerscope_engine.base.errors import LayerscopeError
+from layerscope_engine.graph import Model, Node
 
 TRANSFER = "transfer"
 """The `computed_in` of a step that moves a value between the host and a CUDA device."""

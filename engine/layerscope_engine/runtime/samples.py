@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import layers
-from ..layers import Layer, Model, Node
-from ..tensors import BOOL, TensorInfo
+from layerscope_engine import layers
+from layerscope_engine.graph import Model, Node
+from layerscope_engine.layers import Layer
+from layerscope_engine.tensors import BOOL, TensorInfo
+
 from .kernels.storage import is_scaled
 
 Array = NDArray[Any]

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from ..errors import LayerscopeError, Vocabulary
+from layerscope_engine.base.errors import LayerscopeError, Vocabulary
 
 
 class DataType(StrEnum):

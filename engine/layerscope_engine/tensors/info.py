@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..errors import LayerscopeError, brief, words
+from layerscope_engine.base.errors import LayerscopeError, brief, words
+
 from .dtypes import F32, DataType
 from .values import (
     UNKNOWN,

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ..errors import LayerscopeError, brief
+from layerscope_engine.base.errors import LayerscopeError, brief
 
 Shape = tuple[int, ...]
 

@@ -8,10 +8,9 @@ from pathlib import Path
 import numpy as np
 
 import layerscope as ls
+from tests.helpers.runtime.nets import arrays_of
 from tests.oracle import draw, oracle
 from tests.oracle.record import save
-
-from .nets import arrays_of
 
 FILE = Path(__file__).with_name("data") / "cpuref_values.jsonl.gz"
 UNWRITTEN = {"Lstm": 1, "UnidirectionalSequenceLstm": 2}

@@ -5,13 +5,12 @@ import pytest
 import torch
 
 import layerscope as ls
-from layerscope_engine.runtime.cuda import compile_cuda
-from layerscope_engine.runtime.cuda.timing import Timer
+from layerscope_engine.runtime.compiler.cuda import compile_cuda
 from layerscope_engine.runtime.program import RunOptions
-
-from .comparing import assert_agrees_with_plain_kernels, assert_close
-from .cpuref_values import assert_gives_recorded_values, recorded
-from .nets import drawn_layers, drawn_net, with_fallback
+from layerscope_engine.runtime.timing.cuda_timer import Timer
+from tests.engine.runtime.cpuref_values import assert_gives_recorded_values, recorded
+from tests.helpers.runtime.comparing import assert_agrees_with_plain_kernels, assert_close
+from tests.helpers.runtime.nets import drawn_layers, drawn_net, with_fallback
 
 pytestmark = [pytest.mark.cuda, pytest.mark.skipif(not torch.cuda.is_available(), reason="torch finds no CUDA GPU")]
 

@@ -7,16 +7,15 @@ import pytest
 import torch
 
 import layerscope as ls
-from layerscope_engine.runtime import cuda
-from layerscope_engine.runtime.cuda.timing import Timer
+from layerscope_engine.runtime.compiler import cuda
 from layerscope_engine.runtime.execution import Prepared
 from layerscope_engine.runtime.inputs import read_inputs
 from layerscope_engine.runtime.plain import CPU, to_tensor
 from layerscope_engine.runtime.program import RunOptions
-
-from .comparing import assert_agrees_with_plain_kernels
-from .nets import drawn_layers, drawn_net, with_fallback
-from .pretend_gpu import DEVICE, EVENT_MILLISECONDS, NAME, pretend_gpu
+from layerscope_engine.runtime.timing.cuda_timer import Timer
+from tests.helpers.runtime.comparing import assert_agrees_with_plain_kernels
+from tests.helpers.runtime.nets import drawn_layers, drawn_net, with_fallback
+from tests.helpers.runtime.pretend_gpu import DEVICE, EVENT_MILLISECONDS, NAME, pretend_gpu
 
 
 @pytest.fixture

@@ -9,12 +9,11 @@ import pytest
 import torch
 
 import layerscope as ls
-from layerscope_engine.backends import Backend
-from layerscope_engine.runtime import profiler
-from layerscope_engine.runtime.measuring import is_settled
-from layerscope_engine.runtime.records import ProfileRequest, Timing
-
-from .nets import chain_of, with_fallback, with_unknown_operator
+from layerscope_engine.profiles.records import ProfileRequest, Timing
+from layerscope_engine.runtime.timing import profiler
+from layerscope_engine.runtime.timing.measuring import is_settled
+from layerscope_engine.support import Backend
+from tests.helpers.runtime.nets import chain_of, with_fallback, with_unknown_operator
 
 CPUS = ["CpuRef", "CpuAcc"]
 VERSION_1 = Path(__file__).with_name("data") / "profile_version_1.json"

@@ -8,12 +8,11 @@ import pytest
 import torch
 
 import layerscope as ls
-from layerscope_engine.layers import ModelBuilder
+from layerscope_engine.graph import ModelBuilder
 from layerscope_engine.runtime import memory
 from layerscope_engine.runtime.execution import Prepared
 from layerscope_engine.runtime.inputs import read_inputs
-
-from .nets import chain_of, with_fallback, with_unknown_operator
+from tests.helpers.runtime.nets import chain_of, with_fallback, with_unknown_operator
 
 RELU = ls.Activation(ls.TensorInfo((2, 3)), function="ReLu")
 RELU_INT8 = ls.Activation(ls.TensorInfo((2, 3), "QAsymmS8", 0.5, 1), function="ReLu")

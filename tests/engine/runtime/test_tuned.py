@@ -9,13 +9,12 @@ import numpy as np
 import pytest
 
 import layerscope as ls
-from layerscope_engine.layers import ModelBuilder
+from layerscope_engine.graph import ModelBuilder
+from layerscope_engine.runtime.compiler import compile_tuned, onednn
 from layerscope_engine.runtime.inputs import read_inputs
 from layerscope_engine.runtime.program import RunOptions
-from layerscope_engine.runtime.tuned import compile_tuned, onednn
-
-from .comparing import assert_agrees_with_plain_kernels
-from .nets import Net, drawn_file, drawn_layers, drawn_net, layer_model
+from tests.helpers.runtime.comparing import assert_agrees_with_plain_kernels
+from tests.helpers.runtime.nets import Net, drawn_file, drawn_layers, drawn_net, layer_model
 
 PROBES = (onednn.has_float_kernels, onednn.has_transposed_kernel, onednn.exact_weight_limit)
 

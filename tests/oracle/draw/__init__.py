@@ -1,6 +1,6 @@
 """Seeded random layer cases for every Arm NN layer type, in the format that ../README.md describes."""
 
-from layerscope_engine.discovery import import_families
+from layerscope_engine.base.discovery import import_families
 
 from .drawing import cases, each_tensor, fill_data, spoil
 from .products import weighted

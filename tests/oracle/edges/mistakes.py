@@ -2,7 +2,7 @@
 
 import copy
 
-from .. import draw
+from tests.oracle import draw
 
 LAYOUTS = ["NCHW", "NHWC", "NDHWC", "NCDHW"]
 OPTIONAL = ("biases", "input_gate_bias", "projection_weights", "cell_to_forget_weights", "cell_layer_norm_weights")

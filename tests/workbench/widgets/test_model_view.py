@@ -6,7 +6,7 @@ import layerscope as ls
 from layerscope.widgets import ModelView, SupportMatrix
 from layerscope.widgets.graph_layout import NODE_WIDTH, lay_out
 from layerscope.widgets.panes import Graph
-from layerscope_engine.frontends.tflite import GraphBuilder, write_file
+from layerscope_engine.formats.tflite import GraphBuilder, write_file
 from tests.workbench.widgets.user import download, enter, find, press, text_of, turn_to, upload, visible
 
 FALLBACK, ORDER = ls.sample_path("fallback"), "Backends, in order of preference"

@@ -8,7 +8,7 @@ import ipywidgets
 import numpy as np
 
 from layerscope.widgets.panes import Cards, Tabs
-from layerscope_engine.frontends.tflite import GraphBuilder, write_file
+from layerscope_engine.formats.tflite import GraphBuilder, write_file
 
 HOSTILE = ("<img src=x onerror=alert(1)>", "$x^$")
 

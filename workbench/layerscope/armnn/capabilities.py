@@ -4,8 +4,8 @@ import warnings
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from layerscope_engine.backends import DEFAULT_TARGET, Backend, Target, target_of
-from layerscope_engine.errors import LayerscopeError
+from layerscope_engine.base.errors import LayerscopeError
+from layerscope_engine.support import DEFAULT_TARGET, Backend, Target, target_of
 
 from .handle import registered
 

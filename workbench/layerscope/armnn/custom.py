@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from layerscope_engine.backends import Backend, Effect, Finding, Rule, Target
-from layerscope_engine.errors import LayerscopeError, brief, words
+from layerscope_engine.base.errors import LayerscopeError, brief, words
 from layerscope_engine.layers import (
     Convolution2d,
     DepthwiseConvolution2d,
@@ -16,6 +15,7 @@ from layerscope_engine.layers import (
     Layer,
 )
 from layerscope_engine.layers.elementwise import OLDER_BINARY
+from layerscope_engine.support import Backend, Effect, Finding, Rule, Target
 
 from .questions import CURRENT, NARROWER, QUESTIONS, Question
 from .result import SupportResult

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from layerscope_engine.backends import DEFAULT_TARGET, Backend, Target, backend_of, support, target_of
-from layerscope_engine.errors import LayerscopeError
+from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.layers import DetectionPostProcess, Gather, Layer, Splitter, ViewsDescriptor
+from layerscope_engine.support import DEFAULT_TARGET, Backend, Target, backend_of, support, target_of
 from layerscope_engine.tensors import TensorInfo
 from layerscope_engine.tensors.values import read_integer
 

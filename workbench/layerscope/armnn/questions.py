@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 from typing import Any
 
-from layerscope_engine.errors import LayerscopeError, brief
+from layerscope_engine.base.errors import LayerscopeError, brief
 from layerscope_engine.layers import (
     LAYER_TYPES,
     Comparison,

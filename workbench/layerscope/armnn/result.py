@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from layerscope_engine.backends import Verdict
+from layerscope_engine.support import Verdict
 
 
 @dataclass(frozen=True, slots=True)

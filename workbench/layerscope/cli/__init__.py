@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from layerscope_engine import __version__
-from layerscope_engine.errors import LayerscopeError, printable
+from layerscope_engine.base.errors import LayerscopeError, printable
 
 from . import commands
 

@@ -4,10 +4,8 @@ import argparse
 from collections.abc import Iterable
 from typing import Any
 
-from layerscope_engine.backends import DEFAULT_TARGET, TARGETS
-from layerscope_engine.errors import LayerscopeError, brief
-from layerscope_engine.frontends import ROUTES
-from layerscope_engine.planner import FLAGS
+from layerscope_engine.base.errors import LayerscopeError, brief
+from layerscope_engine.support import DEFAULT_TARGET, FLAGS, TARGETS, route_names
 
 
 def add_target(parser: argparse.ArgumentParser, default: str | None = DEFAULT_TARGET) -> None:
@@ -38,7 +36,7 @@ def add_plan_options(
     """`verdicts` is for a command that says whether values are wrong."""
     parser.add_argument("--backends", metavar="A,B", help="in order of preference (default: CpuAcc,CpuRef)")
     add_target(parser, target)
-    parser.add_argument("--route", help=f"{', '.join(ROUTES)} (default: the usual one for each file's format)")
+    parser.add_argument("--route", help=f"{', '.join(route_names())} (default: the usual one for each file's format)")
     add_shapes(parser)
     parser.add_argument("--reduce-fp32-to-fp16", action="store_true", help="Optimize()'s option of that name")
     parser.add_argument("--infer-shapes", action="store_true", help="the parser's option to infer output shapes")

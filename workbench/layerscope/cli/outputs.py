@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from layerscope_engine.errors import LayerscopeError, brief
-from layerscope_engine.file_kinds import Kind
-from layerscope_engine.writing import check_writable, write_file
+from layerscope_engine.base.errors import LayerscopeError, brief
+from layerscope_engine.base.file_kinds import Kind
+from layerscope_engine.base.writing import check_writable, write_file
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

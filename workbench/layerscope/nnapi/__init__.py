@@ -1,6 +1,7 @@
 """Android's NNAPI: build or load a model, and hear what Arm's driver answers for each operation, and why."""
 
-from layerscope_engine.frontends.nnapi import SIGNATURES, Answer, Builder, Ref, sample
+from layerscope_engine.armnn.routes.nnapi.driver import Answer
+from layerscope_engine.formats.nnapi import SIGNATURES, Builder, Ref, sample
 
 from .answering import answers, supported_operations
 from .saving import save, to_dict

@@ -1,8 +1,9 @@
 """What Arm's driver answers for each operation of a model."""
 
-from layerscope_engine.backends import DEFAULT_TARGET, Target, backends_of, target_of
-from layerscope_engine.frontends.nnapi import SUPPORT_LIBRARY, Answer, convert, policy_of
-from layerscope_engine.planner import DEFAULT_BACKENDS
+from layerscope_engine.armnn.routes.nnapi.driver import Answer
+from layerscope_engine.armnn.routes.nnapi.networks import convert
+from layerscope_engine.armnn.routes.nnapi.policies import SUPPORT_LIBRARY, policy_of
+from layerscope_engine.support import DEFAULT_BACKENDS, DEFAULT_TARGET, Target, backends_of, target_of
 
 from ..tables.grids import Backends
 from .saving import nnapi_model

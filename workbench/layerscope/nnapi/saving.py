@@ -4,19 +4,19 @@ import json
 import os
 from typing import Any
 
-from layerscope_engine.errors import LayerscopeError
-from layerscope_engine.file_kinds import Kind
-from layerscope_engine.files import PathLike
-from layerscope_engine.frontends import load, source_of
-from layerscope_engine.frontends.nnapi import Builder, Graph, NnapiSource, to_document
-from layerscope_engine.layers import Model
-from layerscope_engine.writing import write_file
+from layerscope_engine.base.errors import LayerscopeError
+from layerscope_engine.base.file_kinds import Kind
+from layerscope_engine.base.files import PathLike
+from layerscope_engine.base.writing import write_file
+from layerscope_engine.formats import load
+from layerscope_engine.formats.nnapi import Builder, Graph, NnapiSource, to_document
+from layerscope_engine.graph import Model
 
 
 def nnapi_model(given: object) -> tuple[Model, Graph]:
     """From a model, a dictionary, a .json path or a builder."""
     model = given.finish() if isinstance(given, Builder) else load(given)
-    source = source_of(model)
+    source = model.source
     if not isinstance(source, NnapiSource):
         raise LayerscopeError(f"{model.name} is not an NNAPI model. For other models, use ls.plan.")
     return model, source.graph

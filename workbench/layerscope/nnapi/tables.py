@@ -5,21 +5,28 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import TYPE_CHECKING
 
-from layerscope_engine import planner
-from layerscope_engine.backends import DEFAULT_TARGET, Backend, Status, Target, backend_of, backends_of, target_of
-from layerscope_engine.backends.rules import CRASHES
-from layerscope_engine.errors import Vocabulary
-from layerscope_engine.frontends import Gate
-from layerscope_engine.frontends.nnapi import (
-    ARMNN_TYPES,
-    SIGNATURES,
-    SUPPORT_LIBRARY,
-    Answer,
-    policy_of,
-    sample,
-    sample_types,
+from layerscope_engine.armnn import optimiser
+from layerscope_engine.armnn.routes.nnapi.driver import Answer
+from layerscope_engine.armnn.routes.nnapi.policies import SUPPORT_LIBRARY, policy_of
+from layerscope_engine.base.errors import Vocabulary
+from layerscope_engine.formats.nnapi import ARMNN_TYPES, SIGNATURES, sample, sample_types
+from layerscope_engine.support import (
+    DEFAULT_BACKENDS,
+    DEFAULT_TARGET,
+    PLUMBING,
+    Backend,
+    Gate,
+    PlannedLayer,
+    PlanOptions,
+    Problem,
+    Severity,
+    Status,
+    Target,
+    backend_of,
+    backends_of,
+    target_of,
 )
-from layerscope_engine.planner import DEFAULT_BACKENDS, PLUMBING, PlannedLayer, PlanOptions, Problem, Severity
+from layerscope_engine.support.rules import CRASHES
 from layerscope_engine.tensors.values import read_flag
 
 from ..tables.grids import Backends
@@ -91,7 +98,7 @@ def _outcomes(given: object, backends: Backends, hal: str, target: Target | str,
     if any(answer.supported for answer in said):
         halves = graph.relaxed if relaxed is None else read_flag(relaxed)
         options = PlanOptions.of(judges, target=target, route=policy_of(hal).route, reduce_fp32_to_fp16=halves)
-        plan = planner.plan(model, options)
+        plan = optimiser.plan(model, options)
         for made in plan.layers:
             for index in made.operators:
                 planned[index].append(made)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from layerscope_engine.runtime.records import BackendRecord, ProfileRecord
+from layerscope_engine.profiles.records import BackendRecord, ProfileRecord
 
-from ..style import backend_colour
+from ..render.style import backend_colour
 from ..tables.timings import shortened
 from .figures import literal, new_figure, say
 

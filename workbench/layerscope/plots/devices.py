@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
-from layerscope_engine.runtime.device_comparison import OperatorTimes
-from layerscope_engine.runtime.records import ProfileRecord
+from layerscope_engine.profiles.device_comparison import OperatorTimes
+from layerscope_engine.profiles.records import ProfileRecord
 
-from ..style import NEUTRAL, backend_colour
+from ..render.style import NEUTRAL, backend_colour
 from ..tables.timings import number_text, shortened
 from .figures import literal, new_figure
 

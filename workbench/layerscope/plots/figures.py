@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
 
-from layerscope_engine.runtime.records import ProfileRecord
+from layerscope_engine.profiles.records import ProfileRecord
 
 from ..tables.timings import caption, shortened
 

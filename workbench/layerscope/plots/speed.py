@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from layerscope_engine.runtime.records import BackendRecord, Peaks, ProfileRecord
+from layerscope_engine.profiles.records import BackendRecord, Peaks, ProfileRecord
 
-from ..style import backend_colour
+from ..render.style import backend_colour
 from ..tables.timings import gflops, number_text, shortened, total_seconds
 from .figures import literal, new_figure, say
 

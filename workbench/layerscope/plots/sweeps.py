@@ -9,10 +9,10 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from layerscope_engine.backends import target_of
-from layerscope_engine.errors import LayerscopeError, words
+from layerscope_engine.base.errors import LayerscopeError, words
+from layerscope_engine.support import target_of
 
-from ..style import NEUTRAL, SWEEP_LOOKS, Look, backend_colour
+from ..render.style import NEUTRAL, SWEEP_LOOKS, Look, backend_colour
 from ..tables.timings import shortened
 from .figures import WIDTH, NotebookFigure, literal
 

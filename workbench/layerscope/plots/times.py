@@ -8,10 +8,10 @@ from typing import TypeVar
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from layerscope_engine.errors import LayerscopeError, brief
-from layerscope_engine.runtime.records import BackendRecord, LayerRecord, ProfileRecord
+from layerscope_engine.base.errors import LayerscopeError, brief
+from layerscope_engine.profiles.records import BackendRecord, LayerRecord, ProfileRecord
 
-from ..style import backend_colour
+from ..render.style import backend_colour
 from ..tables.timings import number_text, shortened, total_seconds
 from .figures import literal, new_figure
 

@@ -3,24 +3,27 @@
 import functools
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from layerscope_engine.backends import (
+from layerscope_engine.armnn.optimiser.folding import nodes_as_asked
+from layerscope_engine.base.errors import LayerscopeError, brief
+from layerscope_engine.formats import load
+from layerscope_engine.graph import Model, Node
+from layerscope_engine.layers import LAYER_TYPES, Constant, Input, Layer, Output, StandIn
+from layerscope_engine.support import (
     DEFAULT_TARGET,
     Backend,
     Finding,
+    Objection,
+    PlanOptions,
     Status,
     Target,
     Verdict,
     backends_of,
+    route_of,
     support,
     target_of,
 )
-from layerscope_engine.errors import LayerscopeError, brief
-from layerscope_engine.frontends import Objection, load, network_of
-from layerscope_engine.layers import LAYER_TYPES, Constant, Input, Layer, Model, Node, Output, StandIn
-from layerscope_engine.planner import PlanOptions
-from layerscope_engine.planner.folding import nodes_as_asked
 from layerscope_engine.tensors import DataType
 
 from .in_context import Context
@@ -87,15 +90,13 @@ def layer_grid(layers: object, backends: Backends = None, options: PlanOptions |
 
 
 def _model_grid(model: Model, judges: Sequence[Backend], options: PlanOptions) -> Grid:
-    network = network_of(
-        model, options.route, infer_shapes=options.infer_shapes, allow_expanded_dims=options.allow_expanded_dims,
-        target=options.target,
-    )  # fmt: skip
+    route = route_of(model, options.route)
+    network = route.network(model, replace(options, route=route.name, backends=()))
     objections: dict[int | None, list[Objection]] = {}
     for objection in network.objections:
         if objection.operator is not None:
             objections.setdefault(objection.operator, []).append(objection)
-    nodes = nodes_as_asked(network)
+    nodes = nodes_as_asked(network, route)
     return grid_of_nodes(model, nodes, judges, options, objections)
 
 

@@ -3,13 +3,23 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from layerscope_engine import planner
-from layerscope_engine.backends import Backend, Finding, Status, Verdict, backends_of
-from layerscope_engine.backends.rules import CONVERTS
-from layerscope_engine.backends.verdict import accepted_status
-from layerscope_engine.frontends import Gate
-from layerscope_engine.layers import Model, Node
-from layerscope_engine.planner import PLUMBING, Place, PlanOptions, Problem, Severity
+from layerscope_engine.armnn import optimiser
+from layerscope_engine.graph import Model, Node
+from layerscope_engine.support import (
+    PLUMBING,
+    Backend,
+    Finding,
+    Gate,
+    Place,
+    PlanOptions,
+    Problem,
+    Severity,
+    Status,
+    Verdict,
+    backends_of,
+)
+from layerscope_engine.support.rules import CONVERTS
+from layerscope_engine.support.verdict import accepted_status
 
 _FAILING = (Severity.FAILS, Severity.FAILS_TO_RUN)
 
@@ -22,7 +32,7 @@ class Context:
     """What a plan for one backend, with CpuRef behind it, finds beyond the support checks."""
 
     def __init__(self, model: Model, nodes: list[Node], backend: Backend, options: PlanOptions) -> None:
-        plan = planner.plan(model, replace(options, backends=backends_of([backend, "CpuRef"])))
+        plan = optimiser.plan(model, replace(options, backends=backends_of([backend, "CpuRef"])))
         self._allow = options.allow
         self._elsewhere = {
             key

@@ -4,11 +4,10 @@ import html
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from layerscope_engine.backends import DEFAULT_TARGET, Backend, Status, Target, backends_of, target_of
-from layerscope_engine.errors import LayerscopeError, Vocabulary, brief
-from layerscope_engine.planner import PlanOptions
+from layerscope_engine.base.errors import LayerscopeError, Vocabulary, brief
+from layerscope_engine.support import DEFAULT_TARGET, Backend, PlanOptions, Status, Target, backends_of, target_of
 
-from ..style import STATUS_LOOKS, Look
+from ..render.style import STATUS_LOOKS, Look
 from .grids import Backends, Grid, Row, layer_grid, type_grid
 
 if TYPE_CHECKING:

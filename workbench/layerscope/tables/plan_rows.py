@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from layerscope_engine.planner import PLUMBING, Place, PlannedLayer, PlanRecord, Problem, Severity
+from layerscope_engine.support import PLUMBING, Place, PlannedLayer, PlanRecord, Problem, Severity
 
 COLUMNS = (
     "layer", "backend", "operator", "operator_type", "name", "operators", "activation", "macs", "bytes", "partition",

@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Iterable, Sequence
 
-from layerscope_engine.errors import printable_lines
+from layerscope_engine.base.errors import printable_lines
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 

@@ -4,7 +4,7 @@ import html
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from layerscope_engine.runtime.records import BackendRecord, LayerRecord, ProfileRecord, Timing
+from layerscope_engine.profiles.records import BackendRecord, LayerRecord, ProfileRecord, Timing
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import traitlets
 
-from layerscope_engine.backends import DEFAULT_TARGET, Target
 from layerscope_engine.layers import Convolution2d, Layer
+from layerscope_engine.support import DEFAULT_TARGET, Target
 
 from .builder.view import LayerBuilder
 from .device import DeviceView

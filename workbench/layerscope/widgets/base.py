@@ -9,8 +9,8 @@ import anywidget
 import ipywidgets
 import traitlets
 
-from layerscope_engine.backends import DEFAULT_TARGET, TARGETS, Target, target_of
-from layerscope_engine.errors import LayerscopeError
+from layerscope_engine.base.errors import LayerscopeError
+from layerscope_engine.support import DEFAULT_TARGET, TARGETS, Target, target_of
 
 from . import markup
 

@@ -7,18 +7,17 @@ import ipywidgets
 import traitlets
 from markupsafe import Markup
 
-from layerscope_engine.backends import DEFAULT_TARGET, Target
-from layerscope_engine.errors import LayerscopeError
-from layerscope_engine.files import PathLike
-from layerscope_engine.planner import FLAGS
-from layerscope_engine.planner.evidence.logs import read_log
-from layerscope_engine.runtime.device_records import device_record
+from layerscope_engine.armnn.logs.lines import read_log
+from layerscope_engine.base.errors import LayerscopeError
+from layerscope_engine.base.files import PathLike
+from layerscope_engine.profiles.device_records import device_record
+from layerscope_engine.support import DEFAULT_TARGET, FLAGS, Target
 
-from ..devices import DeviceComparison, compare_with_device, execute_network_command
-from ..explaining import Explanation, explain
-from ..planning import Plan, plan
-from ..profiling import Profile
-from ..samples import sample_path
+from ..api.devices import DeviceComparison, compare_with_device, execute_network_command
+from ..api.explaining import Explanation, explain
+from ..api.planning import Plan, plan
+from ..api.profiling import Profile
+from ..api.samples import sample_path
 from . import markup
 from .base import Quiet, box, button, control, html, make, reporting, show
 from .opener import ViewOfModel

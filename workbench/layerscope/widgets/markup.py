@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING
 
 from markupsafe import Markup, escape
 
-from layerscope_engine.backends import Finding
-from layerscope_engine.errors import LayerscopeError
-from layerscope_engine.planner import Reason
+from layerscope_engine.base.errors import LayerscopeError
+from layerscope_engine.support import Finding, Reason
 
-from ..style import Look
+from ..render.style import Look
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

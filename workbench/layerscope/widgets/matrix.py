@@ -2,11 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from layerscope_engine.backends import DEFAULT_TARGET, Backend, Target, Verdict, backend_names, backend_of
-from layerscope_engine.frontends import load
-from layerscope_engine.planner import PlanOptions
+from layerscope_engine.formats import load
+from layerscope_engine.support import DEFAULT_TARGET, Backend, PlanOptions, Target, Verdict, backend_names, backend_of
 
-from ..style import STATUS_LOOKS
+from ..render.style import STATUS_LOOKS
 from ..tables import frame_of, layer_grid, type_grid
 from . import markup
 from .base import Quiet, View, box, html, make, show

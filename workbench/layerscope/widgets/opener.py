@@ -7,17 +7,17 @@ from pathlib import Path
 
 import traitlets
 
-from layerscope_engine.backends import Target
-from layerscope_engine.errors import LayerscopeError
-from layerscope_engine.frontends import load
-from layerscope_engine.frontends.loading import SUFFIXES
-from layerscope_engine.frontends.open_inputs import MissingShapes, resizing_text
-from layerscope_engine.frontends.tflite import TfLiteSource
-from layerscope_engine.layers import Model
+from layerscope_engine.base.errors import LayerscopeError
+from layerscope_engine.formats import load
+from layerscope_engine.formats.loading import SUFFIXES
+from layerscope_engine.formats.open_inputs import MissingShapes, resizing_text
+from layerscope_engine.formats.tflite import TfLiteSource
+from layerscope_engine.graph import Model
+from layerscope_engine.support import Target
 from layerscope_engine.tensors import Shape, shape_text
 
-from ..fixing import save_tflite
-from ..samples import data_folder, sample_names, sample_path
+from ..api.fixing import save_tflite
+from ..api.samples import data_folder, sample_names, sample_path
 from . import markup
 from .base import Quiet, View, box, button, entry, html, menu, offer, reporting, show
 from .shapes import ShapeFields

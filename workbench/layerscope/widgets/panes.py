@@ -8,9 +8,9 @@ import anywidget
 import traitlets
 from markupsafe import Markup
 
-from layerscope_engine.backends import Status, backend_names, backends_of
+from layerscope_engine.support import Status, backend_names, backends_of
 
-from ..style import STATUS_LOOKS, backend_colour
+from ..render.style import STATUS_LOOKS, backend_colour
 from ..tables.grids import Backends
 from .base import box, make, show, static
 from .graph_layout import NODE_HEIGHT, NODE_WIDTH, lay_out

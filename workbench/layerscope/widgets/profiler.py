@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import traitlets
 
-from layerscope_engine.backends import DEFAULT_TARGET, Target, backends_of
-from layerscope_engine.errors import LayerscopeError
-from layerscope_engine.layers import Model, Node
-from layerscope_engine.planner import PLUMBING, PlanOptions, plan
-from layerscope_engine.runtime.records import BackendRecord, ProfileRecord, ProfileRequest
+from layerscope_engine.armnn.optimiser import plan
+from layerscope_engine.base.errors import LayerscopeError
+from layerscope_engine.graph import Model, Node
+from layerscope_engine.profiles.records import BackendRecord, ProfileRecord, ProfileRequest
+from layerscope_engine.support import DEFAULT_TARGET, PLUMBING, PlanOptions, Target, backends_of
 from layerscope_engine.tensors.values import read_integer, read_real
 
-from ..profiling import Profile
-from ..style import STATUS_LOOKS, backend_colour
+from ..api.profiling import Profile
+from ..render.style import STATUS_LOOKS, backend_colour
 from ..tables import Grid
 from ..tables.grids import grid_of_nodes
 from . import markup

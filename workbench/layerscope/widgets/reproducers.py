@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..reproducing import Reproducer
+from ..api.reproducing import Reproducer
 from . import markup
 from .base import box, html
 from .transfer import download, written

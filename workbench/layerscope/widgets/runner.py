@@ -6,7 +6,7 @@ from typing import Any
 
 import ipywidgets
 
-from layerscope_engine.errors import LayerscopeError
+from layerscope_engine.base.errors import LayerscopeError
 
 from . import markup
 from .base import box, button, html, make, reporting, show

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from layerscope_engine.backends import Status
-from layerscope_engine.errors import LayerscopeError
-from layerscope_engine.runtime.records import BackendRecord, LayerRecord
+from layerscope_engine.base.errors import LayerscopeError
+from layerscope_engine.profiles.records import BackendRecord, LayerRecord
+from layerscope_engine.support import Status
 
-from ..profiling import Profile
-from ..sharing import chrome_trace, html_report
-from ..style import backend_colour
+from ..api.profiling import Profile
+from ..api.sharing import chrome_trace, html_report
+from ..render.style import backend_colour
 from ..tables import Grid
 from ..tables.timings import gflops, milliseconds, number_text, total_seconds
 from . import markup

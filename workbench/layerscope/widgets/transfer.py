@@ -10,7 +10,7 @@ from typing import Any
 import anywidget
 import traitlets
 
-from layerscope_engine.errors import LayerscopeError
+from layerscope_engine.base.errors import LayerscopeError
 
 from .base import make, reporting, static
 

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from layerscope_engine.backends import Finding, Verdict
-from layerscope_engine.layers import Constant, Layer, Model, Node, StandIn
-from layerscope_engine.planner import Place, Severity
-from layerscope_engine.planner.fixes import Fix
-from layerscope_engine.runtime.records import BackendRecord, LayerRecord
+from layerscope_engine.graph import Model, Node
+from layerscope_engine.layers import Constant, Layer, StandIn
+from layerscope_engine.profiles.records import BackendRecord, LayerRecord
+from layerscope_engine.support import Finding, Place, Severity, Verdict
+from layerscope_engine.transforms.fixes import Fix
 
-from ..style import SEVERITY_LOOKS, STATUS_LOOKS
+from ..render.style import SEVERITY_LOOKS, STATUS_LOOKS
 from ..tables import Grid, Row
 from ..tables.timings import number_text, total_seconds
 from .markup import card_head, chip, facts, findings, muted, notes, tag

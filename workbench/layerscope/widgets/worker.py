@@ -8,11 +8,11 @@ from typing import Any
 
 import cloudpickle
 
-from layerscope_engine.backends import BUILT_IN, Backend, backends_of
-from layerscope_engine.errors import LayerscopeError
-from layerscope_engine.runtime.records import ProfileRecord, ProfileRequest
+from layerscope_engine.base.errors import LayerscopeError
+from layerscope_engine.profiles.records import ProfileRecord, ProfileRequest
+from layerscope_engine.support import BUILT_IN, Backend, backends_of
 
-from ..progress import Progress
+from ..parallel.progress import Progress
 from ..tables.grids import Backends
 
 Task = Callable[[Progress, Callable[[Any], None]], Any]
@@ -29,7 +29,7 @@ def portable(backends: Backends) -> tuple[Backend | str, ...]:
 
 def profiling(request: ProfileRequest) -> Task:
     def task(progress: Progress, publish: Callable[[ProfileRecord], None]) -> ProfileRecord:
-        from layerscope_engine.runtime.profiler import measure
+        from layerscope_engine.runtime.timing.profiler import measure
 
         return measure(request, progress, publish)
 

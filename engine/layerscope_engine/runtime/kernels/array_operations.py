@@ -10,10 +10,11 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from ...errors import LayerscopeError
-from ...frontends.arrays.calls import Operand, TorchName
-from ...layers import StandIn
-from ...tensors import Shape, TensorInfo
+from layerscope_engine.base.errors import LayerscopeError
+from layerscope_engine.graph.ops.calls import Operand, TorchName
+from layerscope_engine.layers import StandIn
+from layerscope_engine.tensors import Shape, TensorInfo
+
 from .images import padded
 from .movement import from_start
 from .registry import operation
@@ -144,7 +145,7 @@ def aten(layer: StandIn, *sources: Tensor, name: str, args: Sequence[Any], kwarg
 @operation("onnx")
 def onnx_reference(layer: StandIn, *sources: Tensor, model: bytes) -> list[Tensor]:
     """Any other ONNX operator is computed in numpy, by the onnx package's reference implementation."""
-    from ...frontends.onnx.reference import evaluator
+    from layerscope_engine.formats.onnx.reference import evaluator
 
     compute = evaluator(model)
     if compute is None:

@@ -5,7 +5,8 @@ import math
 import torch
 from torch import Tensor
 
-from ... import layers
+from layerscope_engine import layers
+
 from .images import padded
 from .registry import kernel
 from .storage import in_float

@@ -6,8 +6,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ... import layers
-from ...layers.elementwise import OLDER_BINARY
+from layerscope_engine import layers
+from layerscope_engine.layers.elementwise import OLDER_BINARY
+
 from .registry import kernel, operation
 from .storage import TORCH_TYPES, in_float, in_float_or_integers, quantise, shaped
 

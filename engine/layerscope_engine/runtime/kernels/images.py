@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import torch.nn.functional as F
 from torch import Tensor
 
-from ...layers import DataLayout
-from ...layers.shapes import channels_last
-from ...tensors import Shape
+from layerscope_engine.layers import DataLayout
+from layerscope_engine.layers.shapes import channels_last
+from layerscope_engine.tensors import Shape
 
 Pads = tuple[tuple[int, int], ...]
 

@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor
 
-from ... import layers
-from ...tensors import Shape
+from layerscope_engine import layers
+from layerscope_engine.tensors import Shape
+
 from .registry import kernel
 from .storage import TORCH_TYPES, copying, moving, quantise, requantise, shaped
 

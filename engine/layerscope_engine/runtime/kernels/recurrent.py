@@ -6,10 +6,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ... import layers
-from ...errors import LayerscopeError
-from ...layers.recurrent import GATES, gate_bias
-from ...tensors import QS8, QSYMM16, TensorInfo
+from layerscope_engine import layers
+from layerscope_engine.base.errors import LayerscopeError
+from layerscope_engine.layers.recurrent import GATES, gate_bias
+from layerscope_engine.tensors import QS8, QSYMM16, TensorInfo
+
 from .registry import kernel
 from .storage import INTEGERS, dequantise, quantise, shaped
 

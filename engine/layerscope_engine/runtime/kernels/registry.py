@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 
 from torch import Tensor
 
-from ...layers import Layer, Node
+from layerscope_engine.graph import Node
+from layerscope_engine.layers import Layer
 
 Kernel = Callable[..., Tensor | Sequence[Tensor]]
 K = TypeVar("K", bound=Callable[..., Any])

@@ -6,9 +6,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ... import layers
-from ...layers.shapes import split_image
-from ...tensors import Shape, float32
+from layerscope_engine import layers
+from layerscope_engine.layers.shapes import split_image
+from layerscope_engine.tensors import Shape, float32
+
 from .images import from_channels_first, padded, to_channels_first
 from .registry import kernel
 from .storage import copying, in_float, moving, requantise, rounded, shaped

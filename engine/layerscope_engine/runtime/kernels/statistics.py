@@ -5,8 +5,9 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from ... import layers
-from ...layers.shapes import channels_last
+from layerscope_engine import layers
+from layerscope_engine.layers.shapes import channels_last
+
 from .images import from_channels_first, padded, to_channels_first
 from .registry import kernel
 from .storage import in_float, in_float_or_integers

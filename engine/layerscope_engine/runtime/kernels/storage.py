@@ -8,8 +8,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ...layers import Layer
-from ...tensors import BF16, BOOL, S32, S64, DataType, TensorInfo
+from layerscope_engine.layers import Layer
+from layerscope_engine.tensors import BF16, BOOL, S32, S64, DataType, TensorInfo
+
 from .registry import Kernel
 
 TORCH_TYPES: dict[DataType, torch.dtype] = {dtype: getattr(torch, dtype.storage) for dtype in DataType}

@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from ... import layers
+from layerscope_engine import layers
+
 from .registry import kernel
 from .storage import copying, quantise
 

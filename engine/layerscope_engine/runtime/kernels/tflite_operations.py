@@ -7,7 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ...layers import StandIn
+from layerscope_engine.layers import StandIn
+
 from .registry import operation
 from .storage import copying, in_float, in_float_or_integers
 

@@ -4,8 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ... import layers
-from ...layers.shapes import channels_last, split_image
+from layerscope_engine import layers
+from layerscope_engine.layers.shapes import channels_last, split_image
+
 from .images import from_channels_first, padded, to_channels_first, without_idle_stride
 from .registry import kernel
 from .storage import in_float, in_float_or_integers

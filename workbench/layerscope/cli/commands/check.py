@@ -5,13 +5,13 @@ import json
 import sys
 from collections import Counter
 
-from layerscope_engine.errors import LayerscopeError, brief, printable
+from layerscope_engine.base.errors import LayerscopeError, brief, printable
 from layerscope_engine.tensors.values import read_real
 
-from ...checking import COLUMNS, Checked, Result, Settings, check_files
-from ...executors import executor_for
-from ...finding_models import files_in
-from ...saved_results import document
+from ...api.checking import COLUMNS, Checked, Result, Settings, check_files
+from ...api.finding_models import files_in
+from ...api.saved_results import document
+from ...parallel.executors import executor_for
 from ...tables import csv_text
 from ..options import add_plan_options, add_workers, plan_options
 

@@ -4,12 +4,12 @@ import argparse
 import sys
 from pathlib import Path
 
-from layerscope_engine.errors import LayerscopeError
-from layerscope_engine.file_kinds import Kind
-from layerscope_engine.planner import DEFAULT_BACKENDS, FLAGS
+from layerscope_engine.base.errors import LayerscopeError
+from layerscope_engine.base.file_kinds import Kind
+from layerscope_engine.support import DEFAULT_BACKENDS, FLAGS
 
-from ...devices import compare_with_device, execute_network_command, profile_in
-from ...sharing import chrome_trace, to_csv
+from ...api.devices import compare_with_device, execute_network_command, profile_in
+from ...api.sharing import chrome_trace, to_csv
 from ..options import add_plan_options, plan_options, refuse_unheeded
 from ..outputs import IMAGES, check_outputs, save_figure
 

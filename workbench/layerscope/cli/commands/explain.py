@@ -5,11 +5,11 @@ import json
 import sys
 from pathlib import Path
 
-from layerscope_engine.errors import LayerscopeError
-from layerscope_engine.planner.evidence.logs import MAX_LOG_BYTES, check_length, decoded
+from layerscope_engine.armnn.logs.lines import MAX_LOG_BYTES, check_length, decoded
+from layerscope_engine.base.errors import LayerscopeError
 
-from ...explaining import explain
-from ...saved_results import document
+from ...api.explaining import explain
+from ...api.saved_results import document
 from ..options import add_plan_options, plan_options
 
 HELP = "Explain the warnings in an Arm NN log: the rule, the cause and the fix of each."

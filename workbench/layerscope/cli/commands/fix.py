@@ -5,14 +5,14 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from layerscope_engine.errors import LayerscopeError, printable
-from layerscope_engine.file_kinds import Kind
-from layerscope_engine.frontends import load
-from layerscope_engine.planner.fixes import Fix
+from layerscope_engine.base.errors import LayerscopeError, printable
+from layerscope_engine.base.file_kinds import Kind
+from layerscope_engine.formats import load
+from layerscope_engine.transforms.fixes import Fix
 
-from ...fixing import fixes, repair, save_tflite
-from ...planning import Plan, compare_plans, plan_of, planned
-from ...saved_results import document
+from ...api.fixing import fixes, repair, save_tflite
+from ...api.planning import Plan, compare_plans, plan_of, planned
+from ...api.saved_results import document
 from ..options import add_plan_options, plan_options
 from ..outputs import check_outputs
 

@@ -6,11 +6,11 @@ import os
 import sys
 from pathlib import Path
 
-from layerscope_engine.errors import LayerscopeError, printable
-from layerscope_engine.file_kinds import Kind
-from layerscope_engine.writing import write_file
+from layerscope_engine.base.errors import LayerscopeError, printable
+from layerscope_engine.base.file_kinds import Kind
+from layerscope_engine.base.writing import write_file
 
-from ...samples import data_folder
+from ...api.samples import data_folder
 
 HELP = "Open the workbench in JupyterLab."
 

@@ -4,11 +4,11 @@ import argparse
 import json
 import os
 
-from layerscope_engine.errors import LayerscopeError
-from layerscope_engine.file_kinds import Kind
+from layerscope_engine.base.errors import LayerscopeError
+from layerscope_engine.base.file_kinds import Kind
 
-from ...profiling import profile
-from ...sharing import chrome_trace
+from ...api.profiling import profile
+from ...api.sharing import chrome_trace
 from ...tables.timings import total_seconds
 from ..options import add_shapes, add_target, shapes_of
 from ..outputs import IMAGES, check_outputs, save_figure

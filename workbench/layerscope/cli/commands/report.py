@@ -3,14 +3,14 @@
 import argparse
 from pathlib import Path
 
-from layerscope_engine.errors import printable
-from layerscope_engine.file_kinds import Kind
-from layerscope_engine.writing import check_writable, write_file
+from layerscope_engine.base.errors import printable
+from layerscope_engine.base.file_kinds import Kind
+from layerscope_engine.base.writing import check_writable, write_file
 
-from ...devices import profile_in
-from ...planning import plan_of
-from ...profiling import load_profile, profile
-from ...sharing import html_report
+from ...api.devices import profile_in
+from ...api.planning import plan_of
+from ...api.profiling import load_profile, profile
+from ...api.sharing import html_report
 from ..options import add_plan_options, plan_options
 
 HELP = "Write a self-contained HTML report on a model."

@@ -2,9 +2,9 @@
 
 import argparse
 
-from layerscope_engine.errors import printable
+from layerscope_engine.base.errors import printable
 
-from ...reproducing import reproducer
+from ...api.reproducing import reproducer
 from ..options import add_plan_options, plan_options
 
 HELP = "Write one operator of a model, without weights or names, to attach to a bug report."

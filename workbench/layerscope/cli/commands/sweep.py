@@ -5,13 +5,13 @@ import os
 import sys
 from typing import TYPE_CHECKING
 
-from layerscope_engine.errors import LayerscopeError, brief, printable
-from layerscope_engine.file_kinds import Kind
+from layerscope_engine.base.errors import LayerscopeError, brief, printable
+from layerscope_engine.base.file_kinds import Kind
 from layerscope_engine.layers import layer_type
 
-from ...executors import executor_for
-from ...sharing import to_csv
-from ...sweeping import plot_sweep, sweep, sweep_variables
+from ...api.sharing import to_csv
+from ...api.sweeping import plot_sweep, sweep, sweep_variables
+from ...parallel.executors import executor_for
 from ..options import add_allow, add_shapes, add_target, add_workers, refuse_unheeded, shapes_of
 from ..outputs import IMAGES, check_outputs, save_figure
 

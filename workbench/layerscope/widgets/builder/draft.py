@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar
 
-from layerscope_engine.errors import LayerscopeError
+from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.layers import Layer
 from layerscope_engine.tensors import F32, S32, UNKNOWN, DataType, Shape, TensorInfo, read_shape, shape_text, shortest
 from layerscope_engine.tensors.values import read_list

@@ -4,8 +4,8 @@ import functools
 from typing import Any
 
 from layerscope_engine import layers
-from layerscope_engine.backends import BUILT_IN, support
 from layerscope_engine.layers import Layer
+from layerscope_engine.support import BUILT_IN, support
 from layerscope_engine.tensors import QS8, QSYMM8, S32, DataType, Shape, TensorInfo
 
 _SCALE, _WEIGHT_SCALE = 0.02, 0.005

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import ipywidgets
 
-from layerscope_engine.errors import LayerscopeError
+from layerscope_engine.base.errors import LayerscopeError
+from layerscope_engine.base.wording import counted
 from layerscope_engine.layers import Layer
-from layerscope_engine.planner.wording import counted
 
-from ...progress import Progress
-from ...sharing import to_csv
-from ...sweeping import load_sweep, plot_sweep, sweep, sweep_variables
+from ...api.sharing import to_csv
+from ...api.sweeping import load_sweep, plot_sweep, sweep, sweep_variables
+from ...parallel.progress import Progress
 from .. import markup
 from ..base import box, control, entry, flag, html, set_class, show
 from ..runner import Runner

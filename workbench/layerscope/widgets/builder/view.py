@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING
 
 import ipywidgets
 
-from layerscope_engine.backends import DEFAULT_TARGET, Target, Verdict, backends_of, support
-from layerscope_engine.errors import LayerscopeError, brief
+from layerscope_engine.base.errors import LayerscopeError, brief
+from layerscope_engine.formats.layer_json import layer_to_json, load_layer
 from layerscope_engine.layers import LAYER_TYPES, Convolution2d, Layer, layer_type
-from layerscope_engine.layers.saving import layer_to_json, load_layer
-from layerscope_engine.planner.fixes import LayerFix
-from layerscope_engine.runtime.records import BackendRecord, ProfileRecord, ProfileRequest
+from layerscope_engine.profiles.records import BackendRecord, ProfileRecord, ProfileRequest
+from layerscope_engine.support import DEFAULT_TARGET, Target, Verdict, backends_of, support
 from layerscope_engine.tensors import DataType
+from layerscope_engine.transforms.fixes import LayerFix
 
-from ...fixing import fixes
-from ...profiling import Profile
-from ...reproducing import reproducer
+from ...api.fixing import fixes
+from ...api.profiling import Profile
+from ...api.reproducing import reproducer
 from ...tables import support_matrix
 from .. import markup
 from ..base import View, box, button, control, html, make, menu, offer, set_class, show

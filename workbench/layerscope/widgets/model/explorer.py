@@ -1,7 +1,7 @@
 """A model's layers as a graph and a table, which share one selection."""
 
-from ...planning import Plan
-from ...profiling import Profile
+from ...api.planning import Plan
+from ...api.profiling import Profile
 from ...tables import Grid
 from ...tables.timings import total_seconds
 from .. import markup

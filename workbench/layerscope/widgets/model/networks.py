@@ -5,12 +5,11 @@ from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from layerscope_engine.frontends import Gate
-from layerscope_engine.planner import PLUMBING, PlannedLayer, PlanRecord
-from layerscope_engine.planner.wording import counted, size_text
-from layerscope_engine.runtime.records import BackendRecord
+from layerscope_engine.base.wording import counted, size_text
+from layerscope_engine.profiles.records import BackendRecord
+from layerscope_engine.support import PLUMBING, Gate, PlannedLayer, PlanRecord
 
-from ...style import NEUTRAL, STATUS_LOOKS, SWEEP_LOOKS, backend_colour
+from ...render.style import NEUTRAL, STATUS_LOOKS, SWEEP_LOOKS, backend_colour
 from ...tables import Grid, Row
 from ...tables.plan_rows import rows_of
 from ...tables.timings import number_text

@@ -3,13 +3,13 @@
 import functools
 from collections.abc import Callable, Sequence
 
-from layerscope_engine.layers import Model
-from layerscope_engine.planner import Problem, Severity
-from layerscope_engine.planner.fixes import ModelFix
+from layerscope_engine.graph import Model
+from layerscope_engine.support import Problem, Severity
+from layerscope_engine.transforms.fixes import ModelFix
 
-from ...fixing import apply_fixes, fixes
-from ...planning import Plan
-from ...style import SEVERITY_LOOKS
+from ...api.fixing import apply_fixes, fixes
+from ...api.planning import Plan
+from ...render.style import SEVERITY_LOOKS
 from .. import markup
 from ..base import box, button, html, make, reporting, show
 from ..panes import Card, Cards

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 from markupsafe import Markup
 
-from layerscope_engine.planner import PlanRecord, Problem
-from layerscope_engine.planner.wording import percent
+from layerscope_engine.base.wording import percent
+from layerscope_engine.support import PlanRecord, Problem
 
-from ...planning import PlanComparison
-from ...style import OUTCOME_LOOKS, backend_colour
+from ...api.planning import PlanComparison
+from ...render.style import OUTCOME_LOOKS, backend_colour
 from .. import markup
 from ..markup import tag
 

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from layerscope_engine.frontends import source_of
-from layerscope_engine.layers import Model
-from layerscope_engine.planner import DEFAULT_BACKENDS
+from layerscope_engine.graph import Model
+from layerscope_engine.support import DEFAULT_BACKENDS, routes_of
 
 from .. import markup
 from ..base import Quiet, box, flag, html, make, show
@@ -41,7 +40,7 @@ class PlanSettings:
             self._model_name, self._allowed = model.name, set()
         with self._quiet:
             self.backends.follow_registry()
-            self.route.offer(source_of(model).routes)
+            self.route.offer([route.name for route in routes_of(model)])
         show(self._routes, len(self.route.options) > 1)
         for name in ("infer_shapes", "allow_expanded_dims"):
             show(self.flags[name], self.route.value == "parser")

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING
 
 import traitlets
 
-from layerscope_engine.backends import DEFAULT_TARGET, Target
-from layerscope_engine.errors import LayerscopeError
-from layerscope_engine.layers import Layer, Model
-from layerscope_engine.planner import Problem
+from layerscope_engine.base.errors import LayerscopeError
+from layerscope_engine.graph import Model
+from layerscope_engine.layers import Layer
+from layerscope_engine.support import DEFAULT_TARGET, Problem, Target
 
-from ...planning import Plan, PlanComparison, compare_plans, plan
-from ...profiling import Profile
-from ...reproducing import Reproducer, reproducer
-from ...sharing import html_report, to_csv
+from ...api.planning import Plan, PlanComparison, compare_plans, plan
+from ...api.profiling import Profile
+from ...api.reproducing import Reproducer, reproducer
+from ...api.sharing import html_report, to_csv
 from ...tables import frame_of, layer_grid
 from .. import markup
 from ..base import box, button, html, reporting, show

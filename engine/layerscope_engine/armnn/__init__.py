@@ -1,0 +1,1 @@
+"""All that is true of Arm NN, and could change with its release."""

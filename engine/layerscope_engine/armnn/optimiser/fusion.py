@@ -1,0 +1,197 @@
+"""What each built-in backend does to the layers that it was given: fusing, splitting and dropping some."""
+
+from collections.abc import Callable
+
+from layerscope_engine.layers import (
+    NCDHW,
+    NCHW,
+    Activation,
+    Addition,
+    BatchMatMul,
+    BatchNormalization,
+    BatchToSpaceNd,
+    Constant,
+    Convolution2d,
+    Convolution3d,
+    DepthwiseConvolution2d,
+    Division,
+    ElementwiseBinary,
+    FullyConnected,
+    Input,
+    InstanceNormalization,
+    L2Normalization,
+    Multiplication,
+    Normalization,
+    Output,
+    Pad,
+    Permute,
+    Pooling2d,
+    Pooling3d,
+    Reduce,
+    Reshape,
+    SpaceToBatchNd,
+    SpaceToDepth,
+    Splitter,
+    StridedSlice,
+    Subtraction,
+)
+from layerscope_engine.support import Backend, Rule, Target
+from layerscope_engine.support.rules import CRASHES
+
+from .graph import Graph, Vertex
+from .rewrites import fold_pad_into, padded_descriptor
+
+FUSES_ACROSS_BACKENDS = Rule(
+    "optimize.fusion.across-backends",
+    must="A layer that a backend fuses into one of its own must be on that backend too, or Optimize() aborts.",
+    got="The {kind} beside this layer is on {other}.",
+    advice="Change the {kind} or this layer so that one backend takes both, or list {other} alone.",
+    source="OptimizationViews.cpp",
+    effect=CRASHES,
+    subject="layer",
+)
+REDUCE_CHANGES_TENSOR = Rule(
+    "optimize.reduce.chain-changes-tensor",
+    must="A Reduce over several axes becomes a chain, which must end in just the layer's output, or Optimize() aborts.",
+    got="The chain gives {chain}; the output is {output}.",
+    advice="Reduce one axis at a time, or give the output the input's quantisation.",
+    source="ArmComputeSubgraphUtils.hpp",
+    effect=CRASHES,
+    subject="output",
+)
+
+_LAID_OUT = {
+    BatchNormalization, BatchToSpaceNd, Convolution2d, Convolution3d, DepthwiseConvolution2d, InstanceNormalization,
+    L2Normalization, Normalization, Pooling2d, Pooling3d, SpaceToBatchNd, SpaceToDepth, StridedSlice,
+}  # fmt: skip
+
+
+class Fuser:
+    """One backend's turn. It decides which reshapes to drop on the graph as it finds it, and drops them last."""
+
+    def __init__(self, graph: Graph, backend: Backend, target: Target) -> None:
+        self.graph = graph
+        self.backend = backend
+        self.target = target
+        self.needless: list[Vertex] = []
+
+    def run(self) -> None:
+        steps = _STEPS.get(self.backend.name, ())
+        for vertex in self.graph:
+            if vertex.backend == self.backend.name:
+                for step in steps:
+                    step(self, vertex)
+        for reshape in self.needless:
+            for inlet in reversed(list(reshape.outlet.readers)):
+                inlet.connect(reshape.source)
+                inlet.view = reshape.outlet.info
+            self.graph.erase(reshape)
+
+    def _shares_backend(self, vertex: Vertex, other: Vertex) -> bool:
+        if other.backend not in (None, vertex.backend):
+            finding = FUSES_ACROSS_BACKENDS(kind=other.layer.kind, other=other.backend)
+            self.graph.log.fail(vertex, finding, vertex.backend)
+        return other.backend == vertex.backend
+
+    def fuse_activation(self, vertex: Vertex) -> None:
+        follower = vertex.outlet.only_reader if len(vertex.outlets) == 1 else None
+        if not follower or follower.kind is not Activation:
+            return
+        source, result = follower.inlets[0].info, follower.outlet.info
+        requantises = source.dtype.is_quantised and (source.scale, source.offset) != (result.scale, result.offset)
+        if source.dtype is not result.dtype or requantises or not self._takes_activation(vertex, follower):
+            return
+        if self._passes_without_views(vertex) and self._shares_backend(vertex, follower):
+            vertex.activation = follower.descriptor
+            vertex.absorb(follower, f"fused-{follower.name}-into-{vertex.name}")
+            self.graph.bypass(follower, vertex.outlet)
+
+    def _passes_without_views(self, vertex: Vertex) -> bool:
+        """The backend checks the fused layer on its operands as they are made, before any Reshape that was dropped."""
+        if not any(inlet.view for inlet in vertex.inlets):
+            return True
+        return not self.backend.check(vertex.reading([inlet.source.info for inlet in vertex.inlets]), self.target)
+
+    def _takes_activation(self, vertex: Vertex, follower: Vertex) -> bool:
+        d, dtype, on_gpu = follower.descriptor, vertex.outlet.info.dtype, self.backend.name == "GpuAcc"
+        clamps = d.function in ("ReLu", "BoundedReLu")
+        if vertex.kind is FullyConnected:
+            return clamps or not dtype.is_quantised
+        if vertex.kind is BatchNormalization:
+            return clamps and d.b <= d.a
+        if vertex.kind in (Convolution2d, DepthwiseConvolution2d):
+            # All but GpuAcc's depthwise kernel leave other functions to an activation kernel, if there is one.
+            asks = vertex.kind is Convolution2d or not on_gpu
+            return clamps or not asks or not self.backend.check(follower.current(), self.target)
+        arithmetic = vertex.kind in (Addition, Subtraction, Multiplication, Division) or (
+            vertex.kind is ElementwiseBinary and vertex.descriptor.operation in ("Add", "Sub", "Mul", "Div")
+        )
+        return on_gpu and arithmetic and dtype.is_float
+
+    def permute_depthwise_weights(self, vertex: Vertex) -> None:
+        """Channels-first depthwise weights are reordered: ahead of time if constant, otherwise in every run."""
+        if vertex.kind is DepthwiseConvolution2d and vertex.descriptor.data_layout is NCHW:
+            inlet = vertex.inlets[1]
+            if inlet.source.owner.kind is not Constant and (weights := inlet.info).rank == 4:
+                layer = Permute.exactly({"input": weights}, {"dim_mappings": (0, 2, 3, 1)})
+                self.graph.insert(layer, inlet, "permute_layer", vertex).backend = vertex.backend
+                inlet.view = weights
+
+    def chain_reduce(self, vertex: Vertex) -> None:
+        """Compute Library reduces one axis at a time."""
+        if vertex.kind is not Reduce or len(vertex.descriptor.axis) < 2:
+            return
+        d, inlet = vertex.descriptor, vertex.inlets[0]
+        whole = inlet.info
+
+        def reduced(axes: tuple[int, ...]) -> tuple[int, ...]:
+            sizes = enumerate(whole.shape)
+            return tuple(1 if axis in axes else n for axis, n in sizes if d.keep_dims or axis not in axes) or (1,)
+
+        if (last := whole.replace(shape=reduced(d.axis))) != vertex.outlet.info:
+            self.graph.log.fail(vertex, REDUCE_CHANGES_TENSOR(chain=last, output=vertex.outlet.info), vertex.backend)
+            return
+        for done, axis in enumerate(d.axis):
+            step = d.replace(axis=(axis if d.keep_dims else (axis - done) % 2**32,))
+            if done == len(d.axis) - 1:
+                vertex.layer, vertex.name = vertex.layer.replace(descriptor=step), f"reduce_layer_{done}"
+            else:
+                tensors = {"input": inlet.info, "output": whole.replace(shape=reduced(d.axis[: done + 1]))}
+                link = self.graph.insert(Reduce.exactly(tensors, step), inlet, f"reduce_layer_{done}", vertex)
+                link.backend, link.inlets[0].view, inlet.view = vertex.backend, inlet.view, None
+
+    def fold_pad_into_pooling(self, vertex: Vertex) -> None:
+        if vertex.kind is Pooling2d and (pad := vertex.source.owner).kind is Pad and pad.outlet.only_reader:
+            folded = padded_descriptor(pad, vertex)
+            if folded and self._shares_backend(vertex, pad):
+                fold_pad_into(self.graph, pad, vertex, folded, "folded-pad-into-pool2d")
+                self.graph.erase(pad)
+
+    def drop_reshape(self, vertex: Vertex) -> None:
+        """Its readers can see the same memory in the new shape, unless that memory enters or leaves Arm NN."""
+        if vertex.kind is Reshape:
+            maker = vertex.source.owner
+            leaves = any(inlet.owner.kind is Output or inlet.owner.hosted for inlet in vertex.outlet.readers)
+            if not (leaves or maker.hosted or maker.kind in (Input, Constant)):
+                self.needless.append(vertex)
+
+    def drop_reshape_on_neon(self, vertex: Vertex) -> None:
+        if vertex.kind is Reshape:
+            neighbours = [vertex.source.owner, *(inlet.owner for inlet in vertex.outlet.readers)]
+            if not any(other.kind is Splitter or _channels_first(other) for other in neighbours):
+                self.drop_reshape(vertex)
+
+
+def _channels_first(vertex: Vertex) -> bool:
+    d = vertex.descriptor
+    if vertex.kind is BatchMatMul:
+        return NCHW in (d.data_layout_x, d.data_layout_y)
+    return vertex.kind in _LAID_OUT and d.data_layout in (NCHW, NCDHW)
+
+
+_COMPUTE_LIBRARY = (Fuser.fuse_activation, Fuser.permute_depthwise_weights, Fuser.chain_reduce)
+_STEPS: dict[str, tuple[Callable[[Fuser, Vertex], None], ...]] = {
+    "CpuRef": (Fuser.fold_pad_into_pooling, Fuser.drop_reshape),
+    "CpuAcc": (*_COMPUTE_LIBRARY, Fuser.drop_reshape_on_neon),
+    "GpuAcc": (*_COMPUTE_LIBRARY, Fuser.fold_pad_into_pooling),
+}

@@ -1,0 +1,84 @@
+"""The steps of Arm NN's Optimize() and LoadNetwork(), in their order."""
+
+from dataclasses import replace
+
+from layerscope_engine.base.collector import without_collections
+from layerscope_engine.graph import Model
+from layerscope_engine.layers import Constant, Output
+from layerscope_engine.support import Gate, Network, PlanOptions, PlanRecord, Route, Severity, route_of
+
+from . import loading, precision, rewrites, summary
+from .assignment import Assigner
+from .copies import add_copies
+from .fusion import Fuser
+from .graph import Graph
+from .problem_log import ProblemLog
+
+
+@without_collections()
+def plan(model: Model, options: PlanOptions) -> PlanRecord:
+    """What Arm NN makes of a model. It goes on past each failure, so that all problems show at once."""
+    first, target = options.backends[0], options.target
+    route = route_of(model, options.route)
+    options = replace(options, route=route.name)
+    network = route.network(model, options)
+    halves = options.reduce_fp32_to_fp16 and first.capabilities_on(target).get("HasFp16", False)
+    graph = _optimised(network, route, options, halves)
+    layers, partitions = summary.frozen(graph, model)
+    notes = [*network.notes, *summary.uncounted(layers)]
+    if options.reduce_fp32_to_fp16 and not halves:
+        notes.append(
+            f"Reducing Float32 to Float16 has no effect: {first.name} has no Float16 support on {target.name}."
+        )
+    return PlanRecord(
+        name=model.name,
+        changes=model.changes,
+        options=options,
+        taken=route,
+        layers=layers,
+        problems=graph.log.grouped(),
+        shares=summary.shares(layers, options.backend_names),
+        partitions=partitions,
+        copies=summary.copies(layers, route.host),
+        notes=tuple(notes),
+    )
+
+
+def _optimised(network: Network, route: Route, options: PlanOptions, halves: bool) -> Graph:
+    backends, target = options.backends, options.target
+    host, graph = route.host, Graph(network.graph, ProblemLog(options.allow))
+    for objection in network.objections:
+        graph.log.add_objection(objection, host)
+    objected = {objection.operator for objection in network.objections if not objection.finding.is_about_values}
+    assigner = Assigner(graph, backends, target, objected)
+
+    graph.sweep(rewrites.level_ranks)
+    if host:
+        assigner.leave_refused_to(host, keeps_choice=not route.keeps_backends)
+    loading.validate_shapes(graph, target, options, objected)
+    rewrites.rewrite(graph)
+    if halves:
+        graph.sweep(precision.reduce_to_fp16)
+        graph.sweep(precision.match_members)
+    assigner.assign()
+    graph.sweep(precision.cancel_conversions)
+    for backend in reversed(assigner.selected.values()):
+        Fuser(graph, backend, target).run()
+    graph.sweep(precision.match_members)
+    add_copies(graph)
+    loading.load(
+        graph, {backend.name: backend for backend in (*backends, *assigner.selected.values())}, target, options
+    )
+    if route.passes_inputs and not graph.log.failed and not objected:
+        loading.check_inputs(graph)
+    _note_fallbacks(graph)
+    return graph
+
+
+def _note_fallbacks(graph: Graph) -> None:
+    """Only now, since a layer that was refused may have been dropped. A constant counts if it has to be copied."""
+    for vertex in graph:
+        if not vertex.backend or not vertex.refusals or vertex.kind is Output:
+            continue
+        if vertex.kind is not Constant or any(i.owner.backend != vertex.backend for i in vertex.outlet.readers):
+            graph.log.add(Gate.BACKEND, Severity.FALLS_BACK, vertex, vertex.refusals)

@@ -1,0 +1,1 @@
+"""Errors, name lookup, wording, and reading and writing files."""

@@ -1,0 +1,1 @@
+"""What TfLite and NNAPI share: operators that take their inputs by position."""

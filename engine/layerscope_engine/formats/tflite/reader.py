@@ -1,0 +1,127 @@
+"""Reads a .tflite file into records, and refuses one that makes no sense. Weights stay in the file."""
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
+from layerscope_engine.base.errors import LayerscopeError, brief
+from layerscope_engine.base.files import PathLike, checked_path
+from layerscope_engine.base.origin import Origin
+from layerscope_engine.tensors.values import MAX_ELEMENTS, MAX_RANK
+
+from . import schema
+from .decoding import Damaged, Decoder
+from .records import ABSENT, Buffer, File, Operator, Quantization, Subgraph, Tensor
+
+T = TypeVar("T")
+Table = Mapping[str, Any]
+
+_KEPT_BYTES = 512
+"""Buffers up to this size hold shapes and axes. They are copied, so that checking never returns to the file."""
+
+
+def read_file(path: PathLike) -> File:
+    file = checked_path(path)
+    try:
+        with file.open("rb") as stream:
+            if stream.read(8)[4:] != schema.IDENTIFIER:
+                raise LayerscopeError(f"{file} is not a TfLite model: it lacks the format's mark, TFL3.")
+            status = os.fstat(stream.fileno())
+            origin = Origin(file.resolve(), status.st_size, status.st_mtime_ns)
+            return _Reader(Decoder(stream, origin.size), origin).file()
+    except Damaged as error:
+        raise LayerscopeError(f"{file} is cut off or corrupt: {error}.") from None
+    except OSError as error:
+        raise LayerscopeError(f"{file} cannot be read: {error.strerror}.") from None
+
+
+def _item(items: Sequence[T], index: int, what: str) -> T:
+    if not 0 <= index < len(items):
+        raise Damaged(f"it refers to {what} {index:,}, but has {len(items):,}")
+    return items[index]
+
+
+class _Reader:
+    def __init__(self, decoder: Decoder, origin: Origin) -> None:
+        self.decoder, self.origin = decoder, origin
+        self.model = decoder.root()
+        self.buffers = [self._buffer(table) for table in self.model["buffers"]] or [None]
+
+    def file(self) -> File:
+        model = self.model
+        if not model["subgraphs"]:
+            raise Damaged("it holds no graph")
+        return File(
+            tuple(self._subgraph(table) for table in model["subgraphs"]),
+            model["description"],
+            tuple((entry["name"], _item(self.buffers, entry["buffer"], "buffer")) for entry in model["metadata"]),
+            model["signature_defs"],
+            tuple(_item(self.buffers, index, "buffer") for index in model["metadata_buffer"]),
+            self.origin,
+            tuple(sorted(self.decoder.newer)),
+        )
+
+    def _stretch(self, inside: range, offset: int, size: int) -> range:
+        """Where some bytes lie. An offset above 1 points after the flatbuffer."""
+        return self.decoder.within(offset, size) if offset > 1 else inside or range(0)
+
+    def _buffer(self, table: Table) -> Buffer | None:
+        stretch = self._stretch(table["data"], table["offset"], table["size"])
+        if not stretch:
+            return None
+        held = self.decoder.copy(stretch) if len(stretch) <= _KEPT_BYTES else self.origin
+        return Buffer(held, len(stretch), stretch.start, outside=table["offset"] > 1)
+
+    def _subgraph(self, table: Table) -> Subgraph:
+        graph = Subgraph(
+            **{
+                **table,
+                "tensors": tuple(map(self._tensor, table["tensors"])),
+                "operators": tuple(map(self._operator, table["operators"])),
+            }
+        )
+        _check_connections(graph)
+        return graph
+
+    def _tensor(self, table: Table) -> Tensor:
+        scales = table["quantization"] and Quantization(**table["quantization"])
+        tensor = Tensor(**{**table, "quantization": scales, "buffer": _item(self.buffers, table["buffer"], "buffer")})
+        for shape in (tensor.shape, tensor.shape_signature):
+            is_huge = len(shape) > MAX_RANK or abs(math.prod(filter(None, shape))) > MAX_ELEMENTS
+            if is_huge or min(shape, default=0) < -1:
+                raise Damaged(f"tensor {brief(tensor.name)} has the impossible shape {brief(shape)}")
+        if tensor.buffer and not tensor.sparsity and tensor.buffer.size < tensor.nbytes:
+            raise Damaged(f"tensor {brief(tensor.name)} needs {tensor.nbytes:,} bytes, but has {tensor.buffer.size:,}")
+        if scales and not (math.isfinite(sum(scales.scale)) and max(map(abs, scales.zero_point), default=0) < 1 << 31):
+            raise Damaged(f"tensor {brief(tensor.name)} has an impossible scale or zero point")
+        return tensor
+
+    def _operator(self, table: Table) -> Operator:
+        code = _item(self.model["operator_codes"], table["opcode_index"], "operator code")
+        kind = schema.enumeration("BuiltinOperator").name(max(code["builtin_code"], code["deprecated_builtin_code"]))
+        union = "builtin_options" if table["builtin_options2"] is None else "builtin_options2"
+        unusual = table[union] is not None and table[f"{union}_type"] != schema.options_table(kind)
+        custom = self._stretch(
+            table["custom_options"], table["large_custom_options_offset"], table["large_custom_options_size"]
+        )
+        return Operator(
+            kind, table["inputs"], table["outputs"], table[union], code["version"], code["custom_code"],
+            self.decoder.copy(custom), table["intermediates"], table[f"{union}_type"] if unusual else "",
+            table["mutating_variable_inputs"], table["debug_metadata_index"],
+        )  # fmt: skip
+
+
+def _check_connections(graph: Subgraph) -> None:
+    for index in graph.inputs + graph.outputs:
+        _item(graph.tensors, index, "tensor")
+    read: set[int] = set()
+    for number, operator in enumerate(graph.operators):
+        read.update(operator.inputs)
+        for index in operator.inputs + operator.intermediates:
+            if index != ABSENT:
+                _item(graph.tensors, index, "tensor")
+        for index in operator.outputs:
+            tensor = _item(graph.tensors, index, "tensor")
+            if index in read and not tensor.is_variable:
+                raise Damaged(f"tensor {brief(tensor.name)} is read before operator {number} writes it")

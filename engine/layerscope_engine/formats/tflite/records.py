@@ -1,0 +1,136 @@
+"""A .tflite file as plain frozen records. Edit them with `dataclasses.replace`."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from layerscope_engine.base.origin import Origin
+from layerscope_engine.tensors import Shape
+
+from . import schema
+
+ABSENT = -1
+"""The index of an optional input that is left out."""
+
+STORAGE = {
+    "FLOAT32": "<f4", "FLOAT16": "<f2", "FLOAT64": "<f8", "INT8": "|i1", "INT16": "<i2", "INT32": "<i4",
+    "INT64": "<i8", "UINT8": "|u1", "UINT16": "<u2", "UINT32": "<u4", "UINT64": "<u8", "BOOL": "|b1",
+    "COMPLEX64": "<c8",
+}  # fmt: skip
+"""The numpy type of each tensor type that has one."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Buffer:
+    """Bytes in memory, or a stretch of a file. Tensors that share a buffer hold the same object."""
+
+    held: bytes | Origin = field(repr=False)
+    size: int
+    offset: int = 0
+    outside: bool = False
+    """Whether the file keeps it after the flatbuffer, as models over 2 GB must."""
+
+    @classmethod
+    def of(cls, data: bytes) -> "Buffer":
+        return cls(data, len(data))
+
+    def read(self) -> bytearray:
+        if isinstance(self.held, bytes):
+            return bytearray(self.held)
+        data = bytearray(self.size)
+        with self.held.open() as stream:
+            stream.seek(self.offset)
+            stream.readinto(data)  # type: ignore[attr-defined]
+        return data
+
+
+@dataclass(frozen=True, slots=True)
+class Quantization:
+    scale: tuple[float, ...] = ()
+    zero_point: tuple[int, ...] = ()
+    quantized_dimension: int = 0
+    min: tuple[float, ...] = ()
+    max: tuple[float, ...] = ()
+    details_type: str = "NONE"
+    details: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Tensor:
+    name: str
+    shape: Shape
+    type: str = "FLOAT32"
+    quantization: Quantization | None = Quantization()
+    buffer: Buffer | None = None
+    """None unless the tensor is a constant."""
+    shape_signature: Shape = ()
+    """The shape with -1 for each dimension that was left open at export."""
+    is_variable: bool = False
+    sparsity: Mapping[str, Any] | None = None
+    has_rank: bool = False
+    variant_tensors: tuple[Mapping[str, Any], ...] = ()
+
+    @property
+    def size(self) -> int:
+        return abs(math.prod(self.shape))
+
+    @property
+    def nbytes(self) -> int:
+        """What its values take when dense; 0 for a type without a fixed size."""
+        if self.type == "INT4":
+            return (self.size + 1) // 2
+        return self.size * int(STORAGE[self.type][2:]) if self.type in STORAGE else 0
+
+
+@dataclass(frozen=True, slots=True)
+class Operator:
+    type: str
+    """The schema's name, such as CONV_2D or CUSTOM."""
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+    options: Mapping[str, Any] | None = None
+    """By the schema's field names, with enumerators as text. None where the file has no options table."""
+    version: int = 1
+    custom_code: str = ""
+    custom_options: bytes = b""
+    intermediates: tuple[int, ...] = ()
+    options_table: str = ""
+    """The table that holds `options`, where it is not the usual one for the type."""
+    mutating_variable_inputs: tuple[bool, ...] = ()
+    debug_metadata_index: int = -1
+
+    @property
+    def kind(self) -> str:
+        """The type, or a custom operator's own name."""
+        return self.custom_code or self.type if self.type == "CUSTOM" else self.type
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Every option of the type, with the schema's default for those that are left out."""
+        given = {} if self.options_table else self.options or {}
+        return {**schema.defaults(schema.options_table(self.type)), **given}
+
+
+@dataclass(frozen=True, slots=True)
+class Subgraph:
+    tensors: tuple[Tensor, ...]
+    operators: tuple[Operator, ...]
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+    name: str = "main"
+    debug_metadata_index: int = -1
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    subgraphs: tuple[Subgraph, ...]
+    """The first is the model; the others are bodies of loops and branches, or further entry points."""
+    description: str = ""
+    metadata: tuple[tuple[str, Buffer | None], ...] = ()
+    signature_defs: tuple[Mapping[str, Any], ...] = ()
+    metadata_buffers: tuple[Buffer | None, ...] = ()
+    """Nameless metadata, as the oldest files have."""
+    origin: Origin | None = None
+    newer: tuple[str, ...] = ()
+    """Tables with content from a newer schema, which writing would lose."""

@@ -1,0 +1,172 @@
+"""Records to the bytes of a .tflite file."""
+
+import io
+import struct
+import zipfile
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from typing import Any
+
+import flatbuffers
+
+from layerscope_engine.base import writing
+from layerscope_engine.base.errors import LayerscopeError, brief
+from layerscope_engine.base.file_kinds import Kind
+from layerscope_engine.base.files import PathLike
+from layerscope_engine.base.origin import Origin
+
+from . import schema
+from .records import Buffer, File, Operator, Subgraph, Tensor
+
+MAX_BYTES = 2**31 - 2**24
+"""Of weights. A flatbuffer ends at 2 GB, and Arm NN's parser reads nothing after it."""
+_ALIGNMENT = 16
+_LAST_OLD_CODE = 127
+
+Table = Mapping[str, Any]
+
+
+def to_bytes(file: File) -> bytes:
+    """The file, with its metadata and any files that were attached to the one it came from, such as labels."""
+    if file.newer:
+        raise LayerscopeError(
+            f"The model cannot be written back: fields of a newer schema in its {file.newer[0]} would be lost."
+        )
+    builder = flatbuffers.Builder(1024)
+    builder.Finish(_encode(builder, "Model", _Tables().model(file)), schema.IDENTIFIER)
+    data = bytes(builder.Output())
+    return _with_attachments(data, file.origin) if file.origin else data
+
+
+def write_file(file: File, path: PathLike, *, unchanged: bool = False) -> None:
+    """Never over the file that the records came from. One that is `unchanged` and has newer fields is copied."""
+    if unchanged and file.newer and file.origin:
+        with file.origin.open() as stream:
+            data = stream.read()
+    else:
+        data = to_bytes(file)
+    writing.write_file(path, data, Kind.TFLITE, inputs=[file.origin.path] if file.origin else [])
+
+
+def _with_attachments(data: bytes, origin: Origin) -> bytes:
+    """A model's associated files are a zip archive at its end."""
+    result = io.BytesIO(data)
+    with origin.open() as stream:
+        if zipfile.is_zipfile(stream):
+            try:
+                with zipfile.ZipFile(stream) as source, zipfile.ZipFile(result, "a") as copy:
+                    if sum(entry.file_size for entry in source.infolist()) > MAX_BYTES:
+                        raise LayerscopeError(f"The files attached to {origin.path} are too large to copy.")
+                    for entry in source.infolist():
+                        copy.writestr(entry, source.read(entry))
+            except zipfile.BadZipFile as error:
+                raise LayerscopeError(f"The files attached to {origin.path} are corrupt: {error}.") from None
+    return result.getvalue()
+
+
+def _as_table(record: Any) -> dict[str, Any]:
+    return {field.name: getattr(record, field.name) for field in fields(record)}
+
+
+class _Tables:
+    """Records as the schema's tables, with buffers and operator codes numbered as they are met."""
+
+    def __init__(self) -> None:
+        self.buffers: dict[Buffer | None, int] = {None: 0}
+        self.codes: dict[tuple[str, str, int], int] = {}
+
+    def model(self, file: File) -> Table:
+        model = {
+            "version": schema.VERSION,
+            "description": file.description,
+            "subgraphs": [self._subgraph(graph) for graph in file.subgraphs],
+            "metadata": [{"name": name, "buffer": self._buffer(buffer)} for name, buffer in file.metadata],
+            "metadata_buffer": [self._buffer(buffer) for buffer in file.metadata_buffers] or None,
+            "signature_defs": file.signature_defs,
+        }
+        if (size := sum(buffer.size for buffer in self.buffers if buffer)) > MAX_BYTES:
+            raise LayerscopeError(f"The model holds {size / 2**20:,.0f} MiB of weights; a written file ends at 2 GB.")
+        buffers = [{"data": buffer} for buffer in self.buffers]
+        return {**model, "operator_codes": [_code(*code) for code in self.codes], "buffers": buffers}
+
+    def _buffer(self, buffer: Buffer | None) -> int:
+        return self.buffers.setdefault(buffer, len(self.buffers))
+
+    def _subgraph(self, graph: Subgraph) -> Table:
+        tensors, operators = map(self._tensor, graph.tensors), map(self._operator, graph.operators)
+        return _as_table(graph) | {"tensors": list(tensors), "operators": list(operators)}
+
+    def _tensor(self, tensor: Tensor) -> Table:
+        scales = tensor.quantization and {name: v for name, v in _as_table(tensor.quantization).items() if v != ()}
+        return _as_table(tensor) | {
+            "buffer": self._buffer(tensor.buffer),
+            "quantization": scales,
+            "shape_signature": tensor.shape_signature or None,
+            "variant_tensors": tensor.variant_tensors or None,
+        }
+
+    def _operator(self, operator: Operator) -> Table:
+        code = operator.type, operator.custom_code, operator.version
+        table: dict[str, Any] = {
+            "opcode_index": self.codes.setdefault(code, len(self.codes)),
+            "inputs": operator.inputs,
+            "outputs": operator.outputs,
+            "custom_options": Buffer.of(operator.custom_options) if operator.custom_options else None,
+            "intermediates": operator.intermediates or None,
+            "mutating_variable_inputs": operator.mutating_variable_inputs or None,
+            "debug_metadata_index": operator.debug_metadata_index,
+        }
+        name = operator.options_table or schema.options_table(operator.type)
+        if operator.options is not None and name:
+            union = "builtin_options" if name in schema.enumeration("BuiltinOptions").numbers else "builtin_options2"
+            table |= {f"{union}_type": name, union: operator.options}
+        return table
+
+
+def _code(kind: str, custom_code: str, version: int) -> Table:
+    number = schema.enumeration("BuiltinOperator").number(kind)
+    return {
+        "deprecated_builtin_code": min(number, _LAST_OLD_CODE),
+        "builtin_code": number,
+        "custom_code": custom_code or None,
+        "version": version,
+    }
+
+
+def _encode(builder: Any, name: str, table: Table) -> int:
+    layout = schema.layout(name)
+    for key in table.keys() - schema.defaults(name).keys():
+        raise LayerscopeError(f"{name} has no field {brief(key)}. It has {', '.join(schema.defaults(name))}.")
+    given = [(field, table[field.name]) for field in layout if table.get(field.name) is not None]
+    offsets = {f.name: _child(builder, f, value, table) for f, value in given if f.kind != "number"}
+    builder.StartObject(layout[-1].slot + 1 if layout else 0)
+    for field, value in given:
+        if field.kind == "number":
+            number = field.names.number(value) if field.names else value
+            getattr(builder, f"Prepend{field.of}Slot")(field.slot, number, field.default)
+        else:
+            builder.PrependUOffsetTRelativeSlot(field.slot, offsets[field.name], 0)
+    return int(builder.EndObject())
+
+
+def _child(builder: Any, field: schema.Field, value: Any, table: Table) -> int:
+    if field.kind == "string":
+        return int(builder.CreateString(value))
+    if field.kind in ("table", "union"):
+        return _encode(builder, field.of or table[f"{field.name}_type"], value)
+    if field.kind == "tables":
+        return _offsets(builder, [_encode(builder, field.of, item) for item in value])
+    code = schema.CODES[field.of]
+    data = value.read() if isinstance(value, Buffer) else struct.pack(f"<{len(value)}{code}", *value)
+    size = struct.calcsize(f"<{code}")
+    builder.StartVector(size, len(data) // size, _ALIGNMENT if isinstance(value, Buffer) else size)
+    builder.head -= len(data)
+    builder.Bytes[builder.head : builder.head + len(data)] = data
+    return int(builder.EndVector())
+
+
+def _offsets(builder: Any, items: Sequence[int]) -> int:
+    builder.StartVector(4, len(items), 4)
+    for item in reversed(items):
+        builder.PrependUOffsetTRelative(item)
+    return int(builder.EndVector())

@@ -1,8 +1,0 @@
-"""What each of torch's operators means, by family."""
-
-from ....discovery import import_families
-from .table import HANDLERS, Call, data_type, name_of
-
-__all__ = ["HANDLERS", "Call", "data_type", "name_of"]
-
-import_families(__name__)

@@ -1,0 +1,204 @@
+"""A Model under construction, and its values. What only constants feed is folded, within limits."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from layerscope_engine.base.errors import LayerscopeError, ShapeError
+from layerscope_engine.layers import Layer, Reshape
+from layerscope_engine.tensors import DataType, Shape, TensorInfo, shape_text
+from layerscope_engine.tensors.values import MAX_ELEMENTS
+
+from ..builder import ModelBuilder
+from ..model import InMemory, Model, Node, Operation, Weights
+
+Array = NDArray[Any]
+Fold = Callable[..., Any]
+"""An operation in numpy. It must pickle."""
+
+MAX_FOLDED = 1 << 24
+"""The most elements of a folded constant that is larger than its sources."""
+MAX_PARAMETERS = 1 << 16
+"""The most elements of a constant that is read as a shape, as axes or the like."""
+_FOLDED_AT_ONCE = 4096
+_MAX_DEFERRED_STEPS = 64
+
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError)
+"""What Python and numpy raise where an operator's operands and attributes do not fit together."""
+
+
+class Inexpressible(LayerscopeError):
+    """A valid operator in a form that no layers express. The message says why, unless its kind is the reason."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Derived:
+    """A constant that is worked out from others when it is read."""
+
+    fold: Fold
+    sources: tuple[Weights, ...]
+    info: TensorInfo
+    steps: int
+
+    def read(self) -> Array:
+        arrays = [source.read() for source in self.sources]
+        with np.errstate(all="ignore"):
+            return np.asarray(self.fold(*arrays)).astype(self.info.dtype.storage, copy=False).reshape(self.info.shape)
+
+
+@dataclass(frozen=True, slots=True)
+class Value:
+    graph: "Graph"
+    name: str
+
+    @property
+    def info(self) -> TensorInfo:
+        return self.graph.tensors[self.name]
+
+    @property
+    def shape(self) -> Shape:
+        return self.info.shape
+
+    @property
+    def rank(self) -> int:
+        return self.info.rank
+
+    @property
+    def size(self) -> int:
+        return self.info.size
+
+    @property
+    def dtype(self) -> DataType:
+        return self.info.dtype
+
+    @property
+    def is_constant(self) -> bool:
+        return self.name in self.graph.constants
+
+    def read(self) -> Array:
+        """The values of a small constant."""
+        if not self.is_constant or self.size > MAX_PARAMETERS:
+            raise Inexpressible("One of its parameters is only known when it runs.")
+        return self.graph.constants[self.name].read()
+
+    def like(self, values: "Value | ArrayLike") -> "Value":
+        """Numbers as a constant of this value's type. A Value stays as it is."""
+        return values if isinstance(values, Value) else self.graph.array(values, self.dtype)
+
+
+def checked_size(info: TensorInfo) -> TensorInfo:
+    if info.size > MAX_ELEMENTS or max(info.shape, default=0) >= 1 << 31:
+        raise ShapeError(f"A tensor of {shape_text(info.shape)} is impossibly large.")
+    return info
+
+
+class Graph(ModelBuilder):
+    def __init__(self) -> None:
+        super().__init__()
+        self.grids: dict[str, TensorInfo] = {}
+        """For a float constant that the source stores quantised: that quantisation."""
+        self.titles: dict[str, str] = {}
+        """The names that values take in the finished Model."""
+        self.obstacles: dict[int | None, str] = {}
+        """Why an operator became a StandIn, where its kind is not the reason."""
+        self.notes: list[str] = []
+
+    def value(self, name: str, info: TensorInfo) -> str:
+        return super().value(name, checked_size(info))
+
+    def array(self, values: ArrayLike, dtype: DataType) -> Value:
+        with np.errstate(all="ignore"):
+            stored = np.asarray(values).astype(dtype.storage)
+        return self.weights(f"{self._origin[0]}:constant", TensorInfo(stored.shape, dtype), InMemory(stored))
+
+    def weights(self, name: str, info: TensorInfo, values: Weights) -> Value:
+        return Value(self, self.constant(name, info, values))
+
+    def folded(self, fold: Fold | None, sources: Sequence[Value], info: TensorInfo) -> Value | None:
+        """The result as a constant, if it can be one. Large ones are only worked out when they are read."""
+        if not checked_size(info).size:
+            return self.array(np.zeros(info.shape), info.dtype)
+        if fold is None or not all(source.is_constant for source in sources):
+            return None
+        if info.size > max(MAX_FOLDED, sum(source.size for source in sources)):
+            return None
+        held = tuple(self.constants[source.name] for source in sources)
+        derived = Derived(fold, held, info, 1 + sum(w.steps for w in held if isinstance(w, Derived)))
+        name = f"{self._origin[0]}:constant"
+        if info.size <= _FOLDED_AT_ONCE and all(isinstance(weights, InMemory) for weights in held):
+            return self.weights(name, info, InMemory(derived.read()))
+        return self.weights(name, info, derived) if derived.steps <= _MAX_DEFERRED_STEPS else None
+
+    def layer(
+        self, kind: type[Layer], *sources: Value | Sequence[Value] | None, fold: Fold | None = None, **rest: Any
+    ) -> Value:
+        """A layer with one output, from its sources in declared order. `rest` is as for the layer type."""
+        flat = [value for given in sources for value in ([given] if isinstance(given, Value) else given or ())]
+        infos = [s.info if isinstance(s, Value) else None if s is None else [v.info for v in s] for s in sources]
+        layer = kind(*infos, **rest)
+        return self.folded(fold, flat, layer.results[0]) or self.placed(layer, flat)[0]
+
+    def placed(self, layer: Layer, sources: Sequence[Value]) -> list[Value]:
+        names = [f"{self._origin[0]}:{layer.kind}"] * len(layer.results)
+        return [Value(self, name) for name in self.node(layer, [source.name for source in sources], names)]
+
+    def opaque(
+        self, sources: Sequence[Value], results: Sequence[TensorInfo], operation: Operation | None = None, why: str = ""
+    ) -> list[Value]:
+        """A StandIn. Without an `operation`, the engine has no kernel for it."""
+        if why:
+            self.obstacles[self._origin[1]] = why
+        names = [f"{self._origin[0]}:StandIn"] * len(results)
+        return [Value(self, name) for name in self.stand_in([s.name for s in sources], results, names, operation)]
+
+    def kernel(
+        self, name: str, sources: Sequence[Value], result: TensorInfo, fold: Fold | None = None, **options: Any
+    ) -> Value:
+        """A StandIn with one output, that the engine's kernel of this name computes."""
+        result = result.replace(constant=False)
+        return self.folded(fold, sources, result) or self.opaque(sources, [result], Operation(name, options))[0]
+
+    def named_outputs(self, outputs: Sequence[tuple[str, Value]]) -> list[str]:
+        """Gives each output its title. One that is an input or another output too needs a copy for that."""
+        names: list[str] = []
+        for title, value in outputs:
+            if self.titles.get(value.name) != title and (value.name in names or value.name in self.inputs):
+                self.begin(title)
+                info = value.info.replace(constant=False)
+                if value.is_constant:
+                    value = self.weights(title, info, self.constants[value.name])
+                elif info.is_static and value.name not in self.foreign_types:
+                    (value,) = self.placed(Reshape(input=value.info, output=info), [value])
+            if value.name not in self.inputs:
+                self.titles[value.name] = title
+            names.append(value.name)
+        return names
+
+    def model(self, outputs: Sequence[str], name: str) -> Model:
+        """What the outputs depend on, with each value under its title."""
+        nodes, final = live_nodes(self.nodes, outputs), ModelBuilder()
+        used = dict.fromkeys([*self.inputs, *outputs, *(v for node in nodes for v in node.inputs + node.outputs)])
+        titled = sorted(used, key=lambda value: value not in self.titles)
+        names = {value: final.value(self.titles.get(value, value), self.tensors[value]) for value in titled}
+        final.inputs = [names[value] for value in self.inputs]
+        final.nodes = [renamed(node, names) for node in nodes]
+        final.constants = {names[value]: weights for value, weights in self.constants.items() if value in used}
+        final.foreign_types = {names[value]: kind for value, kind in self.foreign_types.items() if value in used}
+        return final.finish([names[value] for value in outputs], name)
+
+
+def renamed(node: Node, names: Mapping[str, str]) -> Node:
+    inputs, outputs = (tuple([names.get(value, value) for value in side]) for side in (node.inputs, node.outputs))
+    return replace(node, inputs=inputs, outputs=outputs)
+
+
+def live_nodes(nodes: Sequence[Node], outputs: Sequence[str]) -> list[Node]:
+    needed, live = set(outputs), []
+    for node in reversed(nodes):
+        if not needed.isdisjoint(node.outputs):
+            needed.update(node.inputs)
+            live.append(node)
+    return live[::-1]

@@ -1,0 +1,1 @@
+"""Measures the time and memory of a program's steps."""

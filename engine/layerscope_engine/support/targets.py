@@ -1,0 +1,35 @@
+"""Targets: which release of Arm NN, built how, on which GPU."""
+
+from dataclasses import dataclass
+
+from layerscope_engine.base.errors import Vocabulary
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    name: str
+    fp16: bool
+    """Whether the CPU library has Float16 kernels."""
+    devices: str
+    release: str = "Arm NN 23.08 with Compute Library 24.11"
+    gpu: str = "Mali-G78"
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.release}, {self.gpu})"
+
+
+TARGETS = {
+    target.name: target
+    for target in (
+        Target("armv8.0", False, "No Float16 kernels on the CPU. Debian's packages are built so, even on a Pi 5."),
+        Target("armv8.2", True, "A build for Armv8.2 on a CPU with Float16 arithmetic, such as a recent phone's."),
+    )
+}
+DEFAULT_TARGET = "armv8.2"
+
+_NAMES = Vocabulary("target", TARGETS)
+
+
+def target_of(target: Target | str) -> Target:
+    """The target of that name, in any letter case."""
+    return target if isinstance(target, Target) else _NAMES[target]

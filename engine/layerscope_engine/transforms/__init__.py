@@ -1,0 +1,1 @@
+"""From a Model to another: fixes, variations and reproducers."""

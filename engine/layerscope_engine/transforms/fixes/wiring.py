@@ -1,0 +1,188 @@
+"""What a rewrite builds with. A rewrite states one way to compute a layer otherwise; the search judges it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from layerscope_engine import layers
+from layerscope_engine.graph import Model, ModelBuilder, Node
+from layerscope_engine.layers import Layer
+from layerscope_engine.support import Finding
+from layerscope_engine.tensors import F32, Shape, TensorInfo
+
+from .deviation import EXACT, Deviation
+from .weights import Array, Derived, Given, bound, encoded, is_scaled, recoded
+
+MAX_LAYERS = 300
+"""In the chain that replaces one layer."""
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """One transformation, in words."""
+
+    description: str
+    at_export: str
+    deviation: Deviation = EXACT
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    change: Change
+    chain: Model
+    """From the layer's sources, by their names, to its results."""
+    core: Node | None = None
+    """The changed layer, where the rest only converts around it and an exporter could do without that."""
+    drop_in: bool = True
+    """False where the chain itself takes or gives other tensors than the layer does."""
+
+
+def with_encoding(info: TensorInfo, like: TensorInfo) -> TensorInfo:
+    """The tensor with another's data type and quantisation."""
+    return like.replace(shape=info.shape, constant=info.constant)
+
+
+def same_encoding(first: TensorInfo, second: TensorInfo) -> bool:
+    return first.dtype is second.dtype and (not is_scaled(first) or with_encoding(first, second) == first)
+
+
+def splice(builder: ModelBuilder, chain: Model, inputs: Sequence[str], outputs: Sequence[str] = ()) -> list[str]:
+    """Adds a chain that reads these values, and returns its outputs. New values take the names in `outputs`."""
+    names = dict(zip(chain.inputs, inputs, strict=True))
+    given = {inner: builder.constants.get(outer) or Given(outer) for inner, outer in names.items()}
+    wanted = dict(zip(chain.outputs, outputs, strict=False))
+    prefix = f"{outputs[0]}/" if outputs else ""
+    for name, weights in chain.constants.items():
+        names[name] = builder.constant(wanted.get(name, prefix + name), chain.tensors[name], bound(weights, given))
+    for node in chain.nodes:
+        hints = [wanted.get(name, prefix + name) for name in node.outputs]
+        made = builder.node(node.layer, [names[name] for name in node.inputs], hints, operation=node.operation)
+        names.update(zip(node.outputs, made, strict=True))
+    return [names[name] for name in chain.outputs]
+
+
+def _operation_name(node: Node) -> str:
+    """Without the front end's prefix."""
+    return node.operation.name.rpartition(".")[2] if node.operation else ""
+
+
+class Wiring(ModelBuilder):
+    """Starts with the layer's sources as inputs, under their own names. What is done to weights is done ahead."""
+
+    def __init__(self, subject: Node, findings: Sequence[Finding]) -> None:
+        super().__init__()
+        self.layer, self.findings = subject.layer, findings
+        self.operation = _operation_name(subject)
+        self.options = subject.operation.options if subject.operation else {}
+        self._core: Node | None = None
+        for name, info in zip(self.layer.source_names, self.layer.sources, strict=True):
+            self.input(name, info)
+
+    def is_weight(self, value: str) -> bool:
+        slot = self.layer.slots.get(value)
+        fixed = self.tensors[value].constant or (slot is not None and slot.role == "member")
+        return fixed and value != self.inputs[0]
+
+    def derive(self, value: str, info: TensorInfo, function: Callable[..., Array], *arguments: Any) -> str:
+        return self.constant(value, info, Derived(self.constants.get(value) or Given(value), function, arguments))
+
+    def numbers(self, real: ArrayLike, like: str) -> str:
+        """A constant in the encoding of a value, and of its rank."""
+        info, values = self.tensors[like], np.asarray(real)
+        values = values.reshape((1,) * (info.rank - values.ndim) + values.shape)
+        info = info.replace(shape=values.shape)
+        return self.constant("constant", info, encoded(values, info))
+
+    def convert(self, value: str, like: TensorInfo) -> str:
+        """The same real values in the data type and quantisation of `like`."""
+        old = self.tensors[value]
+        if same_encoding(old, like):
+            return value
+        new = with_encoding(old, like)
+        if self.is_weight(value):
+            return self.derive(value, new, recoded, old, new)
+        kind = layers.Quantize if is_scaled(new) else layers.Dequantize if is_scaled(old) else layers.Cast
+        return self.add(kind, value, output=new.replace(constant=False))
+
+    def real(self, value: str) -> str:
+        """The value in floats."""
+        return value if self.tensors[value].dtype.is_float else self.convert(value, TensorInfo((), F32))
+
+    def reshape(self, value: str, shape: Shape) -> str:
+        info = self.tensors[value]
+        if self.is_weight(value) and info.shape != shape and not info.scales:
+            return self.derive(value, info.replace(shape=shape), np.reshape, shape)
+        return super().reshape(value, shape)
+
+    def transpose(self, value: str, order: Sequence[int]) -> str:
+        info = self.tensors[value]
+        if not self.is_weight(value):
+            return super().transpose(value, order)
+        axis = None if info.quantization_dim is None else list(order).index(info.quantization_dim)
+        moved = info.replace(shape=[info.shape[n] for n in order], quantization_dim=axis)
+        return self.derive(value, moved, np.transpose, tuple(order))
+
+    def unary(self, operation: str, value: str) -> str:
+        return self.add(layers.ElementwiseUnary, value, operation=operation)
+
+    def binary(self, operation: str, first: str, second: str | float) -> str:
+        other = second if isinstance(second, str) else self.numbers(second, first)
+        return self.add(layers.ElementwiseBinary, first, other, operation=operation)
+
+    def again(self, values: Mapping[str, str | None], results: Sequence[TensorInfo], **fields: Any) -> tuple[str, ...]:
+        """Adds the layer itself, with other values for some sources, other results and other descriptor fields."""
+        sources = {name: value for name in self.layer.source_names if (value := values.get(name, name))}
+        slots: dict[str, Any] = {}
+        infos = [self.tensors[value] for value in sources.values()] + list(results)
+        outputs = [name for name in self.layer.tensors if name not in self.inputs]
+        for name, info in zip([*sources, *outputs], infos, strict=True):
+            slot, bracket, _ = name.partition("[")
+            slots[slot] = [*slots.get(slot, ()), info] if bracket else info
+        made = self.node(self.layer.exactly(slots, self.layer.descriptor.replace(**fields)), list(sources.values()))
+        self._core = self.nodes[-1]
+        return made
+
+    def shaped_again(self, values: Mapping[str, str | None], shape: Sequence[int], **fields: Any) -> str:
+        """As `again`, for a layer whose one result changes only its shape."""
+        return self.again(values, [self.layer.results[0].replace(shape=shape)], **fields)[0]
+
+    def done(self, outputs: str | Sequence[str], change: Change, *, exportable: bool = False) -> Step:
+        """Gives the outputs the shapes and encodings of the layer's. `exportable` marks the step's core."""
+        values = zip([outputs] if isinstance(outputs, str) else outputs, self.layer.results, strict=True)
+        made = [self.reshape(self.convert(value, info), info.shape) for value, info in values]
+        made = [
+            self.add(layers.Reshape, v, target_shape=self.tensors[v].shape) if v in self.inputs else v for v in made
+        ]
+        return Step(change, self.finish(made), self._core if exportable else None)
+
+    def amended(self, layer: Layer, change: Change) -> Step | None:
+        """The same stored values through a layer that declares them otherwise, which only an exporter can arrange."""
+        if layer == self.layer:
+            return None
+        return Step(change, replace(Model.of(layer), name="model"), drop_in=False)
+
+
+Rewrite = Callable[[Wiring, Any], Step | None]
+R = TypeVar("R", bound=Rewrite)
+
+REWRITES: list[tuple[tuple[type[Layer] | str, ...], Rewrite]] = []
+
+
+def rewrite(*subjects: type[Layer] | str) -> Callable[[R], R]:
+    """Declares a rewrite of these layer types, or of the StandIns with these operations."""
+
+    def add(function: R) -> R:
+        REWRITES.append((subjects, function))
+        return function
+
+    return add
+
+
+def rewrites_of(subject: Node) -> list[Rewrite]:
+    if isinstance(subject.layer, layers.StandIn):
+        return [function for subjects, function in REWRITES if _operation_name(subject) in subjects]
+    kinds = type(subject.layer).__mro__
+    return [function for subjects, function in REWRITES if any(kind in subjects for kind in kinds)]

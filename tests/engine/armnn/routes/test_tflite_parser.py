@@ -1,0 +1,47 @@
+"""The parser route against the real Arm NN's answers for the small files."""
+
+import pytest
+
+import layerscope as ls
+from layerscope_engine.armnn.routes.tflite.parser import LAYER_NAMES
+from layerscope_engine.formats.tflite import lower
+from tests.helpers.tflite.cases import CASES
+from tests.oracle import plans, tflite_files
+
+RECORDED = {row["name"]: row for row in plans.read(tflite_files.RECORDING)}
+
+
+def assert_as_recorded(row):
+    name = row["name"]
+    assert not plans.differences(CASES[name](), row["plans"]), name
+    if set(row["runs"].values()) - {"fails"}:
+        ours, real = tflite_files.parsed_layers(row)
+        assert ours == real, name
+    for backends, outcome in row["runs"].items():
+        if name != "falls-back/LSTM-int8":  # CpuRef writes past its tensors, which may or may not end the run.
+            assert tflite_files.foreseen(name, backends) == outcome, (name, backends)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_layers_plans_and_values_are_the_real_ones(name):
+    assert_as_recorded(RECORDED[name])
+
+
+@pytest.mark.oracle
+def test_the_real_armnn_answers_so_today():
+    for row in tflite_files.ask():
+        assert_as_recorded(row | {"runs": {}} if "LSTM" in row["name"] else row)  # Those start from freed memory.
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_each_case_shows_what_its_name_says(name):
+    plan = ls.plan(lower(CASES[name]()), target="armv8.0")
+    shown = {"fails": "refuses", "wrong values": "drifts", "falls back": "falls-back", "accelerated": "reads"}
+    assert name.startswith("falls-back" if plan.runs and plan.fallback.layers else shown[plan.result])
+    assert "{" not in repr(plan)
+    assert plan.accelerated or all(problem.reasons for problem in plan.problems)
+
+
+def test_every_operator_that_the_parser_takes_runs_in_some_case():
+    running = [CASES[name]() for name, row in RECORDED.items() if row["runs"]["CpuAcc,CpuRef"] == "right"]
+    assert {operator.kind for file in running for operator in file.subgraphs[0].operators} == set(LAYER_NAMES)

@@ -1,0 +1,95 @@
+"""Each kind of fix gives layers that the backend runs, and that compute the original's values within its error."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import layerscope as ls
+from layerscope import TensorInfo as T
+from layerscope_engine.transforms.fixes import wiring
+from tests.helpers.fixes.graphs import LOCAL
+from tests.helpers.fixes.values import layer_excess
+
+
+def convolution(weights, biases=None, source=None, **fields):
+    return ls.Convolution2d(
+        input=source or T((1, 6, 6, 4)), weights=weights, biases=biases, data_layout="NHWC", **fields
+    )
+
+
+GROUPED = convolution(T((6, 3, 3, 2), constant=True), T((6,), constant=True), stride_x=2)
+BYTES = T((1, 6, 6, 4), "QAsymmS8", 0.05)
+# The file holds the smallest drawn layer that each rewrite mends. Drawn layers do not reach the others.
+DRAWN = map(json.loads, Path(__file__).with_name("refused.jsonl").read_text().splitlines())
+REFUSED = {case["rewrite"]: (ls.Layer.from_dict(case), case["backend"]) for case in DRAWN} | {
+    "groups_split": (GROUPED, "CpuAcc"),
+    "groups_as_depthwise": (convolution(T((8, 3, 3, 1), constant=True), stride_x=2), "GpuAcc"),
+    "search_in_three_dimensions": (ls.ArgMinMax(input=T((2, 3, 2, 3, 4)), axis=0), "CpuAcc"),
+    "static_shapes": (ls.Softmax(input=T((None, 10))), "CpuAcc"),
+    "inferred_output": (ls.Softmax(input=T((2, 10)), output=T((10, 2))), "CpuAcc"),
+    "biases_like_products": (
+        convolution(T((2, 3, 3, 4), "QAsymmS8", 0.001, constant=True), T((2,), constant=True), BYTES),
+        "CpuAcc",
+    ),
+    "convolution_after_pad": (
+        convolution(
+            T((3, 1, 1, 4), "Float16", constant=True), None, T((1, 6, 6, 4), "Float16"), pad_right=3, pad_top=2
+        ),
+        "CpuAcc",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_a_rewrite_mends_its_layer_within_the_stated_error(name, monkeypatch):
+    layer, backend = REFUSED[name]
+    proposed = []
+
+    def watched(function):
+        def rewrite(w, subject):
+            step = function(w, subject)
+            proposed.extend([step.change.description.lower()] if step and function.__name__ == name else [])
+            return step
+
+        return rewrite
+
+    monkeypatch.setattr(wiring, "REWRITES", [(subjects, watched(f)) for subjects, f in wiring.REWRITES])
+    found = ls.fixes(layer, backend, target="armv8.0")
+    assert any(words in fix.description.lower() for words in proposed for fix in found)
+    for fix in found:
+        verdicts = [ls.support(made, backend, "armv8.0") for made in fix.layers]
+        assert verdicts and all(verdict.runs and not verdict.warnings for verdict in verdicts)
+        assert fix.at_export.endswith(".") and json.dumps(fix.to_dict())
+        if fix.error.is_bounded and name != "static_shapes":
+            assert layer_excess(layer, fix) <= 0, fix
+        assert fix.error.is_bounded or (fix.values_change and fix.error.caveats)
+
+
+def test_every_rewrite_has_a_case():
+    assert {function.__name__ for _, function in wiring.REWRITES} <= REFUSED.keys() | LOCAL.keys()
+
+
+def test_fixes_that_keep_the_values_come_first():
+    found = ls.fixes(ls.Softmax(input=BYTES, output=BYTES.replace(dtype="QAsymmS8", scale=0.1)), "GpuAcc")
+    changes = [(not fix.error.is_bounded, fix.values_change) for fix in found]
+    assert len(found) > 1 and changes == sorted(changes)
+
+
+def test_no_fixes_say_why():
+    assert "needs no fix" in repr(ls.fixes(ls.Softmax.sample(), backend=" cpuacc "))
+    assert "No fix is known" in repr(ls.fixes(ls.DetectionPostProcess.sample()))
+
+
+def test_a_fix_that_cuts_weights_asks_for_them():
+    with pytest.raises(ls.LayerscopeError, match="needs their values"):
+        model = ls.fixes(GROUPED)[0].model()
+        ls.run(model, [np.zeros(model.tensors[name].shape, "f4") for name in model.inputs])
+
+
+@pytest.mark.parametrize("dtype", ["Float16", "QSymmS16", "Signed64"])
+def test_any_type_of_layer_gets_an_answer(dtype):
+    for kind in ls.LAYER_TYPES.values():
+        for fix in ls.fixes(kind.sample(dtype), "GpuAcc"):
+            assert all(ls.support(layer, "GpuAcc").runs for layer in fix.layers)

@@ -1,0 +1,219 @@
+"""A real device's profile: how to get one, reading it, and setting it beside the plan and the host's times."""
+
+import dataclasses
+import os
+import re
+import shlex
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from layerscope_engine.armnn.logs.lines import read_log
+from layerscope_engine.armnn.logs.names import is_delegated
+from layerscope_engine.armnn.logs.profiles import PREFERENCE
+from layerscope_engine.base.errors import LayerscopeError, Vocabulary, brief, words
+from layerscope_engine.base.files import PathLike, name_of
+from layerscope_engine.base.wording import counted
+from layerscope_engine.formats import load
+from layerscope_engine.profiles.device_comparison import Join
+from layerscope_engine.profiles.device_records import MEASURED_BY, device_record
+from layerscope_engine.profiles.records import BackendRecord
+from layerscope_engine.support import DEFAULT_BACKENDS, Backend, backends_of, routes_of
+
+from ..render import plans as plan_reports
+from ..tables import csv_text, timings
+from .planning import Plan, plan, plan_of
+from .profiling import Profile, load_profile, profile
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+_TIMES = ("device_ms", "device_first_ms", "device_share", "host_ms", "host_share")
+_COLUMNS = {
+    "operator": "Int64", **dict.fromkeys(("operator_type", "name", "planned", "ran_on"), "object"),
+    **dict.fromkeys(_TIMES, "float64"), "note": "object",
+}  # fmt: skip
+_SHOWN = 15
+
+
+def execute_network_command(
+    model: PathLike,
+    backends: Iterable[Backend | str] | Backend | str = DEFAULT_BACKENDS,
+    *,
+    route: str = "parser",
+    iterations: int = 10,
+    threads: int | None = None,
+    reduce_fp32_to_fp16: bool = False,
+    infer_shapes: bool = False,
+    allow_expanded_dims: bool = False,
+    details: bool = True,
+    log: PathLike = "profile.log",
+) -> str:
+    """The command for a POSIX shell on the device. Its `log` is what `read_armnn_profile` and `explain` read.
+
+    `model` is the file's path on the device. The other options are as for `plan`.
+    """
+    if not isinstance(model, str | os.PathLike) or not os.fspath(model).strip():
+        raise LayerscopeError(f"Expected the path of the model's file on the device, not {brief(model)}.")
+    for name, number in {"iterations": iterations, "threads": 1 if threads is None else threads}.items():
+        if type(number) is not int or number < 1:
+            raise LayerscopeError(f"Expected a whole number from 1, not {brief(number)}.", name)
+    command = ["-c", ",".join(backend.name for backend in backends_of(backends)), "-I", str(iterations), "-e", "-N"]
+    options = {
+        "--output-network-details": details,
+        "-T delegate": words("route", ("parser", "delegate"))[route] == "delegate",
+        f"--number-of-threads {threads}": threads,
+        "--fp16-turbo-mode": reduce_fp32_to_fp16,
+        "--infer-output-shape": infer_shapes,
+        "--allow-expanded-dims": allow_expanded_dims,
+    }
+    command += [word for option, chosen in options.items() if chosen for word in option.split()]
+    return f"ExecuteNetwork -m {_for_shell(model)} {shlex.join(command)} > {_for_shell(log)} 2>&1"
+
+
+def _for_shell(path: PathLike) -> str:
+    """A path as one word. A leading `~/` stays outside the quotes, where the device's shell expands it."""
+    text = os.fspath(path)
+    if not text.isprintable():
+        raise LayerscopeError(f"{brief(text)} holds a character that cannot be pasted into a shell. Rename the file.")
+    if home := re.match(r"~[\w.-]*/", text):
+        return home[0] + shlex.quote(text[home.end() :])
+    return shlex.quote(f"./{text}" if text.startswith("-") else text)
+
+
+def profile_in(path: PathLike, device: str = "a device") -> Profile:
+    """As `read_armnn_profile`, for callers that show the profile's notes and so need no warning."""
+    if not isinstance(path, str | os.PathLike):
+        raise LayerscopeError(f"Expected the path of a profile or a log, not {brief(path)}.")
+    return Profile(device_record(read_log(path), name_of(path), device))
+
+
+def read_armnn_profile(path: PathLike, *, device: str = "a device") -> Profile:
+    """What Arm NN's profiler printed, alone or within a log. `device` names the machine in tables and plots.
+
+    A profile that is cut off gives the layers that it has, with a warning that says where it ends.
+    """
+    measured = profile_in(path, device)
+    if measured.record.cut_off:
+        warnings.warn(measured.record.cut_off, stacklevel=2)
+    return measured
+
+
+class DeviceComparison:
+    """A device's times by source operator, beside the plan and the host's times. Times are in milliseconds."""
+
+    def __init__(self, planned: Plan, device: Profile, ran: BackendRecord, host: Profile | None) -> None:
+        self.plan, self.device, self.host = planned, device, host
+        join = Join(planned, planned.model, ran, complete=device.record.complete)
+        on_host = _host_result(host, ran.engine) if host else None
+        self.moved = tuple(join.moved())
+        """Every layer that ran on another backend than the plan said."""
+        self.rows = tuple(join.rows(on_host))
+        self._host_caption = f"{on_host.backend}. {host.caption}" if host and on_host else ""
+        self.notes = [
+            *filter(None, [device.record.cut_off]), *join.notes(), *ran.notes, f"Device: {device.caption}",
+            *([f"Host: {self._host_caption}"] if host else []),
+            f"Plan: {', '.join(planned.backends)} by the {planned.route} route on {planned.target}.",
+        ]  # fmt: skip
+
+    @property
+    def headline(self) -> str:
+        moved = counted(len(self.moved), "layer")
+        what = f"{moved} ran on another backend than the plan said" if self.moved else "every layer ran as planned"
+        return f"{self.plan.name}{'' if self.device.record.complete else ', as far as the profile goes'}: {what}."
+
+    def _records(self) -> Iterator[dict[str, Any]]:
+        totals = {side: sum(getattr(row, side) or 0 for row in self.rows) for side in ("device", "host")}
+        for row in self.rows:
+            record = dataclasses.asdict(row)
+            record |= {f"{name}_ms": timings.milliseconds(record[name]) for name in ("device", "device_first", "host")}
+            record |= {f"{side}_share": record[side] and record[side] / total for side, total in totals.items()}
+            yield {column: record[column] for column in _COLUMNS}
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        """A row for each source operator, and one for copies and constants."""
+        return timings.frame(_COLUMNS, self._records(), " ".join(self.notes))
+
+    def to_csv(self) -> str:
+        return csv_text(list(_COLUMNS), (list(record.values()) for record in self._records()))
+
+    def plot(self, top: int = 12) -> "Figure":
+        """The share of the time of the device's `top` slowest operators, on both machines."""
+        from ..plots.devices import device_beside_host
+        from ..plots.times import checked_top
+
+        return device_beside_host(self.device.record, self.rows, checked_top(top), self._host_caption)
+
+    def _tables(self, top: int) -> list[plan_reports.Table]:
+        moved = [
+            ("–" if m.operator is None else str(m.operator), m.layer, timings.shortened(m.name), m.planned, m.ran_on)
+            for m in self.moved
+        ]
+        timed = sorted((r for r in self._records() if r["device_ms"]), key=lambda record: -record["device_ms"])[:top]
+        tables: list[plan_reports.Table] = [[("operator", "layer", "name", "planned", "ran on"), *moved]] * bool(moved)
+        return tables + ([timings.shown_cells(tuple(_COLUMNS), timed)] if timed else [])
+
+    def to_text(self, top: int = _SHOWN) -> str:
+        """The layers that moved, then the device's `top` slowest operators."""
+        return plan_reports.text(self.headline, {}, self._tables(top), self.notes)
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+    def _repr_html_(self) -> str:
+        return plan_reports.html(self.headline, {}, self._tables(_SHOWN), self.notes)
+
+
+def _host_result(host: Profile, backend: str) -> BackendRecord:
+    """The device's backend where the host timed it, or else the nearest."""
+    timed = {result.backend: result for result in host.record.backends if timings.total_seconds(result)}
+    if host.record.measured_by == MEASURED_BY or not timed:
+        raise LayerscopeError("Expected a profile with this host's times, as ls.profile makes.", "host")
+    return timed[next(name for name in (backend, *PREFERENCE, *timed) if name in timed)]
+
+
+def _device_result(device: Profile, network: str | None) -> BackendRecord:
+    results = {result.backend: result for result in device.record.backends}
+    if device.record.measured_by != MEASURED_BY:
+        raise LayerscopeError("Expected a device's profile, not this host's: give that as `host`.", "device")
+    if network is None and len(results) > 1:
+        raise LayerscopeError(f"The profile holds several networks. Choose one of {', '.join(results)}.", "network")
+    return device.record.backends[0] if network is None else Vocabulary("network", results)[network]
+
+
+def _likely_plan(source: object, ran: BackendRecord, options: Mapping[str, Any]) -> Plan:
+    """For the backends that ran, with CpuRef behind them, by the route that named the layers."""
+    model, used = load(source, options.get("shapes")), {layer.engine for layer in ran.layers} | {"CpuRef"}
+    delegated = "delegate" in [route.name for route in routes_of(model)] and any(
+        is_delegated(layer.name) for layer in ran.layers
+    )
+    backends = [name for name in PREFERENCE if name in used]
+    likely: dict[str, Any] = {"backends": backends, "route": "delegate" if delegated else None}
+    given = {name: value for name, value in options.items() if value is not None and name != "shapes"}
+    return plan(model, **(likely | given))
+
+
+def compare_with_device(
+    model: object,
+    device: Profile | PathLike,
+    host: Profile | PathLike | bool | None = None,
+    *,
+    network: str | None = None,
+    **options: Any,
+) -> DeviceComparison:
+    """Joins a device's profile to a plan, or to anything that `plan` takes.
+
+    `host` is a profile of the same model on this host, or its saved file; True measures one now. `network` chooses
+    among the profile's backends where the log holds several networks. `options` are those of `plan`: left out, the
+    backends are those that ran, and the route is the one that named the layers.
+    """
+    measured = device if isinstance(device, Profile) else read_armnn_profile(device)
+    ran = _device_result(measured, network)
+    planned = plan_of(model, **options) if isinstance(model, Plan) else _likely_plan(model, ran, options)
+    if host is True:
+        host = profile(planned.model, {ran.engine, "CpuAcc"} & set(PREFERENCE), target=planned.target, errors=False)
+    elif not isinstance(host, Profile):
+        host = load_profile(host) if host else None
+    return DeviceComparison(planned, measured, ran, host)

@@ -1,0 +1,219 @@
+"""An Arm NN log in plain words: each cause once, with its rule, its fix and, given the model, its layers."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+from layerscope_engine.armnn.logs.explanation import Group, grouped, lacks_float16, likely_backends
+from layerscope_engine.armnn.logs.lines import read_log
+from layerscope_engine.armnn.logs.messages import Message, Topic, messages_in
+from layerscope_engine.base.errors import LayerscopeError, brief, printable
+from layerscope_engine.base.files import PathLike
+from layerscope_engine.base.wording import counted, listed
+from layerscope_engine.support import BUILT_IN, DEFAULT_TARGET, Backend, Target, target_of
+from layerscope_engine.transforms.fixes import layer_fixes
+
+from ..render.plans import wrapped
+from ..render.style import NEUTRAL, backend_colour
+from ..tables import csv_text
+from .planning import Plan, plan_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+COLUMNS = ("layer", "backend", "count", "known", "rule", "cause", "fix", "operators", "names", "message")
+_MOST_SHOWN, _LONGEST_QUOTE = 50, 400
+_FILE_NAME = re.compile(r"\S{1,4096}\.\w{1,8}")
+
+
+@dataclass(frozen=True)
+class Explained(Group):
+    """A group of messages, and what to do about it."""
+
+    fix: str = ""
+    names: tuple[str, ...] = ()
+    """Of the model's layers that it is about."""
+
+    @property
+    def title(self) -> str:
+        refusal = self.messages[0].topic is Topic.REFUSAL
+        what = f"{self.layer or 'A layer'} refused by {self.backend or 'a backend'}" if refusal else "Error or warning"
+        return f"{what}{'' if self.known else ': unknown message'} ({counted(self.count, 'time')})"
+
+    @property
+    def operators(self) -> list[int]:
+        return sorted({culprit.place.operator for culprit in self.culprits if culprit.place.operator is not None})
+
+    def lines(self) -> Iterator[tuple[str, str]]:
+        """Each with its label."""
+        for number, cause in enumerate(self.causes):
+            yield ("Cause" if not number else "And" if self.culprits else "Or"), f"{cause.must} [{cause.rule}]"
+        if self.fix:
+            yield "Fix", self.fix
+        if self.operators:
+            yield "Operators", listed(self.operators, most=20)
+        if self.names:
+            yield "Layers", listed(self.names, most=4)
+        said = self.messages[0].text or "(no reason)"
+        yield "Arm NN", said if len(said) <= _LONGEST_QUOTE else f"{said[:_LONGEST_QUOTE]}…"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "layer": self.layer, "backend": self.backend, "count": self.count, "known": self.known, "rule": self.rule,
+            "cause": self.causes[0].must if self.known else "", "fix": self.fix, "operators": self.operators,
+            "names": list(self.names), "message": self.messages[0].text, "rules": [c.rule for c in self.causes],
+        }  # fmt: skip
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    """What a log's warnings mean. Print it, or show it in a notebook, for the report."""
+
+    groups: tuple[Explained, ...]
+    target: Target
+    plan: Plan | None
+    no_backend: tuple[str, ...]
+    """The layer types that the log says no backend took."""
+
+    @property
+    def unknown(self) -> tuple[Explained, ...]:
+        return tuple(group for group in self.groups if not group.known)
+
+    @property
+    def headline(self) -> str:
+        stranded = f" No backend took {listed(self.no_backend)}." if self.no_backend else ""
+        if not self.groups:
+            return stranded.strip() or "The log holds no warning or error of Arm NN's."
+        messages, unknown = (sum(group.count for group in groups) for groups in (self.groups, self.unknown))
+        causes = counted(len(self.groups) - len(self.unknown), "known cause")
+        return f"{counted(messages, 'message')}: {causes}{f', {unknown:,} unknown' if unknown else ''}.{stranded}"
+
+    @property
+    def notes(self) -> Iterator[str]:
+        if len(self.groups) > _MOST_SHOWN:
+            yield f"The first {_MOST_SHOWN} of {len(self.groups):,} groups are shown; the table has them all."
+        refusals = [group for group in self.groups if group.messages[0].topic is Topic.REFUSAL]
+        if self.plan is None and refusals:
+            yield "A log names no layer and few values. Give the model too, for the layers and a checked fix."
+        elif self.plan and (strays := [group for group in refusals if not group.culprits]):
+            yield (
+                f"No layer of {self.plan.name} fits {listed([group.title for group in strays], most=3)}: the log may "
+                "be of another model, target or release, or of other options."
+            )
+        backends = f"Backends: {', '.join(self.plan.backends)}. " if self.plan else ""
+        yield f"{backends}Target: {self.target}."
+
+    def _rows(self) -> Iterator[list[object]]:
+        for group in self.groups:
+            row = group.to_dict() | {"operators": " ".join(map(str, group.operators)), "names": "; ".join(group.names)}
+            yield [row[column] for column in COLUMNS]
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        """A row for each group of messages."""
+        import pandas as pd
+
+        return pd.DataFrame(list(self._rows()), columns=list(COLUMNS))
+
+    def to_csv(self) -> str:
+        return csv_text(COLUMNS, self._rows())
+
+    def to_dict(self) -> dict[str, Any]:
+        groups = [group.to_dict() for group in self.groups]
+        return {"headline": self.headline, "target": self.target.name, "groups": groups, "notes": list(self.notes)}
+
+    def __repr__(self) -> str:
+        blocks = [
+            "\n".join([printable(group.title), *(wrapped(text, f"  {at:11}", " " * 13) for at, text in group.lines())])
+            for group in self.groups[:_MOST_SHOWN]
+        ]
+        return "\n\n".join([printable(self.headline), *blocks, *map(wrapped, self.notes)])
+
+    def _repr_html_(self) -> str:
+        parts = [f"<p><b>{escape(self.headline)}</b></p>", *map(_group_html, self.groups[:_MOST_SHOWN])]
+        parts += [f'<p style="opacity:.7">{escape(note)}</p>' for note in self.notes]
+        return f'<div class="tex2jax_ignore mathjax_ignore" style="overflow-wrap:anywhere">{"".join(parts)}</div>'
+
+
+def _group_html(group: Explained) -> str:
+    lines = "".join(f'<span style="opacity:.7">{at}</span><span>{escape(text)}</span>' for at, text in group.lines())
+    colour = backend_colour(group.backend) if group.known else NEUTRAL
+    return (
+        f'<div style="border-left:4px solid {colour};padding:4px 10px;margin:8px 0"><b>{escape(group.title)}</b>'
+        f'<div style="display:grid;grid-template-columns:6em 1fr;gap:2px 8px">{lines}</div></div>'
+    )
+
+
+def _fix(group: Group, target: Target) -> str:
+    """A checked fix where the model gives a layer to try it on, and otherwise the rule's advice."""
+    layer = next((culprit.layer for culprit in group.culprits if culprit.layer), None)
+    if layer and group.backend in BUILT_IN and (found := layer_fixes(layer, group.backend, target)):
+        return f"{found[0].description} {found[0].at_export} {found[0].error}"
+    if not group.known:
+        return ""
+    return group.causes[0].advice or "Export the layer again so that this holds."
+
+
+def _explained(group: Group, target: Target, names: Mapping[int | None, str]) -> Explained:
+    """`names` are the model's own, by operator: Arm NN's parser replaces them."""
+    places = (culprit.place for culprit in group.culprits)
+    named = dict.fromkeys(names.get(place.operator) or place.name for place in places)
+    return Explained(**vars(group), fix=_fix(group, target), names=tuple(filter(None, named)))
+
+
+def _text_of(log: object) -> str:
+    """A single word with an extension is taken for a file's name even if there is no such file."""
+    if isinstance(log, os.PathLike) or (isinstance(log, str) and (_FILE_NAME.fullmatch(log) or os.path.isfile(log))):  # noqa: PTH113
+        return read_log(log)
+    if not isinstance(log, str) or not log.strip():
+        raise LayerscopeError(f"Expected the text of a log, or the path of one, not {brief(log)}.")
+    return log
+
+
+def _used_float16(messages: Counter[Message]) -> bool:
+    return lacks_float16(messages) or any(message.input == "Float16" for message in messages)
+
+
+def explain(
+    log: PathLike,
+    model: object = None,
+    backends: Iterable[Backend | str] | Backend | str | None = None,
+    *,
+    target: Target | str | None = None,
+    route: str | None = None,
+    reduce_fp32_to_fp16: bool | None = None,
+    infer_shapes: bool = False,
+    allow_expanded_dims: bool = False,
+    shapes: Mapping[str, object] | None = None,
+) -> Explanation:
+    """Groups the warnings in an Arm NN log, given as text or as a path. One that is not known is reported as unknown.
+
+    `model` is a plan, or anything that `plan` takes, with that function's options. The backends, the target and
+    `reduce_fp32_to_fp16` follow from the log where they are left out.
+    """
+    messages = messages_in(_text_of(log))
+    chosen = target_of(target or ("armv8.0" if lacks_float16(messages) else DEFAULT_TARGET))
+    options: dict[str, Any] = {
+        "backends": backends, "route": route, "shapes": shapes or None, "reduce_fp32_to_fp16": reduce_fp32_to_fp16,
+        "infer_shapes": infer_shapes or None, "allow_expanded_dims": allow_expanded_dims or None,
+    }  # fmt: skip
+    given = {name: value for name, value in options.items() if value is not None}
+    if model is None:
+        planned = None
+        if given:
+            raise LayerscopeError("It says how to plan the model, and no model was given.", next(iter(given)))
+    elif isinstance(model, Plan):
+        planned = plan_of(model, target=target, **given)
+    else:
+        likely: dict[str, Any] = {"backends": likely_backends(messages), "reduce_fp32_to_fp16": _used_float16(messages)}
+        planned = plan_of(model, target=chosen, **likely | given)
+    chosen = planned.target if planned else chosen
+    nodes = reversed(planned.model.nodes if planned else ())
+    names: dict[int | None, str] = {node.operator: node.name for node in nodes if node.operator is not None}
+    groups = tuple(_explained(group, chosen, names) for group in grouped(messages, chosen, planned))
+    stranded = dict.fromkeys(message.layer for message in messages if message.topic is Topic.NO_BACKEND)
+    return Explanation(groups, chosen, planned, tuple(stranded))

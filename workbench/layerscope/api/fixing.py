@@ -1,0 +1,149 @@
+"""Fixes for a layer or a model: find them, apply them to a copy, and save that copy."""
+
+from collections.abc import Iterable
+from html import escape
+from pathlib import Path
+from typing import Any, TypeVar
+
+from layerscope_engine.base.errors import LayerscopeError, brief
+from layerscope_engine.base.file_kinds import TFLITE_SUFFIXES
+from layerscope_engine.base.files import PathLike, expanded
+from layerscope_engine.base.wording import counted, listed
+from layerscope_engine.formats import load
+from layerscope_engine.formats.tflite import TfLiteSource, write_file
+from layerscope_engine.graph import Model
+from layerscope_engine.layers import Layer
+from layerscope_engine.support import DEFAULT_BACKENDS, DEFAULT_TARGET, Backend, Outcome, Target, backends_of
+from layerscope_engine.transforms import fixes as engine
+from layerscope_engine.transforms.fixes import Fix, LayerFix, ModelFix
+
+from ..render.plans import wrapped
+from .planning import Plan, plan_of, planned
+
+F = TypeVar("F", bound=Fix)
+Backends = Iterable[Backend | str] | Backend | str
+
+MAX_ROUNDS = 6
+"""Of finding and applying fixes: one fix can bring the need for another to light."""
+
+
+def _title(fix: Fix) -> str:
+    return f"{fix.where}: {fix.description}" if isinstance(fix, ModelFix) else fix.description
+
+
+def _details(fix: Fix) -> list[str]:
+    lines = [str(fix.error), f"At export: {fix.at_export}"]
+    if isinstance(fix, LayerFix):
+        lines.append(f"{counted(len(fix.layers), 'layer')}: {listed([*dict.fromkeys(n.kind for n in fix.layers)])}.")
+    elif isinstance(fix, ModelFix) and not fix.writable:
+        lines.append("It can be tried on a copy, but not saved." if fix.applies else "Only an exporter can make it.")
+    return lines
+
+
+class Fixes(list[F]):
+    """A list of fixes that prints well. `headline` says what they are for, or why there are none."""
+
+    def __init__(self, found: Iterable[F], headline: str) -> None:
+        super().__init__(found)
+        self.headline = headline
+
+    def __repr__(self) -> str:
+        blocks = [wrapped(self.headline)]
+        for number, fix in enumerate(self):
+            details = (wrapped(line, "    ", "    ") for line in _details(fix))
+            blocks.append("\n".join([wrapped(_title(fix), f"[{number}] ", "    "), *details]))
+        return "\n\n".join(blocks)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(repr(self))
+
+    def _repr_html_(self) -> str:
+        items = "".join(
+            f'<li style="margin:6px 0"><b>{escape(_title(fix))}</b><br>{"<br>".join(map(escape, _details(fix)))}</li>'
+            for fix in self
+        )
+        body = f'<p>{escape(self.headline)}</p><ol start="0">{items}</ol>'
+        return f'<div class="tex2jax_ignore mathjax_ignore" style="overflow-wrap:anywhere">{body}</div>'
+
+
+def _of_layer(layer: Layer, backend: Backend, target: Target | str) -> Fixes[LayerFix]:
+    found, about = engine.layer_fixes(layer, backend, target), f"{layer.kind} on {backend.name}"
+    if found:
+        return Fixes(found, f"{counted(len(found), 'fix', 'fixes')} for {about}, the best first. Each is enough.")
+    return Fixes(
+        [], f"No fix is known for {about}." if engine.objections(backend, target, layer) else f"{about} needs no fix."
+    )
+
+
+def _of_plan(made: Plan) -> Fixes[ModelFix]:
+    found, about = engine.model_fixes(made.model, made), f"{made.name} on {', '.join(made.backends)}"
+    if found:
+        return Fixes(found, f"{counted(len(found), 'fix', 'fixes')} for {about}. Any of them can be applied together.")
+    unknown = f"No fix is known for {about}. The plan's problems say what to change at export."
+    return Fixes([], unknown if made.result is not Outcome.ACCELERATED else f"{about} needs no fix.")
+
+
+def fixes(
+    subject: object,
+    backends: Backends | None = None,
+    *,
+    target: Target | str | None = None,
+    backend: Backend | str | None = None,
+    **options: Any,
+) -> Fixes[Any]:
+    """The smallest changes that end a layer's refusal or a model's problems. Each is checked by the rules first.
+
+    For a layer they are alternatives, for the first of `backends`. For a plan, or anything that `plan` takes with its
+    `options`, they are the best one for each operator. `backend` is another name for `backends`.
+    """
+    if backend is not None and backends is not None:
+        raise LayerscopeError("Give `backends` or `backend`, not both.")
+    backends = backend if backends is None else backends
+    if isinstance(subject, Layer) and not options:
+        first = backends_of(DEFAULT_BACKENDS if backends is None else backends)[0]
+        return _of_layer(subject, first, target or DEFAULT_TARGET)
+    return _of_plan(plan_of(subject, backends=backends, target=target, **options))
+
+
+def _model_of(subject: object) -> Model:
+    return subject.model if isinstance(subject, Plan) else load(subject)
+
+
+def apply_fixes(model: object, fixes: Iterable[ModelFix] | ModelFix) -> Model:
+    """A changed copy of a model, or of a plan's. Fixes that only an exporter can make are passed over."""
+    return engine.apply_fixes(_model_of(model), fixes if isinstance(fixes, Iterable) else [fixes])
+
+
+def repair(
+    subject: object,
+    backends: Backends | None = None,
+    *,
+    target: Target | str | None = None,
+    unbounded: bool = False,
+    **options: Any,
+) -> tuple[Plan, Fixes[ModelFix]]:
+    """Applies fixes until none is left. Gives the plan of the copy, whose `.model` it is, and the fixes applied.
+
+    With `unbounded`, also those that change values by an amount that depends on the data. The rest is as for `fixes`.
+    """
+    made, applied = plan_of(subject, backends=backends, target=target, **options), list[ModelFix]()
+    for _ in range(MAX_ROUNDS):
+        found = [fix for fix in _of_plan(made) if fix.applies and (unbounded or fix.error.is_bounded)]
+        if not found:
+            break
+        made = planned(apply_fixes(made, found), made.options)
+        applied += found
+    return made, Fixes(applied, f"{counted(len(applied), 'fix', 'fixes')} applied to a copy of {made.name}.")
+
+
+def save_tflite(model: object, path: PathLike) -> Path:
+    """Writes a .tflite model, with any fixes and new input sizes, to another file than the one that it came from."""
+    loaded = _model_of(model)
+    source = loaded.source
+    if not isinstance(source, TfLiteSource):
+        changes = f" Make its changes at export: {' '.join(loaded.changes)}" if loaded.is_edited else ""
+        raise LayerscopeError(f"{loaded.name} did not come from a .tflite file, so it cannot be saved as one.{changes}")
+    if expanded(path).suffix.casefold() not in TFLITE_SUFFIXES:
+        raise LayerscopeError(f"Expected a file name that ends in .tflite, not {brief(str(path))}.")
+    write_file(source.file, path, unchanged=not loaded.changes)
+    return expanded(path)

@@ -1,0 +1,175 @@
+"""Whole models: will it load, what falls back, and does that matter."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from layerscope_engine.armnn import optimiser
+from layerscope_engine.base.errors import LayerscopeError, brief
+from layerscope_engine.base.wording import counted, percent
+from layerscope_engine.formats import load
+from layerscope_engine.graph import Model
+from layerscope_engine.support import (
+    DEFAULT_BACKENDS,
+    DEFAULT_TARGET,
+    Backend,
+    Outcome,
+    PlanOptions,
+    PlanRecord,
+    Problem,
+    Target,
+)
+
+from ..render import plans as plan_reports
+from ..tables import plan_rows
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, repr=False)
+class Plan(PlanRecord):
+    """What Arm NN makes of a model. Print it, or show it in a notebook, for the report."""
+
+    model: Model = field(kw_only=True, compare=False)
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        """A row for each layer of the optimised network. `status` and `why` hold its problems, at any gate."""
+        import pandas as pd
+
+        table = pd.DataFrame(plan_rows.rows_of(self), columns=plan_rows.COLUMNS)
+        table.attrs = {"model": self.name, "headline": self.headline, "target": str(self.target), "route": self.route}
+        return table.astype({"operator": "Int64", "partition": "Int64"})
+
+    def __repr__(self) -> str:
+        return plan_reports.plan_text(self)
+
+    def _repr_html_(self) -> str:
+        return plan_reports.plan_html(self)
+
+
+def plan(
+    model: object,
+    backends: Iterable[Backend | str] | Backend | str = DEFAULT_BACKENDS,
+    *,
+    target: Target | str = DEFAULT_TARGET,
+    route: str | None = None,
+    reduce_fp32_to_fp16: bool = False,
+    infer_shapes: bool = False,
+    allow_expanded_dims: bool = False,
+    allow: Iterable[str] | str = (),
+    shapes: Mapping[str, object] | None = None,
+) -> Plan:
+    """Follows Arm NN's front end, Optimize() and LoadNetwork() for a model, and says what comes of it.
+
+    Args:
+        model: A Model, or anything that `load` takes.
+        backends: In order of preference.
+        target: The build of Arm NN, such as "armv8.0".
+        route: "parser" or "delegate" for a .tflite. Left out, it is the usual way for the model's format.
+        reduce_fp32_to_fp16: Optimize()'s option of that name.
+        infer_shapes: The parser's option to work out the shapes that the file leaves open.
+        allow_expanded_dims: The parser's option to ignore dimensions of 1 when it compares shapes.
+        allow: The ids of the rules whose wrong values you accept.
+        shapes: The shapes of inputs, by name.
+    """
+    options = PlanOptions.of(
+        backends, target=target, route=route, reduce_fp32_to_fp16=reduce_fp32_to_fp16, infer_shapes=infer_shapes,
+        allow_expanded_dims=allow_expanded_dims, allow=allow,
+    )  # fmt: skip
+    return planned(load(model, shapes), options)
+
+
+def planned(model: Model, options: PlanOptions) -> Plan:
+    return Plan(**vars(optimiser.plan(model, options)), model=model)
+
+
+def plan_of(subject: object, *, shapes: Mapping[str, object] | None = None, **options: Any) -> Plan:
+    """The plan of anything that `plan` takes, or of a plan's model. A plan keeps its options but for those given."""
+    given = {name: value for name, value in options.items() if value is not None}
+    if not isinstance(subject, Plan):
+        return planned(load(subject, shapes), PlanOptions.of(**given))
+    if not given and not shapes:
+        return subject
+    return planned(load(subject.model, shapes), PlanOptions.of(**subject.options.as_arguments() | given))
+
+
+def _only_in(first: PlanRecord, second: PlanRecord) -> tuple[Problem, ...]:
+    causes = {problem.cause for problem in second.problems}
+    return tuple(problem for problem in first.problems if problem.cause not in causes)
+
+
+@dataclass(frozen=True, repr=False)
+class PlanComparison:
+    """Two plans side by side. Problems are matched by cause, so they need not keep their operator numbers."""
+
+    before: PlanRecord
+    after: PlanRecord
+
+    @property
+    def solved(self) -> tuple[Problem, ...]:
+        return _only_in(self.before, self.after)
+
+    @property
+    def new(self) -> tuple[Problem, ...]:
+        return _only_in(self.after, self.before)
+
+    @property
+    def remaining(self) -> tuple[Problem, ...]:
+        causes = {problem.cause for problem in self.before.problems}
+        return tuple(problem for problem in self.after.problems if problem.cause in causes)
+
+    @property
+    def headline(self) -> str:
+        before, after = self.before, self.after
+        if after.result is Outcome.WRONG_VALUES:
+            verdict = f"The model {'still' if before.result is after.result else 'now'} gives wrong values"
+        elif before.result is Outcome.WRONG_VALUES and after.runs:
+            verdict = "The model no longer gives wrong values"
+        elif before.runs and after.runs:
+            old, new = percent(before.fallback.macs), percent(after.fallback.macs)
+            change = f"goes from {old} to {new}" if old != new else f"stays at {new}"
+            verdict = f"The share of MACs that falls back {change}"
+        elif before.runs == after.runs:
+            verdict = "The model still does not run"
+        else:
+            verdict = "The model now runs" if after.runs else "The model no longer runs"
+        problems = (
+            f"{counted(len(self.solved), 'problem')} solved, {len(self.new)} new, {len(self.remaining)} remaining"
+        )
+        return f"{verdict}: {problems}."
+
+    @property
+    def rows(self) -> list[tuple[str, str, str]]:
+        """Each measure with its value before and after, as text."""
+        backends = dict.fromkeys(share.backend for side in (self.before, self.after) for share in side.shares)
+        before, after = (plan_reports.measures(side, backends) for side in (self.before, self.after))
+        return [(name, value, after[name]) for name, value in before.items()]
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self.rows, columns=["measure", "before", "after"]).set_index("measure")
+
+    def _sections(self) -> dict[str, tuple[Problem, ...]]:
+        return {"Solved": self.solved, "New": self.new, "Remaining": self.remaining}
+
+    def to_dict(self) -> dict[str, Any]:
+        problems = {name.lower(): [p.to_dict() for p in found] for name, found in self._sections().items()}
+        return {"headline": self.headline, "before": self.before.to_dict(), "after": self.after.to_dict(), **problems}
+
+    def __repr__(self) -> str:
+        return plan_reports.text(self.headline, self._sections(), [[("", "before", "after"), *self.rows]])
+
+    def _repr_html_(self) -> str:
+        return plan_reports.html(self.headline, self._sections(), [[("", "before", "after"), *self.rows]])
+
+
+def compare_plans(before: PlanRecord, after: PlanRecord) -> PlanComparison:
+    """What a fix, another size, other backends or another target changes."""
+    for side in (before, after):
+        if not isinstance(side, PlanRecord):
+            raise LayerscopeError(f"Expected two plans made by ls.plan, not {brief(side)}.")
+    return PlanComparison(before, after)

@@ -1,0 +1,66 @@
+"""Results in forms that other people and tools open. Each function returns the text, and writes it if given a path."""
+
+import json
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from layerscope_engine.base.errors import LayerscopeError, brief
+from layerscope_engine.base.file_kinds import Kind
+from layerscope_engine.base.files import PathLike
+from layerscope_engine.base.writing import write_file
+
+from ..render.trace import trace_of
+from ..tables import csv_text
+from .profiling import Profile
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def _written(text: str, path: PathLike | None, kind: Kind) -> str:
+    if path is not None:
+        write_file(path, text, kind)
+    return text
+
+
+def _checked(profile: object) -> Profile:
+    if not isinstance(profile, Profile):
+        raise LayerscopeError(f"Expected what ls.profile or ls.read_armnn_profile gives, not {brief(profile)}.")
+    return profile
+
+
+def html_report(subject: object, path: PathLike | None = None, *, profiles: Iterable[Profile] | Profile = ()) -> str:
+    """One page that needs no network: a plan with its fixes and its layers' verdicts, and any profiles with plots.
+
+    `subject` is a plan, a layer, a profile, or anything that `plan` takes, which is then planned with the defaults.
+    """
+    from ..render.report import page
+
+    shown = [
+        *map(_checked, profiles if isinstance(profiles, Iterable) and not isinstance(profiles, str) else [profiles])
+    ]
+    return _written(
+        page(None, [subject, *shown]) if isinstance(subject, Profile) else page(subject, shown), path, Kind.REPORT
+    )
+
+
+def to_csv(table: object, path: PathLike | None = None) -> str:
+    """A DataFrame, or the table of a plan, a profile or a comparison. A name that starts with = stays text."""
+    import pandas as pd
+
+    frame = table if isinstance(table, pd.DataFrame) else getattr(table, "table", None)
+    if not isinstance(frame, pd.DataFrame):
+        raise LayerscopeError(f"Expected a DataFrame, or a result that has a table, not {brief(table)}.")
+    return _written(_csv(frame), path, Kind.TABLE)
+
+
+def _csv(frame: "pd.DataFrame") -> str:
+    if any(frame.index.names) or frame.index.dtype.kind != "i":
+        frame = frame.reset_index(allow_duplicates=True)
+    cells = frame.astype(object).where(frame.notna(), None)
+    return csv_text([*map(str, frame.columns)], cells.itertuples(index=False, name=None))
+
+
+def chrome_trace(profile: Profile, path: PathLike | None = None) -> str:
+    """A profile in the Trace Event format, which Perfetto and chrome://tracing open."""
+    return _written(json.dumps(trace_of(_checked(profile).record)), path, Kind.TRACE)

@@ -1,0 +1,1 @@
+"""Spreads tasks over workers, and shows their progress."""

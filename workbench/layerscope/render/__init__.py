@@ -1,0 +1,1 @@
+"""Results as text and as HTML, their colours, the shared report and traces."""
