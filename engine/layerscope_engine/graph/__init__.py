@@ -1,6 +1,8 @@
 """The Model, and the one toolkit to build, search and edit it."""
 
 from .builder import ModelBuilder
-from .model import InMemory, Model, Node, Operation, Source, Weights
+from .constants import InMemory, Weights
+from .model import Model, Source
+from .node import Node, Operation
 
 __all__ = ["InMemory", "Model", "ModelBuilder", "Node", "Operation", "Source", "Weights"]

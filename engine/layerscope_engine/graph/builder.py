@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 from layerscope_engine.layers import Layer, Reshape, StandIn, Transpose
 from layerscope_engine.tensors import Shape, TensorInfo
 
-from .model import InMemory, Model, Node, Operation, Weights
+from .constants import InMemory, Weights
+from .model import Model
+from .node import Node, Operation
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -2,7 +2,7 @@
 
 from layerscope_engine.tensors import BOOL, DataType
 
-from .model import Operation
+from .node import Operation
 
 WRAPPING_CAST = Operation("wrapping_cast")
 """Marks a Cast that keeps an integer's low bits, as C does. Arm NN's own saturates."""

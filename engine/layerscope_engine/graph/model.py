@@ -2,57 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from typing import ClassVar
 
 from layerscope_engine.base.errors import LayerscopeError, printable
 from layerscope_engine.layers import Layer
 from layerscope_engine.tensors import Shape, TensorInfo
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-
-class Weights(Protocol):
-    """A constant's values, read only when they are needed. It must pickle."""
-
-    def read(self) -> "NDArray[Any]":
-        """The values, in the tensor's shape and stored type."""
-        ...
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class InMemory:
-    """Weights that are already an array."""
-
-    values: "NDArray[Any]"
-
-    def read(self) -> "NDArray[Any]":
-        return self.values
-
-
-@dataclass(frozen=True, slots=True)
-class Operation:
-    """What a node means where its layer does not say it, as for a StandIn. The engine's kernel has this name."""
-
-    name: str
-    options: Mapping[str, Any] = field(default_factory=dict)
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Node:
-    """A layer in a model. One source operator may become several."""
-
-    layer: Layer
-    inputs: tuple[str, ...]
-    """A value for each of `layer.sources`."""
-    outputs: tuple[str, ...]
-    """A value for each of `layer.results`."""
-    name: str = ""
-    operator: int | None = None
-    """The index of the source's operator."""
-    operator_type: str = ""
-    """The source's name for that kind of operator, such as CONV_2D."""
-    operation: Operation | None = None
+from .constants import Weights
+from .node import Node
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -93,6 +50,11 @@ class Model:
     @property
     def layers(self) -> tuple[Layer, ...]:
         return tuple(node.layer for node in self.nodes)
+
+    @property
+    def is_imported(self) -> bool:
+        """Whether a format's reader made it, rather than a program that joined layers."""
+        return self.source.as_read is not None
 
     @property
     def is_edited(self) -> bool:

@@ -15,7 +15,7 @@ from layerscope_engine.layers.recurrent import Gated
 from layerscope_engine.tensors import BF16, F16, F32, TensorInfo
 
 from .kernels import bound_kernel
-from .kernels.storage import dequantise, is_scaled, listed, quantise
+from .kernels.storage import dequantise, listed, quantise
 from .plain import KERNEL_ERRORS, to_tensor
 from .samples import Sampler
 
@@ -23,7 +23,7 @@ _READ_STORED_VALUES = (layers.Cast, layers.StandIn, Gated)
 
 
 def is_rounded(info: TensorInfo) -> bool:
-    return is_scaled(info) or info.dtype is F16 or info.dtype is BF16
+    return info.is_scaled or info.dtype is F16 or info.dtype is BF16
 
 
 def _real(stored: Tensor, info: TensorInfo) -> Tensor:

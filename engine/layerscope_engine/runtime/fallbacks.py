@@ -10,7 +10,7 @@ from layerscope_engine.support import PLUMBING, Backend, Outcome, PlannedLayer, 
 
 
 def _numbered(model: Model) -> Model:
-    if model.source is not None:
+    if model.is_imported:
         return model
     return replace(model, nodes=tuple(replace(node, operator=n) for n, node in enumerate(model.nodes)))
 

@@ -10,8 +10,6 @@ from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.base.wording import size_text
 from layerscope_engine.graph import Model
 
-from .kernels.storage import is_scaled
-
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -23,7 +21,7 @@ def needed_bytes(model: Model) -> int:
     peak = alive = sum(sizes[name] for name in {*model.inputs, *model.constants})
     for node in model.nodes:
         alive += sum(sizes[name] for name in node.outputs)
-        converted = [t for t in node.layer.sources + node.layer.results if is_scaled(t) or t.dtype.itemsize < 4]
+        converted = [t for t in node.layer.sources + node.layer.results if t.is_scaled or t.dtype.itemsize < 4]
         working = sum(8 * info.size for info in converted) + sum(info.nbytes for info in node.layer.results)
         peak = max(peak, alive + working)
         alive -= sum(

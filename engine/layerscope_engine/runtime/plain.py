@@ -9,9 +9,10 @@ from layerscope_engine import layers
 from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.graph import Model, Node
 from layerscope_engine.layers import Layer
+from layerscope_engine.tensors import same_encoding
 
 from .kernels import bound_kernel
-from .kernels.storage import computes_in_integers, listed, same_encoding
+from .kernels.storage import computes_in_integers, listed
 from .program import Program, Step
 
 CPU = torch.device("cpu")

@@ -14,8 +14,6 @@ from layerscope_engine.graph import Model, Node
 from layerscope_engine.layers import Layer
 from layerscope_engine.tensors import BOOL, TensorInfo
 
-from .kernels.storage import is_scaled
-
 Array = NDArray[Any]
 
 _PASS_ON = (layers.Reshape, layers.Cast, layers.Transpose, layers.Slice, layers.StridedSlice, layers.Concat)
@@ -107,5 +105,5 @@ def _numbers(
     if info.dtype.is_quantised:
         low = min(max(info.offset + 1, low), high) if positive else low
     elif info.dtype is not BOOL:
-        low, high = (-1000, 1000) if is_scaled(info) else (int(positive), 9)
+        low, high = (-1000, 1000) if info.is_scaled else (int(positive), 9)
     return rng.integers(low, high, shape, np.dtype(info.dtype.storage), endpoint=True)

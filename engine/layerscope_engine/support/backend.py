@@ -1,7 +1,7 @@
 """What a backend answers. The built-in three and a user's own all derive from this."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from layerscope_engine.layers import Layer
 
@@ -13,6 +13,8 @@ class Backend:
     name: str
     capabilities: Mapping[str, bool] = {}
     cache_files: int = 0
+    engine: Literal["plain", "cpu", "cuda"] = "plain"
+    """What runs its layers on this host: the plain kernels, or the compiler for the CPU or for CUDA."""
     kernels: Mapping[type[Layer] | str, Callable[..., Any]] = {}
     """Optional, by layer type: `kernel(layer, *sources)`, from torch tensors in stored types to the outputs."""
 

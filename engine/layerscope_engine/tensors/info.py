@@ -8,7 +8,7 @@ from typing import Any
 
 from layerscope_engine.base.errors import LayerscopeError, brief, words
 
-from .dtypes import F32, DataType
+from .dtypes import F32, S32, S64, DataType
 from .values import (
     UNKNOWN,
     Shape,
@@ -102,6 +102,12 @@ class TensorInfo:
     def nbytes(self) -> int:
         return self.size * self.dtype.itemsize
 
+    @property
+    def is_scaled(self) -> bool:
+        """Whether stored values differ from real ones. A wide integer with a scale is a bias."""
+        has_scale = bool(self.scales) or self.scale not in (0, 1)
+        return self.dtype.is_quantised or (has_scale and self.dtype in (S32, S64))
+
     def replace(self, **changes: Any) -> "TensorInfo":
         """A copy with some fields changed. A new `scale` displaces per-axis scales, and the other way round."""
         fields = self._arguments()
@@ -171,6 +177,14 @@ class TensorInfo:
         elif self.dtype.is_quantised or self.scale != 1:
             parts.append(f"scale {self.scale:.6g}" + (f", offset {self.offset}" if self.offset else ""))
         return ", ".join([*parts, "constant"] if self.constant else parts)
+
+
+def same_encoding(first: TensorInfo, second: TensorInfo) -> bool:
+    """Says whether a stored value means the same in both tensors."""
+    if first.dtype is not second.dtype:
+        return False
+    fields = ("scale", "offset", "scales", "quantization_dim") if first.is_scaled or second.is_scaled else ()
+    return all(getattr(first, name) == getattr(second, name) for name in fields)
 
 
 def _read_scales(given: object) -> tuple[float, ...]:

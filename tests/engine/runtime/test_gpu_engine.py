@@ -89,7 +89,7 @@ def test_settings_that_were_inherited_still_follow_their_parent():
     """In a process of its own, since torch has no way back to its defaults."""
     script = """
 import sys, torch
-from layerscope_engine.runtime.cuda import with_precision
+from layerscope_engine.runtime.compiler.cuda import with_precision
 for precision in sys.argv[1:]:
     with_precision(lambda: None, precision)()
 for precision in ("tf32", "ieee"):

@@ -6,8 +6,8 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 import layerscope as ls
 from layerscope_engine.formats.tflite import to_bytes
 from layerscope_engine.runtime.samples import Sampler
+from layerscope_engine.tensors.quantisation import recoded
 from layerscope_engine.transforms.fixes.deviation import STORED_VALUES
-from layerscope_engine.transforms.fixes.weights import recoded
 
 
 def real(values, info):

@@ -6,6 +6,7 @@ import pytest
 import layerscope as ls
 from layerscope.cli import main
 from layerscope_engine.formats.tflite import lower, values_of
+from layerscope_engine.graph import Source
 from tests.helpers.fixes import graphs
 from tests.oracle import reproducers
 
@@ -100,7 +101,7 @@ def test_huge_constants_are_refused_before_they_are_made():
         (SAMPLE, "first", "whole number"),
         (ls.sample_path("classifier_float"), None, "Say which"),
         (ls.Softmax.sample(), 0, "single layer"),
-        (replace(ls.load(SAMPLE), source=None), -1, "from 0"),
+        (replace(ls.load(SAMPLE), source=Source()), -1, "from 0"),
     ],
 )
 def test_a_bad_choice_is_named(subject, operator, cause):

@@ -10,6 +10,7 @@ import pytest
 
 import layerscope as ls
 from layerscope.cli import main
+from layerscope_engine.graph import Source
 
 HOSTILE = ["<img src=x onerror=alert(1)>", "$x^$", "=1+1", "@SUM(A1)"]
 
@@ -18,7 +19,7 @@ HOSTILE = ["<img src=x onerror=alert(1)>", "$x^$", "=1+1", "@SUM(A1)"]
 def model():
     model = ls.load(ls.sample_path("classifier_float"))
     nodes = (dataclasses.replace(node, name=name) for node, name in zip(model.nodes, itertools.cycle(HOSTILE)))
-    return dataclasses.replace(model, nodes=tuple(nodes), name=HOSTILE[0], source=None)
+    return dataclasses.replace(model, nodes=tuple(nodes), name=HOSTILE[0], source=Source())
 
 
 @pytest.fixture(scope="module")

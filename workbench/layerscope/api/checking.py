@@ -142,7 +142,7 @@ def check_file(file: str, settings: Settings) -> Checked:
     """Bad input is a result too, so that one file does not stop the others."""
     try:
         model = load(file, settings.shapes)
-        if model.source is None:
+        if not model.is_imported:
             return _check_layer(file, model.layers[0], settings)
         return _check_model(file, model, settings)
     except LayerscopeError as error:

@@ -2,15 +2,10 @@
 
 from collections.abc import Iterable
 from html import escape
-from pathlib import Path
 from typing import Any, TypeVar
 
-from layerscope_engine.base.errors import LayerscopeError, brief
-from layerscope_engine.base.file_kinds import TFLITE_SUFFIXES
-from layerscope_engine.base.files import PathLike, expanded
+from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.base.wording import counted, listed
-from layerscope_engine.formats import load
-from layerscope_engine.formats.tflite import TfLiteSource, write_file
 from layerscope_engine.graph import Model
 from layerscope_engine.layers import Layer
 from layerscope_engine.support import DEFAULT_BACKENDS, DEFAULT_TARGET, Backend, Outcome, Target, backends_of
@@ -18,7 +13,7 @@ from layerscope_engine.transforms import fixes as engine
 from layerscope_engine.transforms.fixes import Fix, LayerFix, ModelFix
 
 from ..render.plans import wrapped
-from .planning import Plan, plan_of, planned
+from .planning import Plan, model_of, plan_of, planned
 
 F = TypeVar("F", bound=Fix)
 Backends = Iterable[Backend | str] | Backend | str
@@ -105,13 +100,9 @@ def fixes(
     return _of_plan(plan_of(subject, backends=backends, target=target, **options))
 
 
-def _model_of(subject: object) -> Model:
-    return subject.model if isinstance(subject, Plan) else load(subject)
-
-
 def apply_fixes(model: object, fixes: Iterable[ModelFix] | ModelFix) -> Model:
     """A changed copy of a model, or of a plan's. Fixes that only an exporter can make are passed over."""
-    return engine.apply_fixes(_model_of(model), fixes if isinstance(fixes, Iterable) else [fixes])
+    return engine.apply_fixes(model_of(model), fixes if isinstance(fixes, Iterable) else [fixes])
 
 
 def repair(
@@ -134,16 +125,3 @@ def repair(
         made = planned(apply_fixes(made, found), made.options)
         applied += found
     return made, Fixes(applied, f"{counted(len(applied), 'fix', 'fixes')} applied to a copy of {made.name}.")
-
-
-def save_tflite(model: object, path: PathLike) -> Path:
-    """Writes a .tflite model, with any fixes and new input sizes, to another file than the one that it came from."""
-    loaded = _model_of(model)
-    source = loaded.source
-    if not isinstance(source, TfLiteSource):
-        changes = f" Make its changes at export: {' '.join(loaded.changes)}" if loaded.is_edited else ""
-        raise LayerscopeError(f"{loaded.name} did not come from a .tflite file, so it cannot be saved as one.{changes}")
-    if expanded(path).suffix.casefold() not in TFLITE_SUFFIXES:
-        raise LayerscopeError(f"Expected a file name that ends in .tflite, not {brief(str(path))}.")
-    write_file(source.file, path, unchanged=not loaded.changes)
-    return expanded(path)

@@ -85,6 +85,11 @@ def planned(model: Model, options: PlanOptions) -> Plan:
     return Plan(**vars(optimiser.plan(model, options)), model=model)
 
 
+def model_of(subject: object) -> Model:
+    """Returns a plan's model, or loads one."""
+    return subject.model if isinstance(subject, Plan) else load(subject)
+
+
 def plan_of(subject: object, *, shapes: Mapping[str, object] | None = None, **options: Any) -> Plan:
     """The plan of anything that `plan` takes, or of a plan's model. A plan keeps its options but for those given."""
     given = {name: value for name, value in options.items() if value is not None}

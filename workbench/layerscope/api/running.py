@@ -17,7 +17,7 @@ from layerscope_engine.support import DEFAULT_TARGET, Backend, Target, target_of
 def subject_of(source: object, shapes: Mapping[str, object] | None = None) -> Layer | Model:
     """A layer stays a layer, as does a file or a dictionary that holds one. Anything else is loaded as a model."""
     model = load(source, shapes)
-    is_layer = isinstance(source, Layer) or (isinstance(source, str | os.PathLike | Mapping) and model.source is None)
+    is_layer = isinstance(source, Layer) or (isinstance(source, str | os.PathLike | Mapping) and not model.is_imported)
     return model.nodes[0].layer if is_layer else model
 
 

@@ -16,8 +16,8 @@ from layerscope_engine.graph import Model
 from layerscope_engine.support import Target
 from layerscope_engine.tensors import Shape, shape_text
 
-from ..api.fixing import save_tflite
 from ..api.samples import data_folder, sample_names, sample_path
+from ..api.saving import save_tflite
 from . import markup
 from .base import Quiet, View, box, button, entry, html, menu, offer, reporting, show
 from .shapes import ShapeFields

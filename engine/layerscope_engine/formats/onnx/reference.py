@@ -9,8 +9,9 @@ import onnx
 from onnx import FunctionProto, ModelProto, NodeProto, TypeProto, helper, numpy_helper
 
 from layerscope_engine.base.errors import LayerscopeError, ShapeError
-from layerscope_engine.graph.ops import Array, Value
+from layerscope_engine.graph.ops import Value
 from layerscope_engine.tensors import BF16, UNKNOWN
+from layerscope_engine.tensors.quantisation import Array
 
 from .document import domain_of, subgraphs
 from .weights import type_number

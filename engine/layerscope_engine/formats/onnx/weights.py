@@ -13,8 +13,9 @@ from onnx import SparseTensorProto, TensorProto, helper, numpy_helper
 from layerscope_engine.base.errors import LayerscopeError, brief
 from layerscope_engine.base.origin import Origin
 from layerscope_engine.graph import InMemory, Weights
-from layerscope_engine.graph.ops import MALFORMED, MAX_FOLDED, Array, checked_size
+from layerscope_engine.graph.ops import MALFORMED, MAX_FOLDED, checked_size
 from layerscope_engine.tensors import BF16, BOOL, F16, F32, QS8, QSYMM8, QSYMM16, QU8, S32, S64, DataType, TensorInfo
+from layerscope_engine.tensors.quantisation import Array
 
 from ..tflite import Buffer
 

@@ -75,8 +75,7 @@ def declare(g: GraphBuilder, name: str, info: TensorInfo, buffer: Buffer | None 
     """Adds a tensor like `info`."""
     if info.dtype not in _TYPES or not info.is_static:
         raise NoOperator(f"a tensor of {info}")
-    is_scaled = info.dtype.is_quantised or (not info.dtype.is_float and info.scale not in (0, 1))
-    scale = info.scales or (info.scale if is_scaled else None)
+    scale = info.scales or (info.scale if info.is_scaled else None)
     axis = info.quantization_dim or 0
     return g.tensor(name, info.shape, _TYPES[info.dtype], scale, info.offset, axis=axis, buffer=buffer)
 

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from layerscope_engine.base.errors import LayerscopeError, brief
-from layerscope_engine.tensors import TensorInfo
 
 from .records import STORAGE, Tensor
 
@@ -70,18 +69,3 @@ class Stored:
 
     def read(self) -> NDArray[Any]:
         return values_of(self.tensor).reshape(self.shape)
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Dequantised:
-    """A quantised tensor's values as floats."""
-
-    tensor: Tensor
-    info: TensorInfo
-
-    def read(self) -> NDArray[Any]:
-        info = self.info
-        scales = np.array(info.scales or [info.scale], np.float32)
-        along = [-1 if axis == info.quantization_dim else 1 for axis in range(info.rank)]
-        values = values_of(self.tensor).reshape(info.shape).astype(np.float32)
-        return (values - np.float32(info.offset)) * scales.reshape(along)

@@ -3,6 +3,6 @@
 An operation on constants gives a constant. One that no short chain of layers expresses gives a StandIn.
 """
 
-from .values import MALFORMED, MAX_FOLDED, Array, Graph, Inexpressible, Value, checked_size
+from .values import MALFORMED, MAX_FOLDED, Graph, Inexpressible, Value, checked_size
 
-__all__ = ["MALFORMED", "MAX_FOLDED", "Array", "Graph", "Inexpressible", "Value", "checked_size"]
+__all__ = ["MALFORMED", "MAX_FOLDED", "Graph", "Inexpressible", "Value", "checked_size"]

@@ -8,10 +8,11 @@ import numpy as np
 from layerscope_engine import layers
 from layerscope_engine.layers.shapes import broadcast
 from layerscope_engine.tensors import BOOL, F32, S32, DataType, TensorInfo
+from layerscope_engine.tensors.quantisation import Array
 
 from ..casts import WRAPPING_CAST, wraps
 from .movement import raised
-from .values import Array, Fold, Value
+from .values import Fold, Value
 
 Operand = Value | float
 

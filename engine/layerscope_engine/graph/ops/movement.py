@@ -13,8 +13,9 @@ from layerscope_engine import layers
 from layerscope_engine.base.errors import ShapeError
 from layerscope_engine.layers.shapes import axis_index, broadcast
 from layerscope_engine.tensors import S32, Shape, TensorInfo, shape_text
+from layerscope_engine.tensors.quantisation import Array
 
-from .values import MAX_FOLDED, MAX_PARAMETERS, Array, Inexpressible, Value
+from .values import MAX_FOLDED, MAX_PARAMETERS, Inexpressible, Value
 
 Pads = Sequence[tuple[int, int]]
 

@@ -1,6 +1,5 @@
 """Quantisation spelt out in operators, and the quantised layers that it stands for."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
@@ -8,12 +7,14 @@ import numpy as np
 
 from layerscope_engine import layers
 from layerscope_engine.layers.shapes import axis_index
-from layerscope_engine.tensors import QS8, QSYMM8, S32, DataType, TensorInfo
+from layerscope_engine.tensors import QS8, QSYMM8, DataType, TensorInfo
+from layerscope_engine.tensors.quantisation import encoded
 
-from ..model import Node
+from ..index import Index, live_nodes
+from ..node import Node, renamed
 from .elementwise import add, cast, clip, divide, function, multiply, subtract
 from .movement import along, reinterpreted, reshape
-from .values import MAX_PARAMETERS, Array, Graph, Value, live_nodes, renamed
+from .values import MAX_PARAMETERS, Graph, Value
 
 _MOVING = (layers.Reshape, layers.Transpose, layers.Slice, layers.StridedSlice, layers.DepthToSpace)
 _COMPUTING = (
@@ -70,28 +71,19 @@ def dequantise(x: Value, scale: Value, zero: Value | None, axis: int = 1) -> Val
     return real
 
 
-def _on_grid(real: Array, grid: TensorInfo) -> Array:
-    sizes = [-1 if axis == grid.quantization_dim else 1 for axis in range(real.ndim)]
-    stored: Array = np.round(real / np.reshape(grid.scales or grid.scale, sizes)) + grid.offset
-    return stored.clip(*grid.dtype.limits) if grid.dtype is not S32 else stored
-
-
 class _Fusion:
     """Rewrites the float layers between Dequantize and Quantize to read and write quantised values."""
 
     def __init__(self, graph: Graph, nodes: Sequence[Node], outputs: Sequence[str]) -> None:
         self.graph = graph
-        self.readers: dict[str, list[Node | None]] = defaultdict(list, {name: [None] for name in outputs})
-        for node in nodes:
-            for name in node.inputs:
-                self.readers[name].append(node)
+        self.index = Index(nodes, outputs)
         self.stored: dict[str, str] = {}
         """The quantised value that each float one was made from."""
         self.replaced: dict[str, str] = {}
 
     def destination(self, name: str) -> TensorInfo | None:
         """The quantisation that a value ends up in, if only moves and clamps lie before that."""
-        while len(self.readers[name]) == 1 and (reader := self.readers[name][0]):
+        while reader := self.index.only_reader(name):
             layer = reader.layer
             if isinstance(layer, layers.Quantize):
                 return layer.output
@@ -103,7 +95,7 @@ class _Fusion:
 
     def source(self, name: str) -> str | None:
         if name not in self.stored and (grid := self.graph.grids.get(name)):
-            weights = self.graph.folded(partial(_on_grid, grid=grid), [Value(self.graph, name)], grid)
+            weights = self.graph.folded(partial(encoded, info=grid), [Value(self.graph, name)], grid)
             return weights.name if weights else None
         return self.stored.get(name)
 

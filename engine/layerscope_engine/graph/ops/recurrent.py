@@ -8,7 +8,7 @@ from layerscope_engine.base.errors import ShapeError
 from layerscope_engine.layers.recurrent import GATES, gate_bias
 from layerscope_engine.tensors import TensorInfo, shape_text
 
-from ..model import Operation
+from ..node import Operation
 from .elementwise import add
 from .movement import expand, flip, split
 from .values import Value

@@ -13,10 +13,11 @@ from layerscope_engine import layers
 from layerscope_engine.base.errors import ShapeError
 from layerscope_engine.layers.shapes import window_span
 from layerscope_engine.tensors import Shape, shape_text
+from layerscope_engine.tensors.quantisation import Array
 
 from .elementwise import add, binary, multiply
 from .movement import Pads, along, counting, cut, gather, pad, reshape, squeeze, unsqueeze
-from .values import Array, Inexpressible, Value
+from .values import Inexpressible, Value
 
 _SIDES = (("z", "front", "back"), ("y", "top", "bottom"), ("x", "left", "right"))
 _MOST_TAPS = 64

@@ -10,11 +10,12 @@ from layerscope_engine import layers
 from layerscope_engine.base.errors import ShapeError
 from layerscope_engine.layers.shapes import axis_index
 from layerscope_engine.tensors import BOOL, S32, S64, Shape, TensorInfo, shape_text
+from layerscope_engine.tensors.quantisation import Array
 
-from ..model import Operation
+from ..node import Operation
 from .elementwise import add, affine, binary, cast, divide, multiply, subtract, unary
 from .movement import along, axes_of, reshape, with_size
-from .values import Array, Fold, Inexpressible, Value
+from .values import Fold, Inexpressible, Value
 
 _REDUCTIONS: dict[str, Fold] = {"Sum": np.sum, "Max": np.max, "Min": np.min, "Mean": np.mean, "Prod": np.prod}
 

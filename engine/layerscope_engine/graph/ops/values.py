@@ -1,21 +1,25 @@
 """A Model under construction, and its values. What only constants feed is folded, within limits."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from layerscope_engine.base.errors import LayerscopeError, ShapeError
 from layerscope_engine.layers import Layer, Reshape
 from layerscope_engine.tensors import DataType, Shape, TensorInfo, shape_text
+from layerscope_engine.tensors.quantisation import Array
 from layerscope_engine.tensors.values import MAX_ELEMENTS
 
 from ..builder import ModelBuilder
-from ..model import InMemory, Model, Node, Operation, Weights
+from ..constants import InMemory, Weights
+from ..derived import Derived
+from ..index import live_nodes
+from ..model import Model
+from ..node import Operation, renamed
 
-Array = NDArray[Any]
 Fold = Callable[..., Any]
 """An operation in numpy. It must pickle."""
 
@@ -32,21 +36,6 @@ MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError
 
 class Inexpressible(LayerscopeError):
     """A valid operator in a form that no layers express. The message says why, unless its kind is the reason."""
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Derived:
-    """A constant that is worked out from others when it is read."""
-
-    fold: Fold
-    sources: tuple[Weights, ...]
-    info: TensorInfo
-    steps: int
-
-    def read(self) -> Array:
-        arrays = [source.read() for source in self.sources]
-        with np.errstate(all="ignore"):
-            return np.asarray(self.fold(*arrays)).astype(self.info.dtype.storage, copy=False).reshape(self.info.shape)
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,7 +115,7 @@ class Graph(ModelBuilder):
         if info.size > max(MAX_FOLDED, sum(source.size for source in sources)):
             return None
         held = tuple(self.constants[source.name] for source in sources)
-        derived = Derived(fold, held, info, 1 + sum(w.steps for w in held if isinstance(w, Derived)))
+        derived = Derived(fold, held, info)
         name = f"{self._origin[0]}:constant"
         if info.size <= _FOLDED_AT_ONCE and all(isinstance(weights, InMemory) for weights in held):
             return self.weights(name, info, InMemory(derived.read()))
@@ -188,17 +177,3 @@ class Graph(ModelBuilder):
         final.constants = {names[value]: weights for value, weights in self.constants.items() if value in used}
         final.foreign_types = {names[value]: kind for value, kind in self.foreign_types.items() if value in used}
         return final.finish([names[value] for value in outputs], name)
-
-
-def renamed(node: Node, names: Mapping[str, str]) -> Node:
-    inputs, outputs = (tuple([names.get(value, value) for value in side]) for side in (node.inputs, node.outputs))
-    return replace(node, inputs=inputs, outputs=outputs)
-
-
-def live_nodes(nodes: Sequence[Node], outputs: Sequence[str]) -> list[Node]:
-    needed, live = set(outputs), []
-    for node in reversed(nodes):
-        if not needed.isdisjoint(node.outputs):
-            needed.update(node.inputs)
-            live.append(node)
-    return live[::-1]

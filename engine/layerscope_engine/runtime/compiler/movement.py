@@ -9,10 +9,9 @@ from torch import Tensor
 
 from layerscope_engine import layers
 from layerscope_engine.graph import Node
-from layerscope_engine.tensors import TensorInfo
+from layerscope_engine.tensors import TensorInfo, same_encoding
 
 from ..kernels.registry import LAYER_KERNELS
-from ..kernels.storage import same_encoding
 from .graph import Fused, Graph
 from .machine import Stage, chain, held_step, is_8_bit, is_float
 from .tables import TABLE, recoder

@@ -10,10 +10,9 @@ from torch import Tensor
 from layerscope_engine import layers
 from layerscope_engine.graph import Node
 from layerscope_engine.layers.shapes import channels_last, split_image
-from layerscope_engine.tensors import Shape
+from layerscope_engine.tensors import Shape, same_encoding
 
 from ..kernels.images import padded
-from ..kernels.storage import same_encoding
 from .arithmetic import averaging, on_real_values
 from .graph import Fused, Graph
 from .machine import Stage, chain, is_8_bit, is_float, type_name

@@ -9,10 +9,9 @@ from torch import Tensor
 from layerscope_engine import layers
 from layerscope_engine.graph import Node
 from layerscope_engine.layers.shapes import channels_last
-from layerscope_engine.tensors import QUANTISED_8, Shape, TensorInfo
+from layerscope_engine.tensors import QUANTISED_8, Shape, TensorInfo, same_encoding
 
 from ..kernels.images import to_channels_first
-from ..kernels.storage import same_encoding
 from .activations import NO_FINISH, finish_of
 from .filters import Filter
 from .graph import Fused, Graph, operation

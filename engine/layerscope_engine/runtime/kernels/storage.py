@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from layerscope_engine.layers import Layer
-from layerscope_engine.tensors import BF16, BOOL, S32, S64, DataType, TensorInfo
+from layerscope_engine.tensors import BF16, BOOL, S32, S64, DataType, TensorInfo, same_encoding
 
 from .registry import Kernel
 
@@ -28,11 +28,6 @@ def rounded(values: Tensor) -> Tensor:
     return values.sign().mul_(_BELOW_HALF).add_(values).trunc_()
 
 
-def is_scaled(info: TensorInfo) -> bool:
-    """Whether stored values differ from real ones. A wide integer with a scale is a bias."""
-    return info.dtype.is_quantised or (info.dtype in INTEGERS and (bool(info.scales) or info.scale not in (0, 1)))
-
-
 @functools.lru_cache(maxsize=4096)
 def _on_device(scales: tuple[float, ...], device: torch.device) -> Tensor:
     return torch.tensor(scales, dtype=torch.float32, device=device)
@@ -47,14 +42,14 @@ def _scale(info: TensorInfo, values: Tensor) -> Tensor | float:
 
 def dequantise(stored: Tensor, info: TensorInfo) -> Tensor:
     """The real values, in float32."""
-    if not is_scaled(info):
+    if not info.is_scaled:
         return stored.to(torch.float32)
     return stored.to(torch.float32, copy=True).sub_(info.offset).mul_(_scale(info, stored))
 
 
 def quantise(values: Tensor, info: TensorInfo) -> Tensor:
     """Real values as `info` stores them. Quantised types round, plain integers drop the fraction; both saturate."""
-    if is_scaled(info):
+    if info.is_scaled:
         values = rounded(values / _scale(info, values)).nan_to_num_(0).add_(info.offset).clamp_(*info.dtype.limits)
     elif info.dtype in INTEGERS and values.is_floating_point():
         low, high = info.dtype.limits
@@ -62,13 +57,6 @@ def quantise(values: Tensor, info: TensorInfo) -> Tensor:
     elif info.dtype is BF16:
         values = values.to(torch.bfloat16)
     return values.to(TORCH_TYPES[info.dtype])
-
-
-def same_encoding(first: TensorInfo, second: TensorInfo) -> bool:
-    """Whether a stored value means the same in both."""
-    if not is_scaled(first) and not is_scaled(second):
-        return first.dtype is second.dtype
-    return all(getattr(first, name) == getattr(second, name) for name in ("dtype", "scale", "offset", "scales"))
 
 
 def requantise(stored: Tensor, source: TensorInfo, result: TensorInfo) -> Tensor:
@@ -82,7 +70,7 @@ def shaped(values: Tensor, info: TensorInfo) -> Tensor:
 
 def computes_in_integers(layer: Layer) -> bool:
     """Whether all sources are plain integers or Booleans, which a detour through float32 could change."""
-    return all((info.dtype in INTEGERS or info.dtype is BOOL) and not is_scaled(info) for info in layer.sources)
+    return all((info.dtype in INTEGERS or info.dtype is BOOL) and not info.is_scaled for info in layer.sources)
 
 
 def _wrapped(function: Kernel, read: Callable[[Layer, Sequence[Tensor]], Sequence[Tensor]]) -> Kernel:

@@ -11,10 +11,10 @@ from layerscope_engine import layers
 from layerscope_engine.layers import NDHWC, NHWC, Layer
 from layerscope_engine.layers.common import Unary
 from layerscope_engine.layers.shapes import axis_index, channels_last
-from layerscope_engine.tensors import S32, Shape, TensorInfo
+from layerscope_engine.tensors import S32, Shape, TensorInfo, same_encoding
 
 from .deviation import EXACT, rounding
-from .wiring import Change, Step, Wiring, rewrite, same_encoding
+from .wiring import Change, Step, Wiring, rewrite
 
 _MERGED = Change("Merge the dimensions that it leaves alone", "Reshape to fewer dimensions before it, and back after.")
 _BY_AXIS = Change("Work on one axis at a time", "Reshape to [before, axis, after] for each axis, and back after.")

@@ -21,11 +21,11 @@ from layerscope_engine.tensors import (
     UNKNOWN,
     DataType,
     TensorInfo,
+    same_encoding,
 )
 
 from .deviation import EXACT, STORED_VALUES, Deviation, provided, rounding, unbounded
-from .weights import is_scaled
-from .wiring import Change, Step, Wiring, rewrite, same_encoding, with_encoding
+from .wiring import Change, Step, Wiring, rewrite, with_encoding
 
 _CONVERSIONS = (layers.Cast, layers.Quantize, layers.Dequantize, layers.ConvertFp16ToFp32, layers.ConvertFp32ToFp16)
 _COPYING = (layers.Reshape, layers.Permute, layers.Transpose, layers.Slice, layers.StridedSlice, layers.DepthToSpace)
@@ -62,8 +62,8 @@ def _recoded(w: Wiring, new: Mapping[str, TensorInfo], change: Change) -> Step |
     fields: dict[str, Any] = {}
     if isinstance(layer, layers.Pad) and "output" in new:
         before, after, value = layer.output, new["output"], layer.descriptor.pad_value
-        real = (int(value) - before.offset) * before.scale if is_scaled(before) else value
-        fields["pad_value"] = round(real / after.scale) + after.offset if is_scaled(after) else real
+        real = (int(value) - before.offset) * before.scale if before.is_scaled else value
+        fields["pad_value"] = round(real / after.scale) + after.offset if after.is_scaled else real
     if isinstance(layer, layers.ArgMinMax) and "output" in new:
         fields["output_type"] = new["output"].dtype
     values = {name: w.convert(name, new[name]) for name in w.inputs if name in new}
@@ -91,7 +91,7 @@ def in_float32(w: Wiring, layer: Layer) -> Step | None:
         deviation = rounding(*layer.results) | provided("LiteRT's hybrid kernels also round the input; this does not.")
         return _retyped(w, lambda _: _FLOAT, Change("Dequantise the weights", advice, deviation))
     deviation = rounding(*layer.results)
-    if any(info.dtype in (S32, S64) and not is_scaled(info) for info in data.values()):
+    if any(info.dtype in (S32, S64) and not info.is_scaled for info in data.values()):
         deviation |= provided("This holds for integers up to 16,777,216.")
     advice = "Leave this layer in float32: exclude it from quantisation, or cast its inputs before it."
     return _retyped(w, lambda _: _FLOAT, Change("Compute it in Float32", advice, deviation))
@@ -148,7 +148,7 @@ def biases_like_products(w: Wiring, layer: Weighted) -> Step | None:
     if not layer.biases or not w.is_weight("biases") or not any(f.subject == "biases" for f in w.findings):
         return None
     like = _bias_for(layer.input, layer.weights)
-    moved = Deviation(max(like.scales or [like.scale]) if is_scaled(like) else 0) + rounding(layer.output)
+    moved = Deviation(max(like.scales or [like.scale]) if like.is_scaled else 0) + rounding(layer.output)
     advice = "Store biases in the input's float type, or as int32 with input scale × weights scale."
     return _recoded(w, {"biases": like}, Change(f"Store the biases as {like.dtype}, as the sums are", advice, moved))
 

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 
 from layerscope_engine.base.errors import words
 from layerscope_engine.graph import InMemory, Model
+from layerscope_engine.graph.derived import bound
 from layerscope_engine.layers import Layer
 from layerscope_engine.support import Backend, Target, backend_of, target_of
 
 from .deviation import Deviation
 from .search import Search, Solution, objections
-from .weights import bound
 from .wiring import Change
 
 MAX_FIXES = 5

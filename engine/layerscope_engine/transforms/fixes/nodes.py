@@ -3,8 +3,7 @@
 from dataclasses import replace
 
 from layerscope_engine.graph import Model, ModelBuilder
-
-from .wiring import splice
+from layerscope_engine.graph.edits import splice
 
 
 class NodeEditor:

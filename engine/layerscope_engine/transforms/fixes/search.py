@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 
 from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.graph import Model, ModelBuilder, Node
+from layerscope_engine.graph.derived import awaited
+from layerscope_engine.graph.edits import splice
 from layerscope_engine.layers import Layer
 from layerscope_engine.support import Backend, Finding, Target, support
 
 from .deviation import EXACT, Deviation
-from .weights import Given, root
-from .wiring import MAX_LAYERS, Change, Step, Wiring, rewrites_of, splice
+from .wiring import MAX_LAYERS, Change, Step, Wiring, rewrites_of
 
 MAX_DEPTH = 5
 """How many rewrites can follow from each other."""
@@ -116,8 +117,8 @@ class Search:
         if not core or not (found := self.best(core, depth, free=True)):
             return None
         whole = joined(step.chain, [found if node is core else Solution(alone(node), ()) for node in nodes])
-        roots = map(root, whole.chain.constants.values())
-        if any(isinstance(given, Given) and given.name not in whole.chain.inputs for given in roots):
+        needed = {name for weights in whole.chain.constants.values() for name in awaited(weights)}
+        if not needed.issubset(whole.chain.inputs):
             return None  # Weights were made constant after a layer that converts them. The other order serves.
         return whole if step.drop_in and len(nodes) == 1 else replace(whole, drop_in=False)
 

@@ -9,12 +9,13 @@ from numpy.typing import ArrayLike
 
 from layerscope_engine import layers
 from layerscope_engine.graph import Model, ModelBuilder, Node
+from layerscope_engine.graph.derived import Derived, Given
 from layerscope_engine.layers import Layer
 from layerscope_engine.support import Finding
-from layerscope_engine.tensors import F32, Shape, TensorInfo
+from layerscope_engine.tensors import F32, Shape, TensorInfo, same_encoding
+from layerscope_engine.tensors.quantisation import Array, encoded, recoded
 
 from .deviation import EXACT, Deviation
-from .weights import Array, Derived, Given, bound, encoded, is_scaled, recoded
 
 MAX_LAYERS = 300
 """In the chain that replaces one layer."""
@@ -45,25 +46,6 @@ def with_encoding(info: TensorInfo, like: TensorInfo) -> TensorInfo:
     return like.replace(shape=info.shape, constant=info.constant)
 
 
-def same_encoding(first: TensorInfo, second: TensorInfo) -> bool:
-    return first.dtype is second.dtype and (not is_scaled(first) or with_encoding(first, second) == first)
-
-
-def splice(builder: ModelBuilder, chain: Model, inputs: Sequence[str], outputs: Sequence[str] = ()) -> list[str]:
-    """Adds a chain that reads these values, and returns its outputs. New values take the names in `outputs`."""
-    names = dict(zip(chain.inputs, inputs, strict=True))
-    given = {inner: builder.constants.get(outer) or Given(outer) for inner, outer in names.items()}
-    wanted = dict(zip(chain.outputs, outputs, strict=False))
-    prefix = f"{outputs[0]}/" if outputs else ""
-    for name, weights in chain.constants.items():
-        names[name] = builder.constant(wanted.get(name, prefix + name), chain.tensors[name], bound(weights, given))
-    for node in chain.nodes:
-        hints = [wanted.get(name, prefix + name) for name in node.outputs]
-        made = builder.node(node.layer, [names[name] for name in node.inputs], hints, operation=node.operation)
-        names.update(zip(node.outputs, made, strict=True))
-    return [names[name] for name in chain.outputs]
-
-
 def _operation_name(node: Node) -> str:
     """Without the front end's prefix."""
     return node.operation.name.rpartition(".")[2] if node.operation else ""
@@ -87,7 +69,8 @@ class Wiring(ModelBuilder):
         return fixed and value != self.inputs[0]
 
     def derive(self, value: str, info: TensorInfo, function: Callable[..., Array], *arguments: Any) -> str:
-        return self.constant(value, info, Derived(self.constants.get(value) or Given(value), function, arguments))
+        source = self.constants.get(value) or Given(value)
+        return self.constant(value, info, Derived(function, (source,), info, arguments))
 
     def numbers(self, real: ArrayLike, like: str) -> str:
         """A constant in the encoding of a value, and of its rank."""
@@ -104,7 +87,7 @@ class Wiring(ModelBuilder):
         new = with_encoding(old, like)
         if self.is_weight(value):
             return self.derive(value, new, recoded, old, new)
-        kind = layers.Quantize if is_scaled(new) else layers.Dequantize if is_scaled(old) else layers.Cast
+        kind = layers.Quantize if new.is_scaled else layers.Dequantize if old.is_scaled else layers.Cast
         return self.add(kind, value, output=new.replace(constant=False))
 
     def real(self, value: str) -> str:

@@ -29,7 +29,7 @@ def _subject(
     source: object, shapes: Mapping[str, object] | None = None, route: str | None = None, allow: tuple[str, ...] = ()
 ) -> Subject[Any]:
     model = load(source, shapes)
-    if model.source is not None or isinstance(source, Model):
+    if model.is_imported or isinstance(source, Model):
         return ModelSubject(model, route, allow)
     if route:
         raise LayerscopeError("Only a model has a route into Arm NN, and this is a single layer.", "route")

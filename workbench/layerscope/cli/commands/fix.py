@@ -10,9 +10,10 @@ from layerscope_engine.base.file_kinds import Kind
 from layerscope_engine.formats import load
 from layerscope_engine.transforms.fixes import Fix
 
-from ...api.fixing import fixes, repair, save_tflite
+from ...api.fixing import fixes, repair
 from ...api.planning import Plan, compare_plans, plan_of, planned
 from ...api.saved_results import document
+from ...api.saving import save_tflite
 from ..options import add_plan_options, plan_options
 from ..outputs import check_outputs
 
@@ -35,7 +36,7 @@ def _listed(found: Sequence[Fix]) -> list[dict[str, object]]:
 
 def _left(made: Plan) -> Sequence[Fix]:
     """A file of one layer gets that layer's alternatives."""
-    is_layer = made.model.source is None and len(made.model.nodes) == 1
+    is_layer = not made.model.is_imported and len(made.model.nodes) == 1
     return fixes(made.model.layers[0], made.backends, target=made.target) if is_layer else fixes(made)
 
 

@@ -14,6 +14,7 @@ from .half import asked_again
 
 class CpuAcc(BuiltIn):
     name = "CpuAcc"
+    engine = "cpu"
     capabilities = capabilities()
     checks, load_checks, value_checks = registry.checks, registry.load_checks, registry.value_checks
 

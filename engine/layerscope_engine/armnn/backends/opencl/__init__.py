@@ -8,6 +8,7 @@ from . import registry
 
 class GpuAcc(BuiltIn):
     name = "GpuAcc"
+    engine = "cuda"
     capabilities = capabilities("ProtectedContentAllocation", "HasFp16")
     cache_files = 1
     checks, load_checks, value_checks = registry.checks, registry.load_checks, registry.value_checks

@@ -8,10 +8,7 @@ from layerscope_engine.graph import Model
 from layerscope_engine.support import Backend, Network, PlanOptions, Target
 
 from ..terminals import with_terminals
-from . import (
-    converters,  # noqa: F401  It registers the driver's handlers.
-    rules,
-)
+from . import converters, rules  # noqa: F401  The converters register themselves.
 from .driver import Answer, Driver
 from .policies import SUPPORT_LIBRARY, Policy, policy_of
 

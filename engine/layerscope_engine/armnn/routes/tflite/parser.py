@@ -11,11 +11,13 @@ from layerscope_engine.formats.positional.lowering import Handler, Handlers
 from layerscope_engine.formats.positional.operators import BINARY, COMPARISONS, REDUCTIONS, UNARY
 from layerscope_engine.formats.tflite import ABSENT, File, Tensor
 from layerscope_engine.formats.tflite.lowering import DATA_TYPES, shared
-from layerscope_engine.formats.tflite.weights import Dequantised, Stored
+from layerscope_engine.formats.tflite.weights import Stored
 from layerscope_engine.graph import Node
+from layerscope_engine.graph.derived import Derived
 from layerscope_engine.layers import Layer
 from layerscope_engine.support import Finding, Objection, PlanOptions
 from layerscope_engine.tensors import F32, MAX_ARMNN_RANK, QUANTISED_8, S32, S64, Shape, TensorInfo, shape_text
+from layerscope_engine.tensors.quantisation import decoded
 
 from . import rules
 from .front_end import FrontEnd
@@ -121,7 +123,10 @@ class Parser(FrontEnd):
     def new_constant(self, index: int, *, as_float: bool = False) -> str:
         tensor, info = self.graph.tensors[index], self.describe(index, constant=True)
         if as_float:
-            value = self.builder.constant(tensor.name, TensorInfo(info.shape, F32, 0.0), Dequantised(tensor, info))
+            real = TensorInfo(info.shape, F32, 0.0)
+            value = self.builder.constant(
+                tensor.name, real, Derived(decoded, (Stored(tensor, info.shape),), real, (info,))
+            )
         else:
             value = self.builder.constant(tensor.name, info, Stored(tensor, info.shape))
         self.constant_tensors[value] = tensor

@@ -6,11 +6,12 @@ import numpy as np
 
 from layerscope_engine.base.errors import ShapeError
 from layerscope_engine.formats.positional.operators import stretched
-from layerscope_engine.graph.ops import MAX_FOLDED, Array, Inexpressible, Value
+from layerscope_engine.graph.ops import MAX_FOLDED, Inexpressible, Value
 from layerscope_engine.graph.ops import elementwise as e
 from layerscope_engine.graph.ops import movement as m
 from layerscope_engine.layers.shapes import axis_index
 from layerscope_engine.tensors import F32, S32, S64, shape_text
+from layerscope_engine.tensors.quantisation import Array
 
 from .table import Held, Ints, Number, Operator, handles, ints, number
 

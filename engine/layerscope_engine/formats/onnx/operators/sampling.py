@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from layerscope_engine.base.errors import ShapeError
-from layerscope_engine.graph.ops import Array, Inexpressible, Value, spatial
+from layerscope_engine.graph.ops import Inexpressible, Value, spatial
 from layerscope_engine.graph.ops import elementwise as e
 from layerscope_engine.graph.ops.movement import counting
 from layerscope_engine.layers.shapes import axis_index
 from layerscope_engine.tensors import shape_text
+from layerscope_engine.tensors.quantisation import Array
 
 from .table import MICROSOFT, Ints, Operator, handles, ints, numbers
 

@@ -5,12 +5,13 @@ import functools
 import numpy as np
 
 from layerscope_engine.base.errors import ShapeError
-from layerscope_engine.graph.ops import Array, Inexpressible, Value
+from layerscope_engine.graph.ops import Inexpressible, Value
 from layerscope_engine.graph.ops import elementwise as e
 from layerscope_engine.graph.ops import movement as m
 from layerscope_engine.graph.ops.weighted import linear
 from layerscope_engine.layers.shapes import axis_index, window_span
 from layerscope_engine.tensors import TensorInfo
+from layerscope_engine.tensors.quantisation import Array
 
 from .table import Number, Operator, handles, number
 

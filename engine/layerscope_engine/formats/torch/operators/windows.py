@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from layerscope_engine.graph.ops import Array, Inexpressible, Value, spatial, weighted
+from layerscope_engine.graph.ops import Inexpressible, Value, spatial, weighted
 from layerscope_engine.graph.ops import elementwise as e
 from layerscope_engine.graph.ops import movement as m
 from layerscope_engine.graph.ops.spatial import Window
 from layerscope_engine.graph.ops.statistics import reduce, softmax
 from layerscope_engine.tensors import BOOL
+from layerscope_engine.tensors.quantisation import Array
 
 from .table import Call, handles
 

@@ -25,9 +25,9 @@ from layerscope_engine.formats.tflite.writer import MAX_BYTES
 from layerscope_engine.graph import Model
 from layerscope_engine.layers import Reshape
 from layerscope_engine.tensors import TensorInfo
+from layerscope_engine.tensors.quantisation import Array, recoded
 
 from ..sizes import suits_any_size
-from ..weights import Array, recoded
 
 UNPACKING = ("DEQUANTIZE", "DENSIFY")
 

@@ -10,9 +10,9 @@ from layerscope_engine.formats.tflite import ABSENT, Operator, Subgraph, Tensor,
 from layerscope_engine.formats.tflite.folding import FOLDS, folded
 from layerscope_engine.formats.tflite.records import STORAGE
 from layerscope_engine.layers import StandIn
+from layerscope_engine.tensors.quantisation import Array
 
 from ..deviation import EXACT, provided
-from ..weights import Array
 from ..wiring import Change
 from .editor import Editor, holding, meaning_of, renumbered, touched
 

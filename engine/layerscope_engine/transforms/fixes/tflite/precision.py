@@ -5,7 +5,6 @@ from dataclasses import replace
 from layerscope_engine.formats.tflite import Quantization
 
 from ..deviation import unbounded
-from ..weights import is_scaled
 from ..wiring import Change
 from .editor import Editor, holding, renumbered, touched
 
@@ -19,7 +18,7 @@ def in_float(editor: Editor) -> Change | None:
         number: operator
         for number, operator in enumerate(editor.graph.operators)
         if operator.type not in _KEPT
-        if any(editor.tensors[i].type == "INT16" and is_scaled(editor.info(i)) for i in touched(operator))
+        if any(editor.tensors[i].type == "INT16" and editor.info(i).is_scaled for i in touched(operator))
     }
     if not any(operator.type in _WEIGHTED for operator in wide.values()):
         return None
@@ -27,7 +26,7 @@ def in_float(editor: Editor) -> Change | None:
     for number, operator in wide.items():
         for index in (i for i in touched(operator) if i not in twins):
             tensor, twins[index] = editor.tensors[index], index
-            if is_scaled(editor.info(index)):
+            if editor.info(index).is_scaled:
                 twin = replace(tensor, name=f"{tensor.name}/float", type="FLOAT32", quantization=Quantization())
                 twins[index] = len(editor.tensors)
                 editor.tensors.append(holding(twin, editor.real_values(index)) if tensor.buffer else twin)

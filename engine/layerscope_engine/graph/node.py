@@ -1,0 +1,38 @@
+"""Node: a layer in its place in a model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from layerscope_engine.layers import Layer
+
+
+@dataclass(frozen=True, slots=True)
+class Operation:
+    """What a node means where its layer does not say it, as for a StandIn. The engine's kernel has this name."""
+
+    name: str
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Node:
+    """A layer in a model. One source operator may become several."""
+
+    layer: Layer
+    inputs: tuple[str, ...]
+    """A value for each of `layer.sources`."""
+    outputs: tuple[str, ...]
+    """A value for each of `layer.results`."""
+    name: str = ""
+    operator: int | None = None
+    """The index of the source's operator."""
+    operator_type: str = ""
+    """The source's name for that kind of operator, such as CONV_2D."""
+    operation: Operation | None = None
+
+
+def renamed(node: Node, names: Mapping[str, str]) -> Node:
+    """Returns the node with other names for some of its values."""
+    inputs, outputs = (tuple([names.get(value, value) for value in side]) for side in (node.inputs, node.outputs))
+    return replace(node, inputs=inputs, outputs=outputs)
