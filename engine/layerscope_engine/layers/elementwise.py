@@ -13,12 +13,17 @@ from .shapes import broadcast
 
 
 class UnaryArithmetic(Unary, family="elementwise", abstract=True):
+    is_pointwise = True
+
     @property
     def macs(self) -> int:
         return self.output.size
 
 
 class BinaryArithmetic(Binary, family="elementwise", abstract=True):
+    is_pointwise = True
+    broadcasts = True
+
     @property
     def macs(self) -> int:
         return self.output.size
@@ -61,6 +66,8 @@ class Floor(UnaryArithmetic):
 class Cast(UnaryArithmetic):
     """Converts stored values to the output's type, ignoring quantisation."""
 
+    converts = True
+
     def _result_like(self, position: int) -> TensorInfo:
         return TensorInfo((), F16 if self.input.dtype is F32 else F32)
 
@@ -72,12 +79,16 @@ class Cast(UnaryArithmetic):
 class Quantize(UnaryArithmetic):
     """Stores real values in the output's quantisation."""
 
+    converts = True
+
     def _result_like(self, position: int) -> TensorInfo:
         return typical((), QU8 if self.input.dtype is QS8 else QS8)
 
 
 class Dequantize(UnaryArithmetic):
     """Turns quantised values into floats."""
+
+    converts = True
 
     def _result_like(self, position: int) -> TensorInfo:
         return TensorInfo((), F32)
@@ -86,12 +97,16 @@ class Dequantize(UnaryArithmetic):
 class ConvertFp16ToFp32(UnaryArithmetic):
     """Widens Float16. Optimize() inserts it."""
 
+    converts = True
+
     def _result_like(self, position: int) -> TensorInfo:
         return TensorInfo((), F32)
 
 
 class ConvertFp32ToFp16(UnaryArithmetic):
     """Narrows Float32. Optimize() inserts it."""
+
+    converts = True
 
     def _result_like(self, position: int) -> TensorInfo:
         return TensorInfo((), F16)
@@ -167,6 +182,9 @@ class LogicalBinary(BinaryArithmetic):
 
 class Prelu(Layer, family="elementwise"):
     """Scales negative values by `alpha`."""
+
+    is_pointwise = True
+    broadcasts = True
 
     input: TensorInfo = operand()
     alpha: TensorInfo = operand()

@@ -66,6 +66,21 @@ class Layer(Frozen):
     result_slots: ClassVar[tuple[Slot, ...]]
     _slot_names: ClassVar[Vocabulary[Slot]]
 
+    # Traits: what is true of a type's meaning, whichever backend runs it.
+
+    moves_values: ClassVar[bool] = False
+    """It does no arithmetic: each output value is one of the input's, or padding. It may still requantise."""
+    copies_stored_values: ClassVar[bool] = False
+    """It moves values without decoding them, whatever quantisation the output declares. Implies `moves_values`."""
+    is_pointwise: ClassVar[bool] = False
+    """Each output value follows from the input values at the same position, after any broadcasting."""
+    broadcasts: ClassVar[bool] = False
+    """Its two operands are broadcast against each other, as in numpy."""
+    converts: ClassVar[bool] = False
+    """All that it does is to change the data type or the quantisation."""
+    takes_indices: ClassVar[bool] = False
+    """Its `input1` holds positions or axes, not data."""
+
     def __init_subclass__(cls, *, family: LayerFamily | None = None, abstract: bool = False) -> None:
         own = {name: replace(slot, name=name) for name, slot in vars(cls).items() if isinstance(slot, Slot)}
         cls.slots = {n: slot for base in cls.__bases__ for n, slot in getattr(base, "slots", {}).items()} | own
@@ -75,6 +90,8 @@ class Layer(Frozen):
         cls.kind = cls.__name__
         if family:
             cls.family = family
+        if cls.copies_stored_values:
+            cls.moves_values = True
         cls._slot_names = Vocabulary(f"{cls.kind} tensor", cls.slots)
         if not abstract:
             LAYER_TYPES[cls.kind] = cls

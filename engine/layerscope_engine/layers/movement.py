@@ -20,6 +20,7 @@ class ReshapeDescriptor(Descriptor):
 class Reshape(Unary, family="movement"):
     """Gives the same values another shape."""
 
+    copies_stored_values = True
     descriptor: ReshapeDescriptor = ReshapeDescriptor()
     sample_fields = {"target_shape": (1, 784, 32)}
 
@@ -45,6 +46,7 @@ class PermuteDescriptor(Descriptor):
 class Permute(Unary, family="movement"):
     """Reorders axes: input axis `i` becomes output axis `dim_mappings[i]`."""
 
+    copies_stored_values = True
     descriptor: PermuteDescriptor = PermuteDescriptor()
     sample_fields = {"dim_mappings": (0, 2, 3, 1)}
 
@@ -60,6 +62,7 @@ class TransposeDescriptor(Descriptor):
 class Transpose(Unary, family="movement"):
     """Reorders axes as numpy does: output axis `i` is input axis `dim_mappings[i]`."""
 
+    copies_stored_values = True
     descriptor: TransposeDescriptor = TransposeDescriptor()
     sample_fields = {"dim_mappings": (0, 3, 1, 2)}
 
@@ -77,6 +80,7 @@ class ChannelShuffleDescriptor(Descriptor):
 class ChannelShuffle(Unary, family="movement"):
     """Interleaves groups of channels."""
 
+    moves_values = True
     descriptor: ChannelShuffleDescriptor = ChannelShuffleDescriptor()
     sample_fields = {"num_groups": 4, "axis": 3}
 
@@ -90,6 +94,7 @@ class PadDescriptor(Descriptor):
 class Pad(Unary, family="movement"):
     """Adds a border. For an 8-bit tensor, `pad_value` is a stored value."""
 
+    moves_values = True
     descriptor: PadDescriptor = PadDescriptor()
     sample_fields = {"pad_list": ((0, 0), (1, 1), (1, 1), (0, 0))}
 
@@ -106,6 +111,7 @@ class SliceDescriptor(Descriptor):
 class Slice(Unary, family="movement"):
     """Cuts out a box."""
 
+    copies_stored_values = True
     descriptor: SliceDescriptor = SliceDescriptor()
     sample_fields = {"begin": (0, 0, 0, 0), "size": (1, 28, 28, 16)}
 
@@ -158,6 +164,7 @@ class StridedSliceDescriptor(Descriptor):
 class StridedSlice(Unary, family="movement"):
     """Slices as Python does, with steps."""
 
+    copies_stored_values = True
     descriptor: StridedSliceDescriptor = StridedSliceDescriptor()
     sample_fields = {"begin": (0, 0, 0, 0), "end": FEATURES, "stride": (1, 2, 2, 1)}
 
@@ -181,6 +188,7 @@ class TileDescriptor(Descriptor):
 class Tile(Unary, family="movement"):
     """Repeats the input along each axis."""
 
+    moves_values = True
     descriptor: TileDescriptor = TileDescriptor()
     sample_fields = {"multiples": (1, 2, 2, 1)}
 
@@ -196,6 +204,8 @@ class GatherDescriptor(Descriptor):
 class Gather(Binary, family="movement"):
     """Picks slices of `input0` along an axis, at the indices in `input1`."""
 
+    moves_values = True
+    takes_indices = True
     descriptor: GatherDescriptor = GatherDescriptor()
 
     def infer_shapes(self) -> tuple[Shape, ...]:
@@ -210,6 +220,9 @@ class Gather(Binary, family="movement"):
 class GatherNd(Binary, family="movement"):
     """Picks slices of `input0` at the coordinates in the last axis of `input1`."""
 
+    moves_values = True
+    takes_indices = True
+
     def infer_shapes(self) -> tuple[Shape, ...]:
         indices = self.input1.shape
         if not indices or indices[-1] > self.input0.rank:
@@ -223,6 +236,9 @@ class GatherNd(Binary, family="movement"):
 
 class ReverseV2(Binary, family="movement"):
     """Reverses `input0` along the axes listed in `input1`."""
+
+    moves_values = True
+    takes_indices = True
 
     def infer_shapes(self) -> tuple[Shape, ...]:
         return (self.input0.shape,)
@@ -247,6 +263,8 @@ ConcatDescriptor = OriginsDescriptor
 
 
 class Joining(Layer, family="movement", abstract=True):
+    moves_values = True
+
     inputs: tuple[TensorInfo, ...] = operand(many=True)
     output: TensorInfo = result()
 
@@ -324,6 +342,8 @@ SplitterDescriptor = ViewsDescriptor
 
 class Splitter(Layer, family="movement"):
     """Cuts the input into views. Without `view_origins`, the views lie end to end along the axis that they divide."""
+
+    moves_values = True
 
     input: TensorInfo = operand()
     outputs: tuple[TensorInfo, ...] = result(many=True)

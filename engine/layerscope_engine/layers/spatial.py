@@ -121,6 +121,7 @@ DepthToSpaceDescriptor = SpaceToDepthDescriptor
 class SpaceToDepth(Unary, family="spatial"):
     """Moves each square block of pixels into the channels."""
 
+    moves_values = True
     descriptor: SpaceToDepthDescriptor = SpaceToDepthDescriptor()
     sample_fields = {"block_size": 2}
 
@@ -135,6 +136,7 @@ class SpaceToDepth(Unary, family="spatial"):
 class DepthToSpace(Unary, family="spatial"):
     """Spreads channels over square blocks of pixels."""
 
+    copies_stored_values = True
     descriptor: SpaceToDepthDescriptor = SpaceToDepthDescriptor()
     sample_fields = {"block_size": 2}
 
@@ -154,6 +156,7 @@ class SpaceToBatchNdDescriptor(Descriptor):
 class SpaceToBatchNd(Unary, family="spatial"):
     """Pads an image and moves each block of pixels into the batch."""
 
+    moves_values = True
     descriptor: SpaceToBatchNdDescriptor = SpaceToBatchNdDescriptor()
     sample_fields = {"block_shape": (2, 2), "data_layout": NHWC}
 
@@ -176,6 +179,7 @@ class BatchToSpaceNdDescriptor(Descriptor):
 class BatchToSpaceNd(Unary, family="spatial"):
     """Spreads the batch over blocks of pixels and crops the image."""
 
+    moves_values = True
     descriptor: BatchToSpaceNdDescriptor = BatchToSpaceNdDescriptor()
     sample_shape = (4, 14, 14, 32)
     sample_fields = {"block_shape": (2, 2), "data_layout": NHWC}

@@ -70,9 +70,13 @@ class Debug(Unary, family="structure"):
 class MemCopy(Unary, family="structure"):
     """Copies a tensor between backends. Optimize() inserts it."""
 
+    copies_stored_values = True
+
 
 class MemImport(Unary, family="structure"):
     """Shares a tensor between backends without a copy."""
+
+    copies_stored_values = True
 
 
 class Merge(Binary, family="structure"):
