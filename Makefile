@@ -50,8 +50,8 @@ test-gpu:
 
 conformance: $(VENV)/.test-tools install
 	tests/oracle/setup
-	$(BIN)/python -m tests.oracle.conformance $(ARGS)
+	$(BIN)/python -m tests.oracle layers $(ARGS)
 	$(BIN)/pytest -m oracle
 
 reference: install
-	$(BIN)/python -m tests.oracle.reference
+	$(BIN)/python -m tools.reference

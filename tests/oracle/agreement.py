@@ -2,20 +2,18 @@
 
 import copy
 import functools
-import gzip
 import importlib
-import json
 import math
 import pkgutil
-from pathlib import Path
 
 import layerscope as ls
 from layerscope_engine.support import RULES
 
 from . import draw, edges, oracle
-from .record import TARGETS, can_ask, with_verdicts
+from .asking import TARGETS, can_ask, with_verdicts
+from .recordings import FOLDER, read
 
-RECORDING = Path(__file__).with_name("answers") / "layers.jsonl.gz"
+RECORDING = FOLDER / "layers.jsonl.gz"
 LOADING_COLUMNS = ("CpuRef", "CpuAcc/armv8.0", "CpuAcc/armv8.2")
 MOST_VALUES = 20_000
 
@@ -32,8 +30,7 @@ def backend_rules():
 @functools.cache
 def recorded():
     """The committed single-layer cases, with the real verdicts under `armnn` and the runs' outcomes under `loads`."""
-    with gzip.open(RECORDING, "rt") as lines:
-        return [json.loads(line) for line in lines]
+    return read(RECORDING)
 
 
 def drawn(seed, count, layers=None):

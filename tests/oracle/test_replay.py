@@ -25,7 +25,7 @@ def test_verdicts_equal_the_recorded_ones(kind):
 @pytest.mark.parametrize("rule", sorted(backend_rules()))
 def test_the_rule_fires_and_reads_as_sentences(rule):
     fired = [finding for finding in findings() if finding.id == rule]
-    assert fired, "add a case to edges/rare.py, and run `python -m tests.oracle.keep`"
+    assert fired, "add a case to edges/rare.py, and run `python -m tests.oracle layers --record`"
     for finding in fired:
         assert finding.subject and finding.source
         assert finding.must.endswith(".") and finding.got.endswith(".") and "{" not in str(finding), finding

@@ -8,9 +8,9 @@ import layerscope as ls
 from layerscope_engine.runtime.compiler.cuda import compile_cuda
 from layerscope_engine.runtime.program import RunOptions
 from layerscope_engine.runtime.timing.cuda_timer import Timer
-from tests.engine.runtime.cpuref_values import assert_gives_recorded_values, recorded
 from tests.helpers.runtime.comparing import assert_agrees_with_plain_kernels, assert_close
 from tests.helpers.runtime.nets import drawn_layers, drawn_net, with_fallback
+from tests.oracle.subjects.values import assert_gives_recorded_values, recorded
 
 pytestmark = [pytest.mark.cuda, pytest.mark.skipif(not torch.cuda.is_available(), reason="torch finds no CUDA GPU")]
 

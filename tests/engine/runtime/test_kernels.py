@@ -5,7 +5,7 @@ import pytest
 
 import layerscope as ls
 from layerscope_engine.runtime.kernels.registry import LAYER_KERNELS
-from tests.engine.runtime.cpuref_values import asked, assert_gives_recorded_values, recorded
+from tests.oracle.subjects.values import asked, assert_gives_recorded_values, recorded
 
 COMPUTING = sorted(kind.kind for kind in LAYER_KERNELS)
 UNRECORDED = {"ConvertFp16ToFp32", "ConvertFp32ToFp16", "Debug", "MemCopy", "MemImport"}

@@ -8,7 +8,7 @@ from layerscope.cli import main
 from layerscope_engine.formats.tflite import lower, values_of
 from layerscope_engine.graph import Source
 from tests.helpers.fixes import graphs
-from tests.oracle import reproducers
+from tests.oracle.subjects import reproducers
 
 SAMPLE = ls.sample_path("fallback_and_refusal")
 SAMPLES = [kind.sample(dtype) for kind in ls.LAYER_TYPES.values() for dtype in ("Float32", "QAsymmS8")]

@@ -8,7 +8,7 @@ import layerscope as ls
 from layerscope.tables import csv_text
 from layerscope_engine.formats.tflite import GraphBuilder, lower
 from tests.oracle.agreement import recorded
-from tests.oracle.record import TARGETS
+from tests.oracle.asking import TARGETS
 
 HALF = ls.Softmax.sample("Float16")
 LAYERS = [HALF, ls.Softmax.sample("Boolean")]

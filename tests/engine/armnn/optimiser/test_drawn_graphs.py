@@ -4,11 +4,12 @@ import secrets
 
 import pytest
 
-from tests.oracle import plans
+from tests.oracle import recordings
 from tests.oracle.graphs import graph
+from tests.oracle.subjects import plans
 
 
-@pytest.mark.parametrize("row", plans.read(plans.RECORDING), ids=lambda row: row["seed"])
+@pytest.mark.parametrize("row", recordings.read(plans.RECORDING), ids=lambda row: row["seed"])
 def test_plans_are_the_recorded_ones(row):
     assert not plans.differences(graph(row["seed"]), row["plans"])
 

@@ -1,18 +1,15 @@
 """The parser's route, against what the real parser answered, and apart from the backends' route."""
 
-import gzip
-import json
-
 import pytest
 
 import layerscope as ls
 from tests.helpers.onnx.graphs import Net
-from tests.oracle import onnx_parser
+from tests.oracle import recordings
+from tests.oracle.subjects import onnx_parser
 
 
 def test_recorded_answers(tmp_path):
-    with gzip.open(onnx_parser.RECORDING) as lines:
-        truths = [json.loads(line) for line in lines]
+    truths = recordings.read(onnx_parser.RECORDING)
     assert {truth["runs"] for truth in truths} == {False, True}
     for truth in truths:
         path, feed = onnx_parser.Drawing(truth["seed"]).saved(tmp_path)

@@ -6,31 +6,20 @@ import layerscope as ls
 from layerscope_engine.armnn.routes.tflite.parser import LAYER_NAMES
 from layerscope_engine.formats.tflite import lower
 from tests.helpers.tflite.cases import CASES
-from tests.oracle import plans, tflite_files
+from tests.oracle import recordings
+from tests.oracle.subjects import tflite_parser
 
-RECORDED = {row["name"]: row for row in plans.read(tflite_files.RECORDING)}
-
-
-def assert_as_recorded(row):
-    name = row["name"]
-    assert not plans.differences(CASES[name](), row["plans"]), name
-    if set(row["runs"].values()) - {"fails"}:
-        ours, real = tflite_files.parsed_layers(row)
-        assert ours == real, name
-    for backends, outcome in row["runs"].items():
-        if name != "falls-back/LSTM-int8":  # CpuRef writes past its tensors, which may or may not end the run.
-            assert tflite_files.foreseen(name, backends) == outcome, (name, backends)
+RECORDED = {row["name"]: row for row in recordings.read(tflite_parser.RECORDING)}
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_layers_plans_and_values_are_the_real_ones(name):
-    assert_as_recorded(RECORDED[name])
+    assert not tflite_parser.differences(RECORDED[name])
 
 
 @pytest.mark.oracle
 def test_the_real_armnn_answers_so_today():
-    for row in tflite_files.ask():
-        assert_as_recorded(row | {"runs": {}} if "LSTM" in row["name"] else row)  # Those start from freed memory.
+    assert not tflite_parser.fresh_differences()
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -1,7 +1,6 @@
 """Each kind of fix gives layers that the backend runs, and that compute the original's values within its error."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +10,7 @@ from layerscope import TensorInfo as T
 from layerscope_engine.transforms.fixes import wiring
 from tests.helpers.fixes.graphs import LOCAL
 from tests.helpers.fixes.values import layer_excess
+from tests.oracle import recordings
 
 
 def convolution(weights, biases=None, source=None, **fields):
@@ -22,7 +22,7 @@ def convolution(weights, biases=None, source=None, **fields):
 GROUPED = convolution(T((6, 3, 3, 2), constant=True), T((6,), constant=True), stride_x=2)
 BYTES = T((1, 6, 6, 4), "QAsymmS8", 0.05)
 # The file holds the smallest drawn layer that each rewrite mends. Drawn layers do not reach the others.
-DRAWN = map(json.loads, Path(__file__).with_name("refused.jsonl").read_text().splitlines())
+DRAWN = recordings.read(recordings.FOLDER / "refused_layers.jsonl")
 REFUSED = {case["rewrite"]: (ls.Layer.from_dict(case), case["backend"]) for case in DRAWN} | {
     "groups_split": (GROUPED, "CpuAcc"),
     "groups_as_depthwise": (convolution(T((8, 3, 3, 1), constant=True), stride_x=2), "GpuAcc"),

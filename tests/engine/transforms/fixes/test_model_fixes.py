@@ -10,7 +10,7 @@ from layerscope_engine.graph import ModelBuilder
 from tests.helpers.fixes import graphs
 from tests.helpers.fixes.graphs import LOCAL, SPANNING, floats, model, one
 from tests.helpers.fixes.values import distance, drawn_inputs, excess, in_litert, real
-from tests.oracle.fixes import trial
+from tests.oracle.subjects.fixes import trial
 
 ALL = LOCAL | SPANNING
 

@@ -6,15 +6,16 @@ import pytest
 
 import layerscope as ls
 from layerscope.cli import main
-from tests.oracle import explanations
-from tests.oracle.evidence import log_of
+from tests.oracle import recordings
+from tests.oracle.subjects import explanations
+from tests.oracle.subjects.sample_log import log_of
 
 MODEL, LOG = ls.sample_path("fallback"), ls.sample_path("fallback.log")
 WARNING = LOG.read_text().splitlines()[1] + "\n"
 
 
 def test_the_real_reasons_are_recognised_and_name_a_rule_that_the_layer_breaks():
-    counts, _ = explanations.tally(explanations.read(explanations.RECORDING))
+    counts, _ = explanations.tally(recordings.read(explanations.RECORDING))
     assert counts["refusals"] > 300
     assert counts["recognised"] >= 0.99 * counts["refusals"]
     assert counts["a_named_rule_is_broken"] >= 0.95 * counts["refusals"]

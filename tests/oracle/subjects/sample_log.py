@@ -1,11 +1,11 @@
-"""Records the sample log, the real Arm NN's warnings and profile of a sample model: python -m tests.oracle.evidence."""
+"""The sample log in assets/logs: the real Arm NN's warnings and profile of a sample model."""
 
 import tempfile
 from pathlib import Path
 
-from . import oracle
+from .. import oracle
 
-ASSETS = Path(__file__).parents[2] / "assets"
+ASSETS = Path(__file__).parents[3] / "assets"
 NOTICE = "Arm NN 23.08 printed this under emulation: the format is real, and the times are not a device's."
 
 
@@ -20,6 +20,6 @@ def log_of(model, backends="CpuAcc,CpuRef", cpu="armv8.0", **options):
         return "\n".join([*lines, profile.read_text() if profile.exists() else ""])
 
 
-if __name__ == "__main__":
+def record(args):
     log = log_of(ASSETS / "models" / "fallback.tflite", iterations=4, details=True)
     (ASSETS / "logs" / "fallback.log").write_text(f"{NOTICE}\n{log}")

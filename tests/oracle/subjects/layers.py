@@ -1,11 +1,36 @@
-"""Records a small set of cases that fires every rule, with the real Arm NN's answers, for the suite to replay."""
+"""Verdicts on drawn layers, and whether the small ones then run. The recording is a small set that fires every rule."""
 
-import argparse
 import json
-import sys
+from collections import Counter
 
-from .agreement import RECORDING, backend_rules, differences, drawn, recorded, verdicts, with_answers
-from .record import TARGETS, can_ask, save
+from ..agreement import RECORDING, backend_rules, differences, drawn, recorded, verdicts, with_answers
+from ..asking import TARGETS, can_ask
+from ..recordings import save
+
+COUNT = 100
+RECORDED = ("keep", 200)
+TARGET_RATES = {"sound": 0.998, "spoiled": 0.98, "edge": 0.98}
+
+
+def add_arguments(parser):
+    parser.add_argument("--layers", type=lambda text: text.split(","), help="draw only these types, as in Pad,Mean")
+    parser.add_argument("--show", type=int, default=20, help="disagreements to print")
+
+
+def compare(args):
+    tried, missed, notes = Counter(), Counter(), []
+    for case in with_answers(list(drawn(args.seed, args.count, args.layers))):
+        kind = "edge" if case.get("edge") else "spoiled" if case.get("spoiled") else "sound"
+        found = differences(case)
+        tried.update((kind, column) for column in case["armnn"])
+        missed.update((kind, column) for column in found)
+        notes += found.values()
+    for note in notes[: args.show]:
+        print(note)
+    rates = {group: 1 - missed[group] / count for group, count in sorted(tried.items())}
+    for (kind, column), rate in rates.items():
+        print(f"{kind:8} {column:15} {rate:8.2%} of {tried[kind, column]:,} (target {TARGET_RATES[kind]:.1%})")
+    return any(rate < TARGET_RATES[kind] for (kind, _), rate in rates.items())
 
 
 def features(case):
@@ -26,17 +51,16 @@ def covering(cases, shown):
             yield case
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", default="keep")
-    parser.add_argument("--count", type=int, default=200, help="cases to draw of each layer type")
-    args = parser.parse_args()
+def record(args):
+    """Asks again about the recorded cases, and adds drawn ones that show something new."""
     if missing := [column for column, (_, cpu) in TARGETS.items() if not can_ask(cpu)]:
         print("Not recorded, for want of setup-armv8.2:", *missing)
 
     earlier = recorded() if RECORDING.exists() else []
     questions = [{key: value for key, value in case.items() if key not in ("armnn", "loads")} for case in earlier]
-    pool = [case | {"features": set(features(case))} for case in (*questions, *drawn(args.seed, args.count))]
+    pool = [
+        case | {"features": set(features(case))} for case in (*questions, *drawn(args.seed, args.count, args.layers))
+    ]
     kept, shown = [], set()
     for _ in range(4):  # A case on which we disagree is left out, and another may fire its rules.
         chosen = list(covering(pool, shown))
@@ -54,7 +78,3 @@ def main():
     for rule in sorted(unfired):
         print(f"No case fires {rule}.")
     return bool(unfired)
-
-
-if __name__ == "__main__":
-    sys.exit(main())

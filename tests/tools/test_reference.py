@@ -1,4 +1,4 @@
-from .reference import FOLDER, pages
+from tools.reference import FOLDER, pages
 
 
 def test_the_reference_is_current():

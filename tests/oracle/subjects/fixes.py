@@ -1,7 +1,5 @@
 """Repairs .tflite files, and puts each result to LiteRT and to the real Arm NN."""
 
-import argparse
-import sys
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +7,7 @@ from typing import NamedTuple
 import layerscope as ls
 from tests.helpers.fixes.values import distance, drawn_inputs, first_state, in_litert
 
-from . import oracle
+from .. import oracle
 
 RUNS = 3
 """In LiteRT, so that a model's state counts."""
@@ -50,18 +48,16 @@ def trial(model, target="armv8.0"):
     return Trial(plan, as_planned, litert, distance((expected or got)[0], answer["outputs"]) if runs_really else None)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_arguments(parser):
     parser.add_argument("files", nargs="+", type=Path)
     parser.add_argument("--target", default="armv8.0")
-    args, wrong = parser.parse_args(), 0
+
+
+def compare(args):
+    wrong = 0
     for file in args.files:
         if found := trial(ls.load(file), args.target):
             figures = ", ".join(f"{n} {v:.1e}" for n, v in found._asdict().items() if isinstance(v, float))
             print(f"{found.plan.headline}\n    {'as planned' if found.as_planned else 'NOT AS PLANNED'}; {figures}")
             wrong += not found.as_planned
     return wrong
-
-
-if __name__ == "__main__":
-    sys.exit(main())

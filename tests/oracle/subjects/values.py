@@ -1,26 +1,26 @@
-"""What the real CpuRef computed for drawn layers. `python -m tests.engine.runtime.cpuref_values` records it again."""
+"""The engine's values for drawn layers, against what the real CpuRef computes."""
 
 import functools
-import gzip
 import json
-from pathlib import Path
 
 import numpy as np
 
 import layerscope as ls
 from tests.helpers.runtime.nets import arrays_of
-from tests.oracle import draw, oracle
-from tests.oracle.record import save
 
-FILE = Path(__file__).with_name("data") / "cpuref_values.jsonl.gz"
+from .. import draw, oracle
+from ..recordings import FOLDER, read, save
+
+RECORDING = FOLDER / "values.jsonl.gz"
+COUNT = 10
+RECORDED = ("values", 30)
 UNWRITTEN = {"Lstm": 1, "UnidirectionalSequenceLstm": 2}
 """How many leading outputs hold nothing defined: a scratch buffer, and a sequence's states."""
 
 
 @functools.cache
 def recorded():
-    with gzip.open(FILE, "rt") as lines:
-        return [json.loads(line) for line in lines]
+    return read(RECORDING)
 
 
 def asked(seed, count, backend="CpuRef", layers=None):
@@ -50,14 +50,22 @@ def features(case):
     yield from ((case["layer"], *field) for field in case["descriptor"].items() if isinstance(field[1], str | bool))
 
 
-def main():
-    kept, seen = asked("values", 3, "CpuAcc", ["QuantizedLstm"]), set()  # CpuRef lacks this type.
-    for case in sorted(asked("values", 30), key=lambda case: abs(len(json.dumps(case)) - 1200)):
+def compare(args):
+    cases, misses = asked(args.seed, args.count), 0
+    for case in cases:
+        try:
+            assert_gives_recorded_values(case, "CpuRef")
+        except AssertionError as difference:
+            print(difference)
+            misses += 1
+    print(f"{len(cases) - misses:,} of {len(cases):,} layers give CpuRef's values")
+    return bool(misses)
+
+
+def record(args):
+    kept, seen = asked(args.seed, 3, "CpuAcc", ["QuantizedLstm"]), set()  # CpuRef lacks this type.
+    for case in sorted(asked(args.seed, args.count), key=lambda case: abs(len(json.dumps(case)) - 1200)):
         if new := set(features(case)) - seen:
             seen |= new
             kept.append(case)
-    save(FILE, sorted(kept, key=lambda case: case["id"]))
-
-
-if __name__ == "__main__":
-    main()
+    save(RECORDING, sorted(kept, key=lambda case: case["id"]))

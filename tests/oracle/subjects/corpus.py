@@ -1,49 +1,15 @@
-"""Records the real Arm NN's answers to drawn layers and to real models, as the files that ../score reads."""
+"""Records the real Arm NN's answers to drawn layers and to real models, in full, into a folder of your choice."""
 
-import argparse
-import gzip
 import json
 import re
-from collections import Counter
 from pathlib import Path
 
-from . import draw, oracle
+from .. import draw, oracle
+from ..asking import PLANS, TARGETS, can_ask, summarise, with_verdicts
+from ..recordings import save
 
-TARGETS = {
-    "CpuRef": ("CpuRef", "armv8.0"),
-    "CpuAcc/armv8.0": ("CpuAcc", "armv8.0"),
-    "CpuAcc/armv8.2": ("CpuAcc", "armv8.2"),
-    "GpuAcc": ("GpuAcc", "armv8.0"),
-}
-PLANS = [
-    ("CpuRef", "armv8.0", False),
-    ("CpuAcc", "armv8.0", False),
-    ("CpuAcc,CpuRef", "armv8.0", False),
-    ("CpuAcc,CpuRef", "armv8.0", True),
-    ("CpuAcc,CpuRef", "armv8.2", False),
-    ("CpuAcc,CpuRef", "armv8.2", True),
-    ("GpuAcc,CpuAcc,CpuRef", "armv8.0", False),
-    ("GpuAcc,CpuRef", "armv8.0", True),
-]
-
-
-def can_ask(cpu):
-    return cpu == "armv8.0" or oracle.FP16_LIBRARY.exists()
-
-
-def save(path, rows):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    text = "".join(json.dumps(row, separators=(",", ":")) + "\n" for row in rows)
-    path.write_bytes(gzip.compress(text.encode(), mtime=0))
-    print(f"{path.name}: {len(rows)}")
-
-
-def with_verdicts(cases):
-    for target, (backend, cpu) in TARGETS.items():
-        if can_ask(cpu):
-            for case, answer in zip(cases, oracle.ask("support", backend, cases, cpu), strict=False):
-                case.setdefault("armnn", {})[target] = answer
-    return cases
+COUNT = 200
+RECORDED = ("corpus", COUNT)
 
 
 def with_outputs(cases):
@@ -56,18 +22,6 @@ def with_outputs(cases):
                     answer if target == "CpuRef" or "outputs" not in answer else {"outputs": None}
                 )
     return [case for case in cases if "ran" in case]
-
-
-def summarise(answer):
-    if "throws" in answer or "crashes" in answer:
-        return {"loads": False, "error": answer.get("throws") or answer["crashes"]}
-    layers = [layer for layer in answer["placed"] if layer["layer"] not in ("Input", "Output", "Constant")]
-    on_reference = [layer["name"] for layer in layers if layer["backend"] == "CpuRef" and layer["layer"] != "MemCopy"]
-    return {
-        "loads": True,
-        "layers": Counter(f"{layer['layer']}@{layer['backend']}" for layer in layers),
-        "operators_on_cpuref": sorted({int(n) for name in on_reference for n in re.findall(r":0:(\d+)", name)}),
-    }
 
 
 def record_models(files):
@@ -98,17 +52,16 @@ def record_models(files):
     return plans, list(layers.values())
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_arguments(parser):
     parser.add_argument("folder", type=Path, help="gets cases/; its models/*.tflite are recorded too")
-    parser.add_argument("--seed", required=True)
-    parser.add_argument("--per-layer", type=int, default=200)
-    args = parser.parse_args()
+
+
+def record(args):
     out = args.folder / "cases"
-    save(out / "support.jsonl.gz", with_verdicts(list(draw.cases(args.seed, args.per_layer))))
+    save(out / "support.jsonl.gz", with_verdicts(list(draw.cases(args.seed, args.count))))
     save(
         out / "run.jsonl.gz",
-        with_outputs(with_verdicts(list(draw.cases(args.seed, args.per_layer // 4, with_data=True)))),
+        with_outputs(with_verdicts(list(draw.cases(args.seed, args.count // 4, with_data=True)))),
     )
     if models := sorted(args.folder.resolve().glob("models/*.tflite")):
         plans, layers = record_models(models)

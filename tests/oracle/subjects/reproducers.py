@@ -1,16 +1,14 @@
 """Asks the real Arm NN whether reproducers get the verdicts of their originals."""
 
-import argparse
-import gzip
 import json
-import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
 
 import layerscope as ls
 
-from . import oracle
+from .. import oracle
+from ..recordings import read
 
 
 def supported(backend, cases):
@@ -73,20 +71,17 @@ def of_model(plan):
     return Counter(("operator", outcome == problem.severity) for (problem, _), outcome in zip(pairs, real, strict=True))
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_arguments(parser):
     parser.add_argument("files", nargs="+", type=Path, help=".tflite models, or recorded cases as .jsonl.gz")
     parser.add_argument("--every", type=int, default=1, help="take only every Nth case")
-    args, counts = parser.parse_args(), Counter()
+
+
+def compare(args):
+    counts = Counter()
     for file in args.files:
         if file.suffix == ".tflite":
             counts += of_model(ls.plan(file, target="armv8.0"))
         else:
-            with gzip.open(file, "rt") as lines:
-                counts += of_layers([*map(json.loads, lines)][:: args.every])
+            counts += of_layers(read(file)[:: args.every])
     print(*(f"{form:9} {agrees!s:11} {count:,}" for (form, agrees), count in counts.items()), sep="\n")
     return any(agrees is False for _, agrees in counts)
-
-
-if __name__ == "__main__":
-    sys.exit(main())

@@ -1,17 +1,17 @@
-"""Measures `explain` on the real Arm NN's reasons: python -m tests.oracle.explanations SEED_OR_FILE [--keep]."""
+"""How often `explain` recognises the real Arm NN's reasons. The recording holds a refusal of each kind."""
 
-import argparse
-import gzip
-import json
 from collections import Counter
 from pathlib import Path
 
 import layerscope as ls
 
-from . import draw
-from .record import save, with_verdicts
+from .. import draw
+from ..asking import with_verdicts
+from ..recordings import FOLDER, read, save
 
-RECORDING = Path(__file__).parent / "recordings" / "refusals.jsonl.gz"
+RECORDING = FOLDER / "explanations.jsonl.gz"
+COUNT = 100
+RECORDED = ("explanations", COUNT)
 
 
 def warning(layer, backend, reason):
@@ -55,30 +55,24 @@ def tally(found):
     return counts, misses
 
 
-def read(path):
-    with gzip.open(path) as lines:
-        return [json.loads(line) for line in lines]
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("source", help="a seed to draw cases from, or a recorded support.jsonl.gz")
-    parser.add_argument("--per-layer", type=int, default=100)
+def add_arguments(parser):
+    parser.add_argument("--cases", type=Path, help="take the answered cases in this recording, and draw none")
     parser.add_argument("--show", type=int, default=0, help="how many kinds of miss to list")
-    parser.add_argument("--keep", action="store_true", help="record a refusal of each kind for the tests")
-    args = parser.parse_args()
-    recorded = Path(args.source).is_file()
-    found = list(
-        refusals(read(args.source) if recorded else with_verdicts(list(draw.cases(args.source, args.per_layer))))
-    )
+
+
+def _asked(args):
+    cases = read(args.cases) if args.cases else with_verdicts(list(draw.cases(args.seed, args.count)))
+    return list(refusals(cases))
+
+
+def compare(args):
+    found = _asked(args)
     for backends in (("CpuAcc", "GpuAcc"), ("CpuRef",)):
         counts, misses = tally(refusal for refusal in found if refusal["judge"].startswith(backends))
         print(*backends, *(f"{name} {n:,} ({n / counts['refusals']:.1%})" for name, n in counts.items()), sep=", ")
         for miss, count in misses.most_common(args.show):
             print(f"  {count}", *miss)
-    if args.keep:
-        save(RECORDING, list({(r["layer"], r["judge"][:6], r["reason"]): r for r in found}.values()))
 
 
-if __name__ == "__main__":
-    main()
+def record(args):
+    save(RECORDING, list({(r["layer"], r["judge"][:6], r["reason"]): r for r in _asked(args)}.values()))

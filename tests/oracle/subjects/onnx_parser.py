@@ -1,10 +1,8 @@
 """Compares the ONNX parser's route with the real parser (see setup-onnx) on drawn graphs, and records it for replay."""
 
-import argparse
 import json
 import random
 import subprocess
-import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -16,11 +14,13 @@ from onnx import helper, numpy_helper
 import layerscope as ls
 from tests.helpers.onnx.graphs import Net, onnx_runtime
 
-from . import oracle
-from .record import save
+from .. import oracle
+from ..recordings import FOLDER, save
 
 PROBE = oracle.HOME / "onnx" / "probe"
-RECORDING = Path(__file__).parent / "answers" / "onnx" / "parser.jsonl.gz"
+RECORDING = FOLDER / "onnx_parser.jsonl.gz"
+COUNT = 300
+RECORDED = ("0", 200)
 BACKENDS = "CpuAcc,CpuRef"
 
 
@@ -211,30 +211,23 @@ def difference(truth, path, feed):
     return f"Arm NN: {truth['layers']}; the plan: {layers}" if plan.runs and layers != truth["layers"] else None
 
 
-def differences(seeds, record=None):
+def differences(seeds, recording=None):
     with tempfile.TemporaryDirectory() as folder:
         files = {seed: file for seed in seeds if (file := drawn(seed, folder))}
         truths = [{"seed": seed} | truth for seed, truth in zip(files, ask(files.values()), strict=True)]
-        if record:
-            save(record, truths)
+        if recording:
+            save(recording, truths)
         print(f"{len(truths):,} valid graphs, of which {sum(truth['runs'] for truth in truths):,} run")
         return {t["seed"]: found for t in truths if (found := difference(t, *files[t["seed"]][:2]))}
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", default="0")
-    parser.add_argument("--count", type=int, default=300, help="graphs to draw")
-    parser.add_argument(
-        "--record", type=Path, nargs="?", const=RECORDING, help="save the answers, by default for replay"
-    )
-    arguments = parser.parse_args()
-    misses = differences([f"{arguments.seed}-{number}" for number in range(arguments.count)], arguments.record)
+def compare(args, recording=None):
+    misses = differences([f"{args.seed}-{number}" for number in range(args.count)], recording)
     for seed, found in misses.items():
         print(seed, found)
     print(f"{len(misses):,} differ")
     return bool(misses)
 
 
-if __name__ == "__main__":
-    sys.exit(main())
+def record(args):
+    return compare(args, RECORDING)

@@ -1,10 +1,5 @@
 """Compares the planner with the real Optimize() and LoadNetwork() on drawn graphs, and records answers for replay."""
 
-import argparse
-import gzip
-import json
-import secrets
-import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -12,11 +7,14 @@ from pathlib import Path
 import layerscope as ls
 from layerscope_engine.formats.tflite import lower, write_file
 
-from . import oracle
-from .graphs import graph
-from .record import PLANS, can_ask, save, summarise
+from .. import oracle
+from ..asking import PLANS, can_ask, summarise
+from ..graphs import graph
+from ..recordings import FOLDER, save
 
-RECORDING = Path(__file__).parent / "answers" / "graphs.jsonl.gz"
+RECORDING = FOLDER / "plans.jsonl.gz"
+COUNT = 150
+RECORDED = ("1", 150)
 SETTINGS = [
     *({"backends": backends, "target": target, "reduce_fp32_to_fp16": fp16} for backends, target, fp16 in PLANS),
     *(
@@ -24,11 +22,6 @@ SETTINGS = [
         for name in ("infer_shapes", "allow_expanded_dims")
     ),
 ]
-
-
-def read(path):
-    with gzip.open(path, "rt") as lines:
-        return [json.loads(line) for line in lines]
 
 
 def ask(files):
@@ -81,20 +74,13 @@ def drawn(seed, count):
     return [{"seed": s, "plans": plans} for s, plans in zip(seeds, ask([graph(s) for s in seeds]), strict=True)]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", default=secrets.token_hex(4))
-    parser.add_argument("--count", type=int, default=150, help="graphs to draw")
-    parser.add_argument("--record", action="store_true", help="save the answers for the suite to replay")
-    arguments = parser.parse_args()
-    rows = drawn(arguments.seed, arguments.count)
-    if arguments.record:
-        save(RECORDING, rows)
+def compare(args):
+    rows = drawn(args.seed, args.count)
     misses = [f"{row['seed']} {note}" for row in rows for note in differences(graph(row["seed"]), row["plans"])]
     total = sum(len(row["plans"]) for row in rows)
-    print(*misses, f"{total - len(misses):,} of {total:,} plans agree (seed {arguments.seed})", sep="\n")
+    print(*misses, f"{total - len(misses):,} of {total:,} plans agree", sep="\n")
     return bool(misses)
 
 
-if __name__ == "__main__":
-    sys.exit(main())
+def record(args):
+    save(RECORDING, drawn(args.seed, args.count))
