@@ -1,6 +1,7 @@
 """Edits: each takes a Model and returns a changed copy."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from .builder import ModelBuilder
 from .derived import Given, bound
@@ -20,3 +21,14 @@ def splice(builder: ModelBuilder, chain: Model, inputs: Sequence[str], outputs: 
         made = builder.node(node.layer, [names[name] for name in node.inputs], hints, operation=node.operation)
         names.update(zip(node.outputs, made, strict=True))
     return [names[name] for name in chain.outputs]
+
+
+def without_unused_values(model: Model) -> Model:
+    """Drops the tensors and constants that no node, input or output refers to."""
+    used = {*model.inputs, *model.outputs, *(name for node in model.nodes for name in node.inputs + node.outputs)}
+    return replace(
+        model,
+        tensors={name: info for name, info in model.tensors.items() if name in used},
+        constants={name: weights for name, weights in model.constants.items() if name in used},
+        foreign_types={name: kind for name, kind in model.foreign_types.items() if name in used},
+    )

@@ -10,6 +10,7 @@ from typing import Any, Protocol, TypeVar
 
 from layerscope_engine.base.errors import LayerscopeError, ShapeError
 from layerscope_engine.graph import Model, ModelBuilder
+from layerscope_engine.graph.edits import without_unused_values
 from layerscope_engine.layers import Activation, Layer, Reshape
 from layerscope_engine.tensors import Shape, TensorInfo, shape_text
 
@@ -193,10 +194,4 @@ class OperatorLowering(ABC):
 
     def finished(self, outputs: Sequence[int], name: str) -> Model:
         """The model with these of the source's tensors as its outputs, less the values that nothing touches."""
-        model = self.builder.finish([self.values[index] for index in outputs], name)
-        used = {*model.inputs, *model.outputs, *(v for node in model.nodes for v in node.inputs + node.outputs)}
-        return replace(
-            model,
-            tensors={value: info for value, info in model.tensors.items() if value in used},
-            constants={value: weights for value, weights in model.constants.items() if value in used},
-        )
+        return without_unused_values(self.builder.finish([self.values[index] for index in outputs], name))

@@ -19,8 +19,6 @@ from .dynamic import dynamic_operators
 from .front_end import FrontEnd
 from .value_mismatches import note_mismatches
 
-_NOT_TAKEN = {"RANK", "RELU_0_TO_1", "RELU_N1_TO_1", "SQUARE", "TFLite_Detection_PostProcess"}
-"""Of the operators with a shared handler. RANK and RELU_N1_TO_1 are dispatched, but to code that refuses them."""
 _SCALAR_AS_VECTOR = {"STRIDED_SLICE", "TILE"}
 """The delegate gives their scalar outputs one dimension, as it does a constant's DEQUANTIZE. Others get no shape."""
 
@@ -44,7 +42,7 @@ class Delegate(FrontEnd):
     def handler(self) -> Handler | None:
         if self.operator.type == "UNIDIRECTIONAL_SEQUENCE_LSTM":
             return _sequence
-        return None if self.operator.kind in _NOT_TAKEN else shared.get(self.operator.kind)
+        return shared[self.operator.kind] if self.reading.delegate else None
 
     def layer_name(self) -> str:
         return f"{self.operator.kind}:{self.index}"

@@ -17,20 +17,7 @@ from layerscope_engine.tensors import TensorInfo
 
 from ..terminals import with_terminals
 from . import rules
-
-_PARAMETERS = {
-    **dict.fromkeys(["PAD", "PADV2", "MIRROR_PAD"], ("", "paddings", "padding value")),
-    **dict.fromkeys(["RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"], ("", "size")),
-    **dict.fromkeys(["SPACE_TO_BATCH_ND", "BATCH_TO_SPACE_ND"], ("", "block shape", "border")),
-    "SLICE": ("", "begin", "size"),
-    "STRIDED_SLICE": ("", "begin", "end", "stride"),
-    "SPLIT_V": ("", "sizes", "axis"),
-    "TRANSPOSE": ("", "permutation"),
-    "TILE": ("", "multiples"),
-    "RESHAPE": ("", "shape"),
-    "TRANSPOSE_CONV": ("output shape",),
-    "FILL": ("shape",),
-}
+from .operators import OPERATORS, UNREAD, Reading
 
 
 class FrontEnd(Lowering):
@@ -46,6 +33,11 @@ class FrontEnd(Lowering):
         self.objections: list[Objection] = []
         self.found: list[Finding] = []
         """About the current operator."""
+
+    @property
+    def reading(self) -> Reading:
+        """The current operator's row in the table."""
+        return OPERATORS.get(self.operator.kind, UNREAD)
 
     @abstractmethod
     def handler(self) -> Handler | None:
@@ -71,7 +63,7 @@ class FrontEnd(Lowering):
         return [self.graph.tensors[i] for i in self.operator.inputs + self.operator.outputs if i != ABSENT]
 
     def parameter_name(self, position: int) -> str:
-        names = _PARAMETERS.get(self.operator.type, ())
+        names = self.reading.inputs
         return names[position] if position < len(names) else "axis"
 
     def note(self, rule: Rule, subject: str = "", /, **values: object) -> None:
@@ -119,7 +111,8 @@ class FrontEnd(Lowering):
         try:
             return self.handled(checked)
         except Refused as error:
-            self.found += [error.finding] * (error.finding not in self.found)
+            if error.finding not in self.found:
+                self.found.append(error.finding)
         except LayerscopeError as error:
             self.note(self.misfit, cause=str(error))
         return None

@@ -8,7 +8,6 @@ from layerscope_engine import layers
 from layerscope_engine.armnn.backends.core.inference import OWN_WAY
 from layerscope_engine.base.errors import LayerscopeError, ShapeError
 from layerscope_engine.formats.positional.lowering import Handler, Handlers
-from layerscope_engine.formats.positional.operators import BINARY, COMPARISONS, REDUCTIONS, UNARY
 from layerscope_engine.formats.tflite import ABSENT, File, Tensor
 from layerscope_engine.formats.tflite.lowering import DATA_TYPES, shared
 from layerscope_engine.formats.tflite.weights import Stored
@@ -26,37 +25,6 @@ from .value_mismatches import note_mismatches
 own = Handlers()
 """Handlers where the parser differs from the shared ones."""
 
-LAYER_NAMES = {
-    **UNARY, **BINARY, **COMPARISONS, **dict.fromkeys(REDUCTIONS, "Reduce"),
-    **{kind: kind.title().replace("_", "") for kind in (
-        "ARG_MAX", "ARG_MIN", "CAST", "CONCATENATION", "DEPTH_TO_SPACE", "DEQUANTIZE", "EXPAND_DIMS", "FULLY_CONNECTED",
-        "GATHER", "GATHER_ND", "L2_NORMALIZATION", "LOG_SOFTMAX", "MEAN", "MIRROR_PAD", "PACK", "PAD", "PRELU",
-        "QUANTIZE", "RESHAPE", "REVERSE_V2", "SHAPE", "SLICE", "SOFTMAX", "SPACE_TO_DEPTH", "SPLIT", "SPLIT_V",
-        "SQUARE", "SQUARED_DIFFERENCE", "SQUEEZE", "STRIDED_SLICE", "TILE", "TRANSPOSE", "TRANSPOSE_CONV", "UNPACK",
-        "CONV_2D", "DEPTHWISE_CONV_2D", "AVERAGE_POOL_2D", "MAX_POOL_2D",
-    )},
-    **{kind: f"Activation:{kind.replace('_', '')}" for kind in (
-        "RELU", "RELU6", "LEAKY_RELU", "TANH", "ELU", "HARD_SWISH",
-    )},
-    "LOGISTIC": "Activation:SIGMOID", "BATCH_MATMUL": "BatchMatMul", "FLOOR_DIV": "Div", "PADV2": "PadV2",
-    "BATCH_TO_SPACE_ND": "BatchToSpaceND", "SPACE_TO_BATCH_ND": "SpaceToBatchND", "LOCAL_RESPONSE_NORMALIZATION": "LRN",
-    "RESIZE_BILINEAR": "Resize:BILINEAR", "RESIZE_NEAREST_NEIGHBOR": "Resize:NEARESTNEIGHBOR",
-    "TFLite_Detection_PostProcess": "DetectionPostProcess", "UNIDIRECTIONAL_SEQUENCE_LSTM": "Lstm",
-}  # fmt: skip
-"""Every operator that the parser reads, with the start of its layer's name. Debian's build leaves out CONV_3D."""
-
-_NEEDS_OPTIONS = {
-    "AVERAGE_POOL_2D", "BATCH_MATMUL", "CONCATENATION", "CONV_2D", "DEPTHWISE_CONV_2D", "DEPTH_TO_SPACE",
-    "FULLY_CONNECTED", "GATHER", "LEAKY_RELU", "LOCAL_RESPONSE_NORMALIZATION", "MAX_POOL_2D", "MIRROR_PAD", "PACK",
-    "RESIZE_BILINEAR", "SOFTMAX", "SPACE_TO_DEPTH", "SPLIT", "SQUEEZE", "STRIDED_SLICE", "TRANSPOSE_CONV",
-    "UNIDIRECTIONAL_SEQUENCE_LSTM", "UNPACK", *REDUCTIONS,
-}  # fmt: skip
-_MATCHES_BOTH = {"MAXIMUM", "MINIMUM", "POW", "SQUARED_DIFFERENCE"}
-_MATCHES_INPUT = _MATCHES_BOTH | set(COMPARISONS)
-_MATCHES_OUTPUT = _MATCHES_BOTH | {
-    "AVERAGE_POOL_2D", "BATCH_TO_SPACE_ND", "EXPAND_DIMS", "MAX_POOL_2D", "PRELU", "RESHAPE", "RESIZE_BILINEAR",
-    "RESIZE_NEAREST_NEIGHBOR", "SLICE", "SPACE_TO_BATCH_ND", "SQUARE", "TRANSPOSE",
-}  # fmt: skip
 _CONVERTIBLE = QUANTISED_8 | {S32, S64}
 _WINDOWED = (layers.Convolution2d, layers.DepthwiseConvolution2d, layers.Pooling2d)
 SMALLEST_ALLOCATION = 24
@@ -106,10 +74,10 @@ class Parser(FrontEnd):
 
     def handler(self) -> Handler | None:
         kind = self.operator.kind
-        return own.get(kind) or shared[kind] if kind in LAYER_NAMES else None
+        return own.get(kind) or shared[kind] if self.reading.parser else None
 
     def layer_name(self) -> str:
-        return f"{LAYER_NAMES.get(self.operator.kind, 'StandIn')}:0:{self.index}"
+        return f"{self.reading.parser or 'StandIn'}:0:{self.index}"
 
     def constant_name(self, value: str) -> str:
         return f"Constant:{self.constant_tensors[value].name if value in self.constant_tensors else value}"
@@ -191,15 +159,15 @@ class Parser(FrontEnd):
     def check_tensors(self) -> None:
         operator = self.operator
         self.found += dict.fromkeys(fault for tensor in self.touched() for fault in _tensor_faults(tensor))
-        if operator.type in _NEEDS_OPTIONS and (operator.options is None or operator.options_table):
+        if self.reading.needs_options and (operator.options is None or operator.options_table):
             self.note(rules.NO_OPTIONS)
         fused = self.options.get("fused_activation_function", "NONE")
         is_read = operator.type not in ("TRANSPOSE_CONV", "L2_NORMALIZATION")
         if is_read and fused not in ("NONE", "RELU", "RELU6", "TANH"):
             self.note(rules.FUSED_ACTIVATION, activation=fused)
-        if operator.type in _MATCHES_INPUT and self.has(0) and self.has(1):
+        if "second input" in self.reading.matches and self.has(0) and self.has(1):
             self._check_match("second input", self.info(1))
-        if operator.type in _MATCHES_OUTPUT and self.has(0) and operator.outputs:
+        if "output" in self.reading.matches and self.has(0) and operator.outputs:
             self._check_match("output", self.result())
 
     def _check_match(self, subject: str, other: TensorInfo) -> None:

@@ -21,13 +21,12 @@ from layerscope_engine.formats.tflite import (
 from layerscope_engine.formats.tflite.emitting import emit, emit_layer
 from layerscope_engine.formats.tflite.importer import LiteRtImporter
 from layerscope_engine.formats.tflite.pins import with_pins
+from layerscope_engine.formats.tflite.sizes import suits_any_size
 from layerscope_engine.formats.tflite.writer import MAX_BYTES
 from layerscope_engine.graph import Model
 from layerscope_engine.layers import Reshape
 from layerscope_engine.tensors import TensorInfo
 from layerscope_engine.tensors.quantisation import Array, recoded
-
-from ..sizes import suits_any_size
 
 UNPACKING = ("DEQUANTIZE", "DENSIFY")
 
