@@ -19,6 +19,8 @@ STORAGE = {
     "COMPLEX64": "<c8",
 }  # fmt: skip
 """The numpy type of each tensor type that has one."""
+_BITS = {"INT2": 2, "INT4": 4, "UINT4": 4, "FLOAT8_E4M3FN": 8, "FLOAT8_E5M2": 8}
+"""The width of the narrow types, which numpy lacks."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -78,8 +80,8 @@ class Tensor:
     @property
     def nbytes(self) -> int:
         """What its values take when dense; 0 for a type without a fixed size."""
-        if self.type == "INT4":
-            return (self.size + 1) // 2
+        if self.type in _BITS:
+            return (self.size * _BITS[self.type] + 7) // 8
         return self.size * int(STORAGE[self.type][2:]) if self.type in STORAGE else 0
 
 
@@ -133,4 +135,4 @@ class File:
     """Nameless metadata, as the oldest files have."""
     origin: Origin | None = None
     newer: tuple[str, ...] = ()
-    """Tables with content from a newer schema, which writing would lose."""
+    """Tables that writing would spoil: those with content from a newer schema, and `schema.SCALES_IN_TENSORS`."""
