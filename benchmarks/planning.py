@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import tflite
+from ai_edge_litert import schema_py_generated
 
 import layerscope as ls
 from benchmarks._measuring import seconds, show
@@ -42,7 +42,7 @@ def write_large(path: Path, nbytes: int) -> None:
     for _ in range(nbytes // len(weights)):
         x = g.add("FULLY_CONNECTED", [x, g.tensor("", (1024, 1024), buffer=Buffer.of(b"?")), None], shape=(1, 1024))
     head = bytearray(to_bytes(g.finish(x)))
-    model = tflite.Model.GetRootAs(head)
+    model = schema_py_generated.Model.GetRootAs(head)
     with path.open("wb") as stream:
         stream.seek(len(head))
         for table in (model.Buffers(number)._tab for number in range(1, model.BuffersLength())):

@@ -22,7 +22,7 @@ class Damaged(LayerscopeError):
 
 
 class Decoder:
-    """A vector of bytes is not read: it decodes to the `range` of its positions.
+    """Decodes a file's tables. A vector of bytes is not read: it decodes to the `range` of its positions.
 
     The file is read a page at a time. A memory map would kill the process if the model were exported again meanwhile.
     """
@@ -59,7 +59,7 @@ class Decoder:
         return data
 
     def _page(self, number: int) -> bytes:
-        """With the start of the next, so that no number is cut in two."""
+        """Returns a page with the start of the next, so that no number is cut in two."""
         if number not in self._pages:
             if len(self._pages) == _MOST_PAGES:
                 self._pages.clear()

@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from layerscope_engine.base.errors import LayerscopeError, brief
 from layerscope_engine.base.files import PathLike, checked_path
@@ -22,6 +22,7 @@ _KEPT_BYTES = 512
 
 
 def read_file(path: PathLike) -> File:
+    """Returns the records of a .tflite file."""
     file = checked_path(path)
     try:
         with file.open("rb") as stream:
@@ -63,7 +64,7 @@ class _Reader:
         )
 
     def _stretch(self, inside: range, offset: int, size: int) -> range:
-        """Where some bytes lie. An offset above 1 points after the flatbuffer."""
+        """Returns where some bytes lie. An offset above 1 points after the flatbuffer."""
         return self.decoder.within(offset, size) if offset > 1 else inside or range(0)
 
     def _buffer(self, table: Table) -> Buffer | None:
@@ -84,9 +85,28 @@ class _Reader:
         _check_connections(graph)
         return graph
 
+    def _refuse_external(self, tensor: Table) -> NoReturn:
+        """Raises the error for a tensor whose values are in another file."""
+        name, wanted = brief(tensor["name"]), tensor["external_buffer"]
+        for external in self.model["external_buffers"]:
+            if external["id"] == wanted:
+                group = _item(self.model["external_buffer_groups"], external["group"], "group of external buffers")
+                raise LayerscopeError(
+                    f"{self.origin.path} keeps the values of tensor {name} in an external buffer, in "
+                    f"{brief(group['name'])}. Neither layerscope nor Arm NN's parser reads those: export the model "
+                    "with its weights inside."
+                )
+        raise Damaged(f"tensor {name} refers to external buffer {wanted:,}, which it does not list")
+
     def _tensor(self, table: Table) -> Tensor:
+        if table["external_buffer"]:
+            self._refuse_external(table)
         scales = table["quantization"] and Quantization(**table["quantization"])
-        tensor = Tensor(**{**table, "quantization": scales, "buffer": _item(self.buffers, table["buffer"], "buffer")})
+        if scales and scales.details_type in schema.SCALES_IN_TENSORS:
+            self.decoder.newer.add(scales.details_type)
+        fields = {**table, "quantization": scales, "buffer": _item(self.buffers, table["buffer"], "buffer")}
+        del fields["external_buffer"]
+        tensor = Tensor(**fields)
         for shape in (tensor.shape, tensor.shape_signature):
             is_huge = len(shape) > MAX_RANK or abs(math.prod(filter(None, shape))) > MAX_ELEMENTS
             if is_huge or min(shape, default=0) < -1:

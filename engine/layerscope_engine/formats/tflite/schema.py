@@ -1,17 +1,17 @@
-"""The layout of every table in a .tflite file, taken from the `tflite` package's generated builders and accessors.
+"""The layout of every table in a .tflite file. One description drives both the decoder and the encoder.
 
-One description drives both the decoder and the encoder, so they cover every options table that the package knows.
+The facts are in schema.json, which `python -m tools.tflite_schema` writes from LiteRT's schema. It gives each
+enumeration's values, each operator's options table, and each table's fields as rows in the order of `Field`.
 """
 
 import functools
-import importlib
-import re
-from collections.abc import Callable, Mapping
+import json
+from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
-import tflite
-
+TABLE_FILE = Path(__file__).with_name("schema.json")
 IDENTIFIER = b"TFL3"
 VERSION = 3
 
@@ -20,41 +20,20 @@ CODES = {
     "Uint64": "Q", "Float32": "f",
 }  # fmt: skip
 """The `struct` code of each of FlatBuffers' number types."""
+SCALES_IN_TENSORS = ("BlockwiseQuantization", "MultiAxisQuantization")
+"""The kinds of quantisation whose `scales` and `zero_points` are the indices of other tensors."""
 
-_UNIONS = {
-    "builtin_options": "BuiltinOptions",
-    "builtin_options2": "BuiltinOptions2",
-    "details": "QuantizationDetails",
-    "array_segments": "SparseIndexVector",
-    "array_indices": "SparseIndexVector",
-}
-_ENUMS = {
-    "padding": "Padding",
-    "fused_activation_function": "ActivationFunctionType",
-    "weights_format": "FullyConnectedOptionsWeightsFormat",
-    "kernel_type": "LSTMKernelType",
-    "MirrorPadOptions.mode": "MirrorPadMode",
-    "DimensionMetadata.format": "DimensionType",
-    **dict.fromkeys(["Tensor.type", "output_type", "out_type", "in_data_type", "out_data_type"], "TensorType"),
-    **{f"{field}_type": union for field, union in _UNIONS.items()},
-}
-# An operator's options table is named after it, but for these.
-_OPTIONS = {
-    **dict.fromkeys(["AVERAGE_POOL_2D", "MAX_POOL_2D", "L2_POOL_2D"], "Pool2DOptions"),
-    **dict.fromkeys(["MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD", "REDUCE_ANY"], "ReducerOptions"),
-    **dict.fromkeys(["MAXIMUM", "MINIMUM"], "MaximumMinimumOptions"),
-    "REDUCE_ALL": "ReducerOptions",
-    "L2_NORMALIZATION": "L2NormOptions",
-    "CONV_3D_TRANSPOSE": "Conv3DOptions",
-}
+
+@functools.cache
+def _facts() -> Any:
+    return json.loads(TABLE_FILE.read_bytes())
 
 
 class Enumeration:
     """The names of an enumeration's values. A value from a newer schema is named like `NEWER_210`."""
 
     def __init__(self, name: str) -> None:
-        members = vars(getattr(importlib.import_module(f"tflite.{name}"), name))
-        self.numbers: dict[str, int] = {key: value for key, value in members.items() if not key.startswith("_")}
+        self.numbers: dict[str, int] = _facts()["enumerations"][name]
         self._names = {value: key for key, value in self.numbers.items()}
 
     def name(self, number: int) -> str:
@@ -69,6 +48,8 @@ enumeration = functools.cache(Enumeration)
 
 @dataclass(frozen=True, slots=True)
 class Field:
+    """A field of a table."""
+
     name: str
     slot: int
     kind: Literal["number", "numbers", "string", "table", "tables", "union"]
@@ -76,57 +57,35 @@ class Field:
     """The type of the numbers, or the name of the table."""
     default: Any = None
     names: Enumeration | None = None
+    """The enumeration that names its values, if any."""
 
 
-class _Recorder:
-    """Stands in for a FlatBuffers builder, to learn what a generated `Add` function writes."""
-
-    seen: tuple[str, int, Any]
-
-    def __getattr__(self, method: str) -> Callable[[int, int, Any], None]:
-        def record(slot: int, value: int, default: Any) -> None:
-            self.seen = method.removeprefix("Prepend").removesuffix("Slot"), slot, default
-
-        return record
-
-
-def _field(table: str, member: str, add: Callable[[_Recorder, int], None]) -> Field:
-    name = re.sub(r"(?<=.)([A-Z])", r"_\1", member).lower()
-    add(recorder := _Recorder(), 0)
-    written, slot, default = recorder.seen
-    if written in CODES:
-        enum = _ENUMS.get(name) or _ENUMS.get(f"{table}.{name}")
-        return Field(name, slot, "number", written, default, enumeration(enum) if enum else None)
-    reader = getattr(tflite, table)
-    used = getattr(reader, member).__code__.co_names  # Only the accessor says what an offset points to.
-    if hasattr(reader, f"{member}AsNumpy"):
-        return Field(name, slot, "numbers", next(kind for kind in CODES if f"{kind}Flags" in used))
-    if "Union" in used or "String" in used:
-        return Field(name, slot, "union" if "Union" in used else "string", "")
-    target = next(word.removeprefix("tflite.") for word in used if word.startswith("tflite."))
-    return Field(name, slot, "tables" if hasattr(reader, f"{member}Length") else "table", target)
+def _field(row: list[Any]) -> Field:
+    match row:
+        case [name, slot, kind, of, default, names]:
+            return Field(name, slot, kind, of, default, enumeration(names))
+    return Field(*row)
 
 
 @functools.cache
 def layout(table: str) -> tuple[Field, ...]:
-    """A table's fields, in slot order."""
-    functions, prefix = vars(importlib.import_module(f"tflite.{table}")), f"{table}Add"
-    return tuple(_field(table, n.removeprefix(prefix), add) for n, add in functions.items() if n.startswith(prefix))
+    """Returns a table's fields, in slot order."""
+    return tuple(map(_field, _facts()["tables"][table]))
 
 
 @functools.cache
 def defaults(table: str) -> Mapping[str, Any]:
-    """What each field reads as where a file leaves it out."""
+    """Returns what each field reads as where a file leaves it out. The table "" has no fields."""
+    if not table:
+        return {}
     empty = {"numbers": (), "tables": (), "string": ""}
     return {
         field.name: field.names.name(field.default) if field.names else empty.get(field.kind, field.default)
-        for field in (layout(table) if table else ())
+        for field in layout(table)
     }
 
 
-@functools.cache
 def options_table(operator: str) -> str:
-    """The name of the table that holds an operator's options, or "" where it has none."""
-    wanted = f"{operator.replace('_', '')}OPTIONS"
-    tables = [*enumeration("BuiltinOptions").numbers, *enumeration("BuiltinOptions2").numbers]
-    return _OPTIONS.get(operator) or next((table for table in tables if table.upper() == wanted), "")
+    """Returns the name of the table that holds an operator's options, or "" where it has none."""
+    table: str = _facts()["options"].get(operator, "")
+    return table

@@ -27,7 +27,12 @@ Table = Mapping[str, Any]
 
 
 def to_bytes(file: File) -> bytes:
-    """The file, with its metadata and any files that were attached to the one it came from, such as labels."""
+    """Encodes the records, with their metadata and any files attached to the original, such as labels."""
+    if any(table in schema.SCALES_IN_TENSORS for table in file.newer):
+        raise LayerscopeError(
+            "The model cannot be written back with changes: its quantisation keeps scales in other tensors, which "
+            "layerscope does not track."
+        )
     if file.newer:
         raise LayerscopeError(
             f"The model cannot be written back: fields of a newer schema in its {file.newer[0]} would be lost."
@@ -39,7 +44,7 @@ def to_bytes(file: File) -> bytes:
 
 
 def write_file(file: File, path: PathLike, *, unchanged: bool = False) -> None:
-    """Never over the file that the records came from. One that is `unchanged` and has newer fields is copied."""
+    """Writes the records, but never over their own file. An `unchanged` file that encoding would spoil is copied."""
     if unchanged and file.newer and file.origin:
         with file.origin.open() as stream:
             data = stream.read()
@@ -49,7 +54,7 @@ def write_file(file: File, path: PathLike, *, unchanged: bool = False) -> None:
 
 
 def _with_attachments(data: bytes, origin: Origin) -> bytes:
-    """A model's associated files are a zip archive at its end."""
+    """Appends the original's associated files, which are a zip archive at a model's end."""
     result = io.BytesIO(data)
     with origin.open() as stream:
         if zipfile.is_zipfile(stream):
@@ -119,7 +124,10 @@ class _Tables:
         name = operator.options_table or schema.options_table(operator.type)
         if operator.options is not None and name:
             union = "builtin_options" if name in schema.enumeration("BuiltinOptions").numbers else "builtin_options2"
-            table |= {f"{union}_type": name, union: operator.options}
+            options = dict(operator.options)
+            if not options.get("quant_spec"):  # An empty one would still make the file newer than Arm NN's schema.
+                options.pop("quant_spec", None)
+            table |= {f"{union}_type": name, union: options}
         return table
 
 
