@@ -77,7 +77,7 @@ def test_what_cannot_be_plotted_is_said(short):
 
 def test_names_stay_text_in_html_text_and_csv(long):
     page = ElementTree.fromstring(long._repr_html_())
-    assert page.find(".//script") is None and HOSTILE[0] in page.find("h4").text
+    assert page.find(".//script") is None and HOSTILE[0] in page.find(".//b").text
     assert "\x00" not in long.to_text(800) and "not of Arm NN" in repr(long)
     names = {row["name"] for row in csv.DictReader(io.StringIO(long.to_csv()))}
     assert "'=1+1" in names and "=1+1" not in names

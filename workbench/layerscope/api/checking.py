@@ -20,8 +20,7 @@ from layerscope_engine.support import DEFAULT_TARGET, FLAGS, Backend, PlanOption
 
 from ..parallel.executors import completed
 from ..parallel.progress import Progress, reporting
-from ..render.plans import wrapped
-from ..render.style import STATUS_LOOKS
+from ..render.layers import layer_headline, layer_text
 from .finding_models import files_in
 from .planning import planned
 
@@ -185,17 +184,12 @@ def _check_layer(file: str, layer: Layer, settings: Settings) -> Checked:
         result = Result.WRONG_VALUES
     else:
         result = Result.ACCELERATED if taker is in_order[0] else Result.FALLS_BACK
-    answers = ", ".join(f"{name} {STATUS_LOOKS[verdict.status].label}" for name, verdict in verdicts.items())
-    headline = f"{layer.kind} on {target.name}: {answers}."
-    lines = [headline, "", str(layer), ""]
-    for name, verdict in verdicts.items():
-        lines.append(f"{name}: {STATUS_LOOKS[verdict.status]}")
-        for prefix, findings in (("", verdict.reasons), ("Warning: ", verdict.cautions)):
-            lines += [wrapped(f"{prefix}{finding} [{finding.id}]", "  - ", "    ") for finding in findings]
     summary = {
         "loads": result is not Result.FAILS,
         "backends": ",".join(verdict.backend for verdict in in_order),
         "target": target.name,
     }
     details = {"layer": layer.to_dict(), "verdicts": [verdict.to_dict() for verdict in verdicts.values()]}
-    return Checked(file, result, headline, "\n".join([*lines, "", f"Target: {target}."]), summary, details)
+    shown = list(verdicts.values())
+    headline, report = layer_headline(layer, shown, options), layer_text(layer, shown, options)
+    return Checked(file, result, headline, report, summary, details)

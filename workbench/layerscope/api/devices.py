@@ -18,11 +18,13 @@ from layerscope_engine.formats import load
 from layerscope_engine.profiles.device_comparison import Join
 from layerscope_engine.profiles.device_records import MEASURED_BY, device_record
 from layerscope_engine.profiles.records import BackendRecord
-from layerscope_engine.support import DEFAULT_BACKENDS, Backend, backends_of, routes_of
+from layerscope_engine.support import DEFAULT_BACKENDS, Backend, PlanOptions, routes_of
 
-from ..render import plans as plan_reports
+from ..render.components import notebook_output
+from ..render.options import options_text
+from ..render.profiles import DEVICE_ROWS, device_html, device_text
 from ..tables import csv_text, timings
-from .planning import Plan, plan, plan_of
+from .planning import Plan, plan_of
 from .profiling import Profile, load_profile, profile
 
 if TYPE_CHECKING:
@@ -34,7 +36,7 @@ _COLUMNS = {
     "operator": "Int64", **dict.fromkeys(("operator_type", "name", "planned", "ran_on"), "object"),
     **dict.fromkeys(_TIMES, "float64"), "note": "object",
 }  # fmt: skip
-_SHOWN = 15
+_ITERATIONS, _LOG = 10, "profile.log"
 
 
 def execute_network_command(
@@ -42,33 +44,50 @@ def execute_network_command(
     backends: Iterable[Backend | str] | Backend | str = DEFAULT_BACKENDS,
     *,
     route: str = "parser",
-    iterations: int = 10,
+    iterations: int = _ITERATIONS,
     threads: int | None = None,
     reduce_fp32_to_fp16: bool = False,
     infer_shapes: bool = False,
     allow_expanded_dims: bool = False,
     details: bool = True,
-    log: PathLike = "profile.log",
+    log: PathLike = _LOG,
 ) -> str:
     """The command for a POSIX shell on the device. Its `log` is what `read_armnn_profile` and `explain` read.
 
     `model` is the file's path on the device. The other options are as for `plan`.
     """
+    options = PlanOptions.of(
+        backends, route=words("route", ("parser", "delegate"))[route], reduce_fp32_to_fp16=reduce_fp32_to_fp16,
+        infer_shapes=infer_shapes, allow_expanded_dims=allow_expanded_dims,
+    )  # fmt: skip
+    return device_command(model, options, iterations=iterations, threads=threads, details=details, log=log)
+
+
+def device_command(
+    model: PathLike,
+    options: PlanOptions,
+    *,
+    iterations: int = _ITERATIONS,
+    threads: int | None = None,
+    details: bool = True,
+    log: PathLike = _LOG,
+) -> str:
+    """Writes the ExecuteNetwork command for a plan's options. The rest is as for `execute_network_command`."""
     if not isinstance(model, str | os.PathLike) or not os.fspath(model).strip():
         raise LayerscopeError(f"Expected the path of the model's file on the device, not {brief(model)}.")
     for name, number in {"iterations": iterations, "threads": 1 if threads is None else threads}.items():
         if type(number) is not int or number < 1:
             raise LayerscopeError(f"Expected a whole number from 1, not {brief(number)}.", name)
-    command = ["-c", ",".join(backend.name for backend in backends_of(backends)), "-I", str(iterations), "-e", "-N"]
-    options = {
+    command = ["-c", ",".join(options.backend_names), "-I", str(iterations), "-e", "-N"]
+    switches = {
         "--output-network-details": details,
-        "-T delegate": words("route", ("parser", "delegate"))[route] == "delegate",
+        "-T delegate": options.route == "delegate",
         f"--number-of-threads {threads}": threads,
-        "--fp16-turbo-mode": reduce_fp32_to_fp16,
-        "--infer-output-shape": infer_shapes,
-        "--allow-expanded-dims": allow_expanded_dims,
+        "--fp16-turbo-mode": options.reduce_fp32_to_fp16,
+        "--infer-output-shape": options.infer_shapes,
+        "--allow-expanded-dims": options.allow_expanded_dims,
     }
-    command += [word for option, chosen in options.items() if chosen for word in option.split()]
+    command += [word for switch, chosen in switches.items() if chosen for word in switch.split()]
     return f"ExecuteNetwork -m {_for_shell(model)} {shlex.join(command)} > {_for_shell(log)} 2>&1"
 
 
@@ -114,7 +133,7 @@ class DeviceComparison:
         self.notes = [
             *filter(None, [device.record.cut_off]), *join.notes(), *ran.notes, f"Device: {device.caption}",
             *([f"Host: {self._host_caption}"] if host else []),
-            f"Plan: {', '.join(planned.backends)} by the {planned.route} route on {planned.target}.",
+            f"Planned through {planned.taken.title}. {options_text(planned.options)}",
         ]  # fmt: skip
 
     @property
@@ -123,7 +142,8 @@ class DeviceComparison:
         what = f"{moved} ran on another backend than the plan said" if self.moved else "every layer ran as planned"
         return f"{self.plan.name}{'' if self.device.record.complete else ', as far as the profile goes'}: {what}."
 
-    def _records(self) -> Iterator[dict[str, Any]]:
+    def records(self) -> Iterator[dict[str, Any]]:
+        """Yields the rows of `table`."""
         totals = {side: sum(getattr(row, side) or 0 for row in self.rows) for side in ("device", "host")}
         for row in self.rows:
             record = dataclasses.asdict(row)
@@ -134,10 +154,10 @@ class DeviceComparison:
     @property
     def table(self) -> "pd.DataFrame":
         """A row for each source operator, and one for copies and constants."""
-        return timings.frame(_COLUMNS, self._records(), " ".join(self.notes))
+        return timings.frame(_COLUMNS, self.records(), " ".join(self.notes))
 
     def to_csv(self) -> str:
-        return csv_text(list(_COLUMNS), (list(record.values()) for record in self._records()))
+        return csv_text(list(_COLUMNS), (list(record.values()) for record in self.records()))
 
     def plot(self, top: int = 12) -> "Figure":
         """The share of the time of the device's `top` slowest operators, on both machines."""
@@ -146,24 +166,15 @@ class DeviceComparison:
 
         return device_beside_host(self.device.record, self.rows, checked_top(top), self._host_caption)
 
-    def _tables(self, top: int) -> list[plan_reports.Table]:
-        moved = [
-            ("–" if m.operator is None else str(m.operator), m.layer, timings.shortened(m.name), m.planned, m.ran_on)
-            for m in self.moved
-        ]
-        timed = sorted((r for r in self._records() if r["device_ms"]), key=lambda record: -record["device_ms"])[:top]
-        tables: list[plan_reports.Table] = [[("operator", "layer", "name", "planned", "ran on"), *moved]] * bool(moved)
-        return tables + ([timings.shown_cells(tuple(_COLUMNS), timed)] if timed else [])
-
-    def to_text(self, top: int = _SHOWN) -> str:
-        """The layers that moved, then the device's `top` slowest operators."""
-        return plan_reports.text(self.headline, {}, self._tables(top), self.notes)
+    def to_text(self, top: int = DEVICE_ROWS) -> str:
+        """Lists the layers that moved, then the device's `top` slowest operators."""
+        return device_text(self, top)
 
     def __repr__(self) -> str:
         return self.to_text()
 
     def _repr_html_(self) -> str:
-        return plan_reports.html(self.headline, {}, self._tables(_SHOWN), self.notes)
+        return notebook_output(device_html(self))
 
 
 def _host_result(host: Profile, backend: str) -> BackendRecord:
@@ -192,7 +203,7 @@ def _likely_plan(source: object, ran: BackendRecord, options: Mapping[str, Any])
     backends = [name for name in PREFERENCE if name in used]
     likely: dict[str, Any] = {"backends": backends, "route": "delegate" if delegated else None}
     given = {name: value for name, value in options.items() if value is not None and name != "shapes"}
-    return plan(model, **(likely | given))
+    return plan_of(model, **(likely | given))
 
 
 def compare_with_device(

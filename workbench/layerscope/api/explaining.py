@@ -5,20 +5,20 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from html import escape
 from typing import TYPE_CHECKING, Any
 
 from layerscope_engine.armnn.logs.explanation import Group, grouped, lacks_float16, likely_backends
 from layerscope_engine.armnn.logs.lines import read_log
 from layerscope_engine.armnn.logs.messages import Message, Topic, messages_in
-from layerscope_engine.base.errors import LayerscopeError, brief, printable
+from layerscope_engine.base.errors import LayerscopeError, brief
 from layerscope_engine.base.files import PathLike
 from layerscope_engine.base.wording import counted, listed
 from layerscope_engine.support import BUILT_IN, DEFAULT_TARGET, Backend, Target, target_of
 from layerscope_engine.transforms.fixes import layer_fixes
 
-from ..render.plans import wrapped
-from ..render.style import NEUTRAL, backend_colour
+from ..render.components import notebook_output
+from ..render.explanations import MOST_GROUPS, explanation_html, explanation_text
+from ..render.options import options_text
 from ..tables import csv_text
 from .planning import Plan, plan_of
 
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 COLUMNS = ("layer", "backend", "count", "known", "rule", "cause", "fix", "operators", "names", "message")
-_MOST_SHOWN, _LONGEST_QUOTE = 50, 400
 _FILE_NAME = re.compile(r"\S{1,4096}\.\w{1,8}")
 
 
@@ -47,19 +46,6 @@ class Explained(Group):
     @property
     def operators(self) -> list[int]:
         return sorted({culprit.place.operator for culprit in self.culprits if culprit.place.operator is not None})
-
-    def lines(self) -> Iterator[tuple[str, str]]:
-        """Each with its label."""
-        for number, cause in enumerate(self.causes):
-            yield ("Cause" if not number else "And" if self.culprits else "Or"), f"{cause.must} [{cause.rule}]"
-        if self.fix:
-            yield "Fix", self.fix
-        if self.operators:
-            yield "Operators", listed(self.operators, most=20)
-        if self.names:
-            yield "Layers", listed(self.names, most=4)
-        said = self.messages[0].text or "(no reason)"
-        yield "Arm NN", said if len(said) <= _LONGEST_QUOTE else f"{said[:_LONGEST_QUOTE]}…"
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -94,8 +80,8 @@ class Explanation:
 
     @property
     def notes(self) -> Iterator[str]:
-        if len(self.groups) > _MOST_SHOWN:
-            yield f"The first {_MOST_SHOWN} of {len(self.groups):,} groups are shown; the table has them all."
+        if len(self.groups) > MOST_GROUPS:
+            yield f"The first {MOST_GROUPS} of {len(self.groups):,} groups are shown; the table has them all."
         refusals = [group for group in self.groups if group.messages[0].topic is Topic.REFUSAL]
         if self.plan is None and refusals:
             yield "A log names no layer and few values. Give the model too, for the layers and a checked fix."
@@ -104,8 +90,7 @@ class Explanation:
                 f"No layer of {self.plan.name} fits {listed([group.title for group in strays], most=3)}: the log may "
                 "be of another model, target or release, or of other options."
             )
-        backends = f"Backends: {', '.join(self.plan.backends)}. " if self.plan else ""
-        yield f"{backends}Target: {self.target}."
+        yield options_text(self.plan.options) if self.plan else f"Target: {self.target}."
 
     def _rows(self) -> Iterator[list[object]]:
         for group in self.groups:
@@ -127,25 +112,10 @@ class Explanation:
         return {"headline": self.headline, "target": self.target.name, "groups": groups, "notes": list(self.notes)}
 
     def __repr__(self) -> str:
-        blocks = [
-            "\n".join([printable(group.title), *(wrapped(text, f"  {at:11}", " " * 13) for at, text in group.lines())])
-            for group in self.groups[:_MOST_SHOWN]
-        ]
-        return "\n\n".join([printable(self.headline), *blocks, *map(wrapped, self.notes)])
+        return explanation_text(self)
 
     def _repr_html_(self) -> str:
-        parts = [f"<p><b>{escape(self.headline)}</b></p>", *map(_group_html, self.groups[:_MOST_SHOWN])]
-        parts += [f'<p style="opacity:.7">{escape(note)}</p>' for note in self.notes]
-        return f'<div class="tex2jax_ignore mathjax_ignore" style="overflow-wrap:anywhere">{"".join(parts)}</div>'
-
-
-def _group_html(group: Explained) -> str:
-    lines = "".join(f'<span style="opacity:.7">{at}</span><span>{escape(text)}</span>' for at, text in group.lines())
-    colour = backend_colour(group.backend) if group.known else NEUTRAL
-    return (
-        f'<div style="border-left:4px solid {colour};padding:4px 10px;margin:8px 0"><b>{escape(group.title)}</b>'
-        f'<div style="display:grid;grid-template-columns:6em 1fr;gap:2px 8px">{lines}</div></div>'
-    )
+        return notebook_output(explanation_html(self))
 
 
 def _fix(group: Group, target: Target) -> str:
@@ -186,8 +156,8 @@ def explain(
     target: Target | str | None = None,
     route: str | None = None,
     reduce_fp32_to_fp16: bool | None = None,
-    infer_shapes: bool = False,
-    allow_expanded_dims: bool = False,
+    infer_shapes: bool | None = None,
+    allow_expanded_dims: bool | None = None,
     shapes: Mapping[str, object] | None = None,
 ) -> Explanation:
     """Groups the warnings in an Arm NN log, given as text or as a path. One that is not known is reported as unknown.
@@ -199,13 +169,13 @@ def explain(
     chosen = target_of(target or ("armv8.0" if lacks_float16(messages) else DEFAULT_TARGET))
     options: dict[str, Any] = {
         "backends": backends, "route": route, "shapes": shapes or None, "reduce_fp32_to_fp16": reduce_fp32_to_fp16,
-        "infer_shapes": infer_shapes or None, "allow_expanded_dims": allow_expanded_dims or None,
+        "infer_shapes": infer_shapes, "allow_expanded_dims": allow_expanded_dims,
     }  # fmt: skip
     given = {name: value for name, value in options.items() if value is not None}
     if model is None:
         planned = None
-        if given:
-            raise LayerscopeError("It says how to plan the model, and no model was given.", next(iter(given)))
+        if unheeded := [name for name, value in given.items() if value]:
+            raise LayerscopeError("It says how to plan the model, and no model was given.", unheeded[0])
     elif isinstance(model, Plan):
         planned = plan_of(model, target=target, **given)
     else:

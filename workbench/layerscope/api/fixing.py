@@ -1,18 +1,25 @@
 """Fixes for a layer or a model: find them, apply them to a copy, and save that copy."""
 
 from collections.abc import Iterable
-from html import escape
 from typing import Any, TypeVar
 
 from layerscope_engine.base.errors import LayerscopeError
-from layerscope_engine.base.wording import counted, listed
+from layerscope_engine.base.wording import counted
 from layerscope_engine.graph import Model
 from layerscope_engine.layers import Layer
-from layerscope_engine.support import DEFAULT_BACKENDS, DEFAULT_TARGET, Backend, Outcome, Target, backends_of
+from layerscope_engine.support import (
+    DEFAULT_BACKENDS,
+    Backend,
+    Outcome,
+    PlanOptions,
+    Target,
+    backends_of,
+)
 from layerscope_engine.transforms import fixes as engine
 from layerscope_engine.transforms.fixes import Fix, LayerFix, ModelFix
 
-from ..render.plans import wrapped
+from ..render.components import notebook_output
+from ..render.fixes import fixes_html, fixes_text
 from .planning import Plan, model_of, plan_of, planned
 
 F = TypeVar("F", bound=Fix)
@@ -22,60 +29,47 @@ MAX_ROUNDS = 6
 """Of finding and applying fixes: one fix can bring the need for another to light."""
 
 
-def _title(fix: Fix) -> str:
-    return f"{fix.where}: {fix.description}" if isinstance(fix, ModelFix) else fix.description
-
-
-def _details(fix: Fix) -> list[str]:
-    lines = [str(fix.error), f"At export: {fix.at_export}"]
-    if isinstance(fix, LayerFix):
-        lines.append(f"{counted(len(fix.layers), 'layer')}: {listed([*dict.fromkeys(n.kind for n in fix.layers)])}.")
-    elif isinstance(fix, ModelFix) and not fix.writable:
-        lines.append("It can be tried on a copy, but not saved." if fix.applies else "Only an exporter can make it.")
-    return lines
-
-
 class Fixes(list[F]):
-    """A list of fixes that prints well. `headline` says what they are for, or why there are none."""
+    """A list of fixes that prints well.
 
-    def __init__(self, found: Iterable[F], headline: str) -> None:
+    `headline` says what they are for, or why there are none. `options` are those that they were checked with.
+    """
+
+    def __init__(self, found: Iterable[F], headline: str, options: PlanOptions) -> None:
         super().__init__(found)
-        self.headline = headline
+        self.headline, self.options = headline, options
 
     def __repr__(self) -> str:
-        blocks = [wrapped(self.headline)]
-        for number, fix in enumerate(self):
-            details = (wrapped(line, "    ", "    ") for line in _details(fix))
-            blocks.append("\n".join([wrapped(_title(fix), f"[{number}] ", "    "), *details]))
-        return "\n\n".join(blocks)
+        return fixes_text(self)
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(repr(self))
 
     def _repr_html_(self) -> str:
-        items = "".join(
-            f'<li style="margin:6px 0"><b>{escape(_title(fix))}</b><br>{"<br>".join(map(escape, _details(fix)))}</li>'
-            for fix in self
-        )
-        body = f'<p>{escape(self.headline)}</p><ol start="0">{items}</ol>'
-        return f'<div class="tex2jax_ignore mathjax_ignore" style="overflow-wrap:anywhere">{body}</div>'
+        return notebook_output(fixes_html(self))
 
 
-def _of_layer(layer: Layer, backend: Backend, target: Target | str) -> Fixes[LayerFix]:
+def _of_layer(layer: Layer, options: PlanOptions) -> Fixes[LayerFix]:
+    backend, target = options.backends[0], options.target
     found, about = engine.layer_fixes(layer, backend, target), f"{layer.kind} on {backend.name}"
     if found:
-        return Fixes(found, f"{counted(len(found), 'fix', 'fixes')} for {about}, the best first. Each is enough.")
-    return Fixes(
-        [], f"No fix is known for {about}." if engine.objections(backend, target, layer) else f"{about} needs no fix."
-    )
+        headline = f"{counted(len(found), 'fix', 'fixes')} for {about}, the best first. Each is enough."
+    elif engine.objections(backend, target, layer):
+        headline = f"No fix is known for {about}."
+    else:
+        headline = f"{about} needs no fix."
+    return Fixes(found, headline, options)
 
 
 def _of_plan(made: Plan) -> Fixes[ModelFix]:
     found, about = engine.model_fixes(made.model, made), f"{made.name} on {', '.join(made.backends)}"
     if found:
-        return Fixes(found, f"{counted(len(found), 'fix', 'fixes')} for {about}. Any of them can be applied together.")
-    unknown = f"No fix is known for {about}. The plan's problems say what to change at export."
-    return Fixes([], unknown if made.result is not Outcome.ACCELERATED else f"{about} needs no fix.")
+        headline = f"{counted(len(found), 'fix', 'fixes')} for {about}. Any of them can be applied together."
+    elif made.result is not Outcome.ACCELERATED:
+        headline = f"No fix is known for {about}. The plan's problems say what to change at export."
+    else:
+        headline = f"{about} needs no fix."
+    return Fixes(found, headline, made.options)
 
 
 def fixes(
@@ -96,7 +90,7 @@ def fixes(
     backends = backend if backends is None else backends
     if isinstance(subject, Layer) and not options:
         first = backends_of(DEFAULT_BACKENDS if backends is None else backends)[0]
-        return _of_layer(subject, first, target or DEFAULT_TARGET)
+        return _of_layer(subject, PlanOptions.of(first, target=target or None))
     return _of_plan(plan_of(subject, backends=backends, target=target, **options))
 
 
@@ -124,4 +118,5 @@ def repair(
             break
         made = planned(apply_fixes(made, found), made.options)
         applied += found
-    return made, Fixes(applied, f"{counted(len(applied), 'fix', 'fixes')} applied to a copy of {made.name}.")
+    headline = f"{counted(len(applied), 'fix', 'fixes')} applied to a copy of {made.name}."
+    return made, Fixes(applied, headline, made.options)

@@ -21,6 +21,8 @@ from layerscope_engine.support import (
 )
 
 from ..render import plans as plan_reports
+from ..render.components import notebook_output
+from ..render.options import options_text
 from ..tables import plan_rows
 
 if TYPE_CHECKING:
@@ -40,13 +42,14 @@ class Plan(PlanRecord):
 
         table = pd.DataFrame(plan_rows.rows_of(self), columns=plan_rows.COLUMNS)
         table.attrs = {"model": self.name, "headline": self.headline, "target": str(self.target), "route": self.route}
+        table.attrs["options"] = options_text(self.options)
         return table.astype({"operator": "Int64", "partition": "Int64"})
 
     def __repr__(self) -> str:
         return plan_reports.plan_text(self)
 
     def _repr_html_(self) -> str:
-        return plan_reports.plan_html(self)
+        return notebook_output(plan_reports.plan_html(self))
 
 
 def plan(
@@ -82,6 +85,7 @@ def plan(
 
 
 def planned(model: Model, options: PlanOptions) -> Plan:
+    """Plans a model that is loaded, with options that are read."""
     return Plan(**vars(optimiser.plan(model, options)), model=model)
 
 
@@ -91,13 +95,17 @@ def model_of(subject: object) -> Model:
 
 
 def plan_of(subject: object, *, shapes: Mapping[str, object] | None = None, **options: Any) -> Plan:
-    """The plan of anything that `plan` takes, or of a plan's model. A plan keeps its options but for those given."""
+    """Plans anything that `plan` takes, or a plan's model.
+
+    A plan keeps its options but for those given, and is returned as it is where they change nothing.
+    """
     given = {name: value for name, value in options.items() if value is not None}
     if not isinstance(subject, Plan):
         return planned(load(subject, shapes), PlanOptions.of(**given))
     if not given and not shapes:
         return subject
-    return planned(load(subject.model, shapes), PlanOptions.of(**subject.options.as_arguments() | given))
+    wanted = PlanOptions.of(**subject.options.as_arguments() | given)
+    return subject if wanted == subject.options and not shapes else planned(load(subject.model, shapes), wanted)
 
 
 def _only_in(first: PlanRecord, second: PlanRecord) -> tuple[Problem, ...]:
@@ -148,9 +156,7 @@ class PlanComparison:
     @property
     def rows(self) -> list[tuple[str, str, str]]:
         """Each measure with its value before and after, as text."""
-        backends = dict.fromkeys(share.backend for side in (self.before, self.after) for share in side.shares)
-        before, after = (plan_reports.measures(side, backends) for side in (self.before, self.after))
-        return [(name, value, after[name]) for name, value in before.items()]
+        return plan_reports.comparison_rows(self.before, self.after)
 
     @property
     def table(self) -> "pd.DataFrame":
@@ -158,18 +164,20 @@ class PlanComparison:
 
         return pd.DataFrame(self.rows, columns=["measure", "before", "after"]).set_index("measure")
 
-    def _sections(self) -> dict[str, tuple[Problem, ...]]:
+    @property
+    def problem_groups(self) -> dict[str, tuple[Problem, ...]]:
+        """The solved, new and remaining problems, by title."""
         return {"Solved": self.solved, "New": self.new, "Remaining": self.remaining}
 
     def to_dict(self) -> dict[str, Any]:
-        problems = {name.lower(): [p.to_dict() for p in found] for name, found in self._sections().items()}
+        problems = {name.lower(): [p.to_dict() for p in found] for name, found in self.problem_groups.items()}
         return {"headline": self.headline, "before": self.before.to_dict(), "after": self.after.to_dict(), **problems}
 
     def __repr__(self) -> str:
-        return plan_reports.text(self.headline, self._sections(), [[("", "before", "after"), *self.rows]])
+        return plan_reports.comparison_text(self)
 
     def _repr_html_(self) -> str:
-        return plan_reports.html(self.headline, self._sections(), [[("", "before", "after"), *self.rows]])
+        return notebook_output(plan_reports.comparison_html(self))
 
 
 def compare_plans(before: PlanRecord, after: PlanRecord) -> PlanComparison:

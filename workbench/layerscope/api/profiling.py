@@ -1,11 +1,10 @@
 """Profiles: where a layer's or a model's time goes on this host."""
 
-import html
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from layerscope_engine.base.errors import LayerscopeError, Vocabulary, printable, printable_lines
+from layerscope_engine.base.errors import LayerscopeError, Vocabulary
 from layerscope_engine.base.file_kinds import Kind
 from layerscope_engine.base.files import PathLike
 from layerscope_engine.base.writing import write_file
@@ -13,13 +12,13 @@ from layerscope_engine.profiles.records import BackendRecord, ProfileRecord, Pro
 from layerscope_engine.support import DEFAULT_TARGET, Backend, Target, backends_of
 
 from ..parallel.progress import Progress, reporting
+from ..render.components import notebook_output
+from ..render.profiles import PROFILE_ROWS, profile_html, profile_text
 from ..tables import csv_text, timings
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
-
-_SHOWN = 10
 
 
 class Profile:
@@ -100,20 +99,15 @@ class Profile:
         """Quantisation error, and the errors against CpuRef, along the model."""
         return self._plot("errors_along_model", backend)
 
-    def to_text(self, top: int = _SHOWN) -> str:
+    def to_text(self, top: int = PROFILE_ROWS) -> str:
         """The summary, the notes and each backend's `top` slowest layers."""
-        tables = [f"{title}\n{timings.aligned(cells)}" for title, cells in timings.overview(self.record, top)]
-        title = f"Profile of {printable(self.record.name)}\n{printable(self.caption)}"
-        return "\n\n".join([title, *tables, *map(printable_lines, self.notes)])
+        return profile_text(self, top)
 
     def __repr__(self) -> str:
         return self.to_text()
 
     def _repr_html_(self) -> str:
-        parts = [f"<h4>Profile of {html.escape(self.record.name)}</h4><p>{html.escape(self.caption)}</p>"]
-        parts += [timings.html_table(title, cells) for title, cells in timings.overview(self.record, _SHOWN)]
-        parts += [f'<p style="white-space: pre-wrap">{html.escape(note)}</p>' for note in self.notes]
-        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+        return notebook_output(profile_html(self))
 
 
 def profile(

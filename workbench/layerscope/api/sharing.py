@@ -8,9 +8,14 @@ from layerscope_engine.base.errors import LayerscopeError, brief
 from layerscope_engine.base.file_kinds import Kind
 from layerscope_engine.base.files import PathLike
 from layerscope_engine.base.writing import write_file
+from layerscope_engine.layers import Layer
+from layerscope_engine.support import backend_names
 
+from ..render.report import page
 from ..render.trace import trace_of
-from ..tables import csv_text
+from ..tables import csv_text, layer_grid
+from .fixing import fixes
+from .planning import plan_of
 from .profiling import Profile
 
 if TYPE_CHECKING:
@@ -34,14 +39,20 @@ def html_report(subject: object, path: PathLike | None = None, *, profiles: Iter
 
     `subject` is a plan, a layer, a profile, or anything that `plan` takes, which is then planned with the defaults.
     """
-    from ..render.report import page
+    several = profiles if isinstance(profiles, Iterable) and not isinstance(profiles, str) else [profiles]
+    return _written(_report(subject, [*map(_checked, several)]), path, Kind.REPORT)
 
-    shown = [
-        *map(_checked, profiles if isinstance(profiles, Iterable) and not isinstance(profiles, str) else [profiles])
-    ]
-    return _written(
-        page(None, [subject, *shown]) if isinstance(subject, Profile) else page(subject, shown), path, Kind.REPORT
-    )
+
+def _report(subject: object, profiles: list[Profile]) -> str:
+    if isinstance(subject, Profile):
+        return page(None, [], None, [subject, *profiles])
+    if subject is None and profiles:
+        return page(None, [], None, profiles)
+    if isinstance(subject, Layer):
+        found = [fixes(subject, backend) for backend in backend_names()]
+        return page(subject, [*filter(None, found)], layer_grid(subject), profiles)
+    made = plan_of(subject)
+    return page(made, [fixes(made)] if made.problems else [], layer_grid(made.model, None, made.options), profiles)
 
 
 def to_csv(table: object, path: PathLike | None = None) -> str:

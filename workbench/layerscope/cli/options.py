@@ -1,11 +1,18 @@
 """Options that several commands share."""
 
 import argparse
+import dataclasses
 from collections.abc import Iterable
 from typing import Any
 
 from layerscope_engine.base.errors import LayerscopeError, brief
-from layerscope_engine.support import DEFAULT_TARGET, FLAGS, TARGETS, route_names
+from layerscope_engine.support import DEFAULT_TARGET, TARGETS, PlanOptions, route_names
+
+_FLAG_HINTS = {
+    "reduce_fp32_to_fp16": "Optimize()'s option of that name",
+    "infer_shapes": "the parser's option to infer output shapes",
+    "allow_expanded_dims": "ignore dimensions of 1 in comparing shapes",
+}
 
 
 def add_target(parser: argparse.ArgumentParser, default: str | None = DEFAULT_TARGET) -> None:
@@ -38,9 +45,8 @@ def add_plan_options(
     add_target(parser, target)
     parser.add_argument("--route", help=f"{', '.join(route_names())} (default: the usual one for each file's format)")
     add_shapes(parser)
-    parser.add_argument("--reduce-fp32-to-fp16", action="store_true", help="Optimize()'s option of that name")
-    parser.add_argument("--infer-shapes", action="store_true", help="the parser's option to infer output shapes")
-    parser.add_argument("--allow-expanded-dims", action="store_true", help="ignore dimensions of 1 in comparing shapes")
+    for name, hint in _FLAG_HINTS.items():
+        parser.add_argument(f"--{name.replace('_', '-')}", action="store_true", default=None, help=hint)
     if verdicts:
         add_allow(parser)
 
@@ -52,9 +58,9 @@ def add_allow(parser: argparse.ArgumentParser) -> None:
 
 
 def plan_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    """What `add_plan_options` has read, by the names that `ls.plan` takes. `backends` is None where none are given."""
-    names = ("backends", "target", "route", *FLAGS, "allow")
-    return {name: getattr(arguments, name) for name in names if name in arguments} | {"shapes": shapes_of(arguments)}
+    """Returns what `add_plan_options` has read, by the names that `ls.plan` takes. One that was not given is None."""
+    names = [field.name for field in dataclasses.fields(PlanOptions) if field.name in arguments]
+    return {name: getattr(arguments, name) for name in names} | {"shapes": shapes_of(arguments)}
 
 
 def refuse_unheeded(arguments: argparse.Namespace, names: Iterable[str], why: str) -> None:

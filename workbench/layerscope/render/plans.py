@@ -1,20 +1,22 @@
-"""A plan as text for a terminal, and as HTML that takes a notebook's theme."""
+"""A plan, and a comparison of two, as text and as HTML."""
 
-import textwrap
-from collections.abc import Iterable, Mapping, Sequence
-from html import escape
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
-from layerscope_engine.base.errors import printable
+from markupsafe import Markup
+
 from layerscope_engine.base.wording import counted, listed, percent, size_text
 from layerscope_engine.support import Gate, PlanRecord, Problem
 
-from .style import SEVERITY_LOOKS, backend_colour
+from . import text
+from .components import cards, headline, problem_card, problem_section, stack, verdict_banner
+from .markup import notes, table, tag
+from .options import extra_options, options_text
+from .text import Table
 
-Sections = Mapping[str, Sequence[Problem]]
-Table = Sequence[Sequence[str]]
-"""Rows of text, of which the first is the heading."""
+if TYPE_CHECKING:
+    from ..api.planning import PlanComparison
 
-_WIDTH = 120
 _MOST_ROWS = 8
 
 
@@ -22,7 +24,7 @@ def _called(backend: str | None) -> str:
     return backend or "no backend"
 
 
-def _by_gate(plan: PlanRecord) -> Sections:
+def _by_gate(plan: PlanRecord) -> dict[str, Sequence[Problem]]:
     return {f"{gate.capitalize()} gate": [p for p in plan.problems if p.gate is gate] for gate in Gate}
 
 
@@ -56,27 +58,34 @@ def _tables(plan: PlanRecord) -> list[Table]:
     return tables
 
 
-def changes_text(plan: PlanRecord) -> list[str]:
-    """What sets a planned copy apart from its file. Empty for the file itself."""
+def _changes(plan: PlanRecord) -> list[str]:
+    """Says what sets a planned copy apart from its file. It is empty for the file itself."""
     if not plan.changes:
         return []
     lead = f"This is about a copy of {plan.name}, not about that file. The copy has these changes:"
     return [lead, *(f"{number}. {change}" for number, change in enumerate(plan.changes, 1))]
 
 
-def _footnotes(plan: PlanRecord) -> list[str]:
-    return [*changes_text(plan), *plan.notes, f"Backends: {', '.join(plan.backends)}. Target: {plan.target}."]
+def plan_text(plan: PlanRecord) -> str:
+    problems = (text.problem_list(title, found) for title, found in _by_gate(plan).items())
+    footnotes = [*_changes(plan), *plan.notes, options_text(plan.options)]
+    return text.report(plan.headline, [*problems, *map(text.aligned, _tables(plan))], footnotes)
 
 
-def measures(plan: PlanRecord, backends: Iterable[str | None]) -> dict[str, str]:
-    """What a comparison shows of one plan."""
+def plan_html(plan: PlanRecord) -> Markup:
+    problems = cards(problem_card(problem) for found in _by_gate(plan).values() for problem in found)
+    return stack(verdict_banner(plan), notes(_changes(plan)), problems, *map(table, _tables(plan)))
+
+
+def _measures(plan: PlanRecord, extras: Iterable[str], backends: Iterable[str | None]) -> dict[str, str]:
+    """Returns what a comparison shows of one plan, with a value for each of these extra options and backends."""
     found = {
         "model": plan.subject,
         "backends": ", ".join(plan.backends),
         "target": plan.target.name,
         "route": plan.route,
-    }
-    found |= {
+        **dict.fromkeys(extras, "none"),
+        **extra_options(plan.options),
         "result": plan.result.value,
         "loads": "yes" if plan.loads else "no",
         "problems": f"{len(plan.problems):,}",
@@ -93,70 +102,24 @@ def measures(plan: PlanRecord, backends: Iterable[str | None]) -> dict[str, str]
     return found | {"partitions": f"{len(plan.partitions):,}", "copies": copies}
 
 
-def wrapped(line: str, first: str = "", rest: str = "") -> str:
-    return textwrap.fill(
-        printable(line), _WIDTH, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False,
-        break_long_words=False,
-    )  # fmt: skip
+def comparison_rows(before: PlanRecord, after: PlanRecord) -> list[tuple[str, str, str]]:
+    """Lists each measure with its value in both plans."""
+    extras = extra_options(before.options) | extra_options(after.options)
+    backends = dict.fromkeys(share.backend for side in (before, after) for share in side.shares)
+    old, new = (_measures(side, extras, backends) for side in (before, after))
+    return [(name, value, new[name]) for name, value in old.items()]
 
 
-def text(headline: str, sections: Sections, tables: Sequence[Table], notes: Sequence[str] = ()) -> str:
-    blocks = [printable(headline)]
-    for title, problems in sections.items():
-        lines = [title]
-        for problem in problems:
-            lines.append(wrapped(problem.title, f"  {SEVERITY_LOOKS[problem.severity].symbol} ", "    "))
-            lines += [wrapped(f"{why} [{why.finding.id}]", "    - ", "      ") for why in problem.reasons]
-        blocks += ["\n".join(lines)] if problems else []
-    for table in tables:
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        blocks.append("\n".join(printable("  ".join(map(str.ljust, row, widths)).rstrip()) for row in table))
-    return "\n\n".join([*blocks, *map(wrapped, notes)])
+def comparison_text(both: "PlanComparison") -> str:
+    problems = (text.problem_list(title, found) for title, found in both.problem_groups.items())
+    return text.report(both.headline, [*problems, text.aligned([("", "before", "after"), *both.rows])])
 
 
-def _problem_html(problem: Problem) -> str:
-    look = SEVERITY_LOOKS[problem.severity]
-    reasons = "".join(
-        f'<li>{escape(str(why))} <code style="opacity:.7">{escape(why.finding.id)}</code></li>'
-        for why in problem.reasons
-    )
-    return (
-        f'<div style="border-left:4px solid {look.colour};background:{look.tint};padding:4px 10px;margin:4px 0">'
-        f'<b>{look.symbol} {escape(problem.title)}</b><ul style="margin:2px 0">{reasons}</ul></div>'
-    )
-
-
-def _table_html(table: Table) -> str:
-    rows = (
-        "".join(f'<{tag} style="text-align:left;padding:2px 12px 2px 4px">{escape(cell)}</{tag}>' for cell in row)
-        for number, row in enumerate(table)
-        for tag in ["td" if number else "th"]
-    )
-    return f'<table style="margin:8px 0">{"".join(f"<tr>{row}</tr>" for row in rows)}</table>'
-
-
-def _bar_html(plan: PlanRecord) -> str:
-    cells = "".join(
-        f'<div title="{escape(_called(share.backend))}: {escape(percent(share.macs))} of the MACs" '
-        f'style="flex:{share.macs:.4f};min-width:3px;background:{backend_colour(_called(share.backend))}"></div>'
-        for share in plan.shares
-    )
-    return f'<div style="display:flex;height:8px;max-width:40em;margin:6px 0">{cells}</div>'
-
-
-def html(headline: str, sections: Sections, tables: Sequence[Table], notes: Sequence[str] = (), lead: str = "") -> str:
-    """`lead` is markup to follow the headline. The classes keep MathJax away from dollar signs in names."""
-    parts = [f"<p><b>{escape(headline)}</b></p>", lead]
-    for title, problems in sections.items():
-        if problems:
-            parts += [f'<p style="margin:8px 0 2px">{escape(title)}</p>', *map(_problem_html, problems)]
-    parts += [*map(_table_html, tables), *(f'<p style="opacity:.7">{escape(note)}</p>' for note in notes)]
-    return f'<div class="tex2jax_ignore mathjax_ignore" style="overflow-wrap:anywhere">{"".join(parts)}</div>'
-
-
-def plan_text(plan: PlanRecord) -> str:
-    return text(plan.headline, _by_gate(plan), _tables(plan), _footnotes(plan))
-
-
-def plan_html(plan: PlanRecord) -> str:
-    return html(plan.headline, _by_gate(plan), _tables(plan), _footnotes(plan), _bar_html(plan))
+def comparison_html(both: "PlanComparison") -> Markup:
+    rows = [
+        ("", "Before", "After"),
+        ("verdict", both.before.headline, both.after.headline),
+        *((name, old, new if new == old else tag("mark", new)) for name, old, new in both.rows),
+    ]
+    problems = (problem_section(title, found) for title, found in both.problem_groups.items())
+    return stack(headline(both.headline), tag("div.ls-comparison", table(rows)), *problems)

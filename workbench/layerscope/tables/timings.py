@@ -1,9 +1,9 @@
-"""A profile's rows, as a DataFrame, as text and as HTML."""
+"""A profile's rows, as a DataFrame and as cells of text."""
 
-import html
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from layerscope_engine.base.wording import counted
 from layerscope_engine.profiles.records import BackendRecord, LayerRecord, ProfileRecord, Timing
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ def caption(record: ProfileRecord) -> str:
     devices = " and ".join(dict.fromkeys([record.host.device, *(r.device for r in record.backends if r.device)]))
     if record.measured_by != "layerscope":
         return f"Times of {record.measured_by}'s own profiler on {devices}, not of this host."
-    threads = f", {record.host.threads} thread{'s' * (record.host.threads != 1)}" if record.host.threads else ""
+    threads = f", {counted(record.host.threads, 'thread')}" if record.host.threads else ""
     return f"Times of torch on this host ({devices}{threads}), not of Arm NN on a device. Verdicts for {record.target}."
 
 
@@ -143,19 +143,3 @@ def overview(record: ProfileRecord, top: int) -> Iterator[tuple[str, Cells]]:
         if rows[:top]:
             which = f": the slowest {top} of {len(rows):,} steps" if len(rows) > top else ""
             yield f"{result.backend}{which}", shown_cells(_LAYERS_SHOWN, rows[:top])
-
-
-def aligned(cells: Cells) -> str:
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join(("  " + "  ".join(map(str.ljust, row, widths))).rstrip() for row in cells)
-
-
-def html_table(title: str, cells: Cells) -> str:
-    def line(tag: str, row: list[str]) -> str:
-        return (
-            "<tr>" + "".join(f'<{tag} style="text-align: left">{html.escape(text)}</{tag}>' for text in row) + "</tr>"
-        )
-
-    body = "".join(line("td", row) for row in cells[1:])
-    head = f'<caption style="caption-side: top; text-align: left"><b>{html.escape(title)}</b></caption>'
-    return f'<table style="margin-left: 0">{head}<thead>{line("th", cells[0])}</thead><tbody>{body}</tbody></table>'

@@ -12,7 +12,8 @@ import traitlets
 from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.support import DEFAULT_TARGET, TARGETS, Target, target_of
 
-from . import markup
+from ..render import markup
+from ..render.components import stylesheet
 
 BLANK = ""
 """The value of a dropdown's empty choice. With None, ipywidgets would show no choice at all."""
@@ -101,9 +102,10 @@ def show(widget: Any, visible: object) -> None:
 
 
 def close_tree(widget: Any) -> None:
-    """A view closes its own children."""
-    for child in () if isinstance(widget, View) else getattr(widget, "children", ()):
-        close_tree(child)
+    """Closes a widget and its descendants. A view closes its own children."""
+    if not isinstance(widget, View):
+        for child in getattr(widget, "children", ()):
+            close_tree(child)
     widget.close()
 
 
@@ -139,7 +141,7 @@ class Quiet:
 
 class Stylesheet(anywidget.AnyWidget):
     _esm = static("shortcuts.js")
-    _css = static("base.css", "panes.css", "views.css")
+    _css = str(stylesheet()) + static("base.css", "panes.css", "views.css")
 
 
 class View(ipywidgets.Box):  # type: ignore[misc]

@@ -5,20 +5,22 @@ from pathlib import Path
 
 import ipywidgets
 import traitlets
-from markupsafe import Markup
 
 from layerscope_engine.armnn.logs.lines import read_log
 from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.base.files import PathLike
 from layerscope_engine.profiles.device_records import device_record
-from layerscope_engine.support import DEFAULT_TARGET, FLAGS, Target
+from layerscope_engine.support import DEFAULT_TARGET, PlanOptions, Target
 
-from ..api.devices import DeviceComparison, compare_with_device, execute_network_command
+from ..api.devices import DeviceComparison, compare_with_device, device_command
 from ..api.explaining import Explanation, explain
 from ..api.planning import Plan, plan
 from ..api.profiling import Profile
 from ..api.samples import sample_path
-from . import markup
+from ..render import markup
+from ..render.components import stack
+from ..render.explanations import explanation_html
+from ..render.profiles import device_html
 from .base import Quiet, box, button, control, html, make, reporting, show
 from .opener import ViewOfModel
 from .panes import pages, tabs
@@ -93,8 +95,9 @@ class DeviceView(ViewOfModel):
     def refresh(self) -> None:
         with reporting(self._notice):
             self._command.text = self._command_text()
-            self.explanation = explain(f"{self._log}\n", self.model, target=self.target) if self._log.strip() else None
-        self._warnings.value = Markup(self.explanation._repr_html_()) if self.explanation else ""
+            subject = self._own_plan() or self.model
+            self.explanation = explain(f"{self._log}\n", subject, target=self.target) if self._log.strip() else None
+        self._warnings.value = explanation_html(self.explanation) if self.explanation else ""
         self._page.badges = {_WARNINGS: len(self.explanation.groups) if self.explanation else 0}
         self._join()
         show(self._results, self.explanation)
@@ -105,11 +108,7 @@ class DeviceView(ViewOfModel):
 
     def _command_text(self) -> str:
         name, made = self.model.name if self.model else "model.tflite", self._own_plan()
-        if made is None:
-            return execute_network_command(name)
-        flags = {name: getattr(made.options, name) for name in FLAGS}
-        route = "delegate" if made.route == "delegate" else "parser"
-        return execute_network_command(name, made.backends, route=route, **flags)
+        return device_command(name, made.options if made else PlanOptions.of())
 
     def _take_pasted(self) -> None:
         if not self._quiet:
@@ -141,7 +140,7 @@ class DeviceView(ViewOfModel):
             try:
                 made = self._own_plan() or plan(self.model, target=self.target)
                 self.comparison = both = compare_with_device(made, self.profile, self.host, network=self._network.value)
-                shown = Markup(both._repr_html_()) + markup.plot(both.plot, "The device beside this host")
+                shown = stack(device_html(both), markup.plot(both.plot, "The device beside this host"))
             except LayerscopeError as error:
                 shown = markup.error(str(error))
         self._joined.value = shown

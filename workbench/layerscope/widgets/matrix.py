@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 from layerscope_engine.formats import load
 from layerscope_engine.support import DEFAULT_TARGET, Backend, PlanOptions, Target, Verdict, backend_names, backend_of
 
+from ..render import markup
+from ..render.components import Card
 from ..render.style import STATUS_LOOKS
 from ..tables import frame_of, layer_grid, type_grid
-from . import markup
 from .base import Quiet, View, box, html, make, show
-from .panes import Card, Cards, Column, Table, tabs
+from .panes import Cards, Column, Table, tabs
 from .verdicts import OpenLayer, layer_cells, layer_columns, own_names, row_cards
 
 if TYPE_CHECKING:

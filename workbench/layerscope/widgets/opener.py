@@ -18,7 +18,7 @@ from layerscope_engine.tensors import Shape, shape_text
 
 from ..api.samples import data_folder, sample_names, sample_path
 from ..api.saving import save_tflite
-from . import markup
+from ..render import markup
 from .base import Quiet, View, box, button, entry, html, menu, offer, reporting, show
 from .shapes import ShapeFields
 from .transfer import download, upload, written

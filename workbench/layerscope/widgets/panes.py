@@ -1,15 +1,15 @@
 """The widgets that have a script of their own. Each syncs a few plain values; the objects stay in Python."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 import anywidget
 import traitlets
-from markupsafe import Markup
 
 from layerscope_engine.support import Status, backend_names, backends_of
 
+from ..render.components import Card
 from ..render.style import STATUS_LOOKS, backend_colour
 from ..tables.grids import Backends
 from .base import box, make, show, static
@@ -70,14 +70,6 @@ class BackendPicker(anywidget.AnyWidget):
         names = backend_names()
         new = [] if self.ordered else [name for name in names if name not in self.colours]
         self.choose([name for name in self.value if name in names] + new or None)
-
-
-@dataclass(frozen=True)
-class Card:
-    body: Markup
-    colour: str = ""
-    actions: Mapping[str, Callable[[], object]] = field(default_factory=dict)
-    """Its buttons, by label."""
 
 
 class Cards(anywidget.AnyWidget):

@@ -14,13 +14,14 @@ from layerscope_engine.support import DEFAULT_TARGET, PLUMBING, PlanOptions, Tar
 from layerscope_engine.tensors.values import read_integer, read_real
 
 from ..api.profiling import Profile
+from ..render import markup
+from ..render.components import Card
 from ..render.style import STATUS_LOOKS, backend_colour
 from ..tables import Grid
 from ..tables.grids import grid_of_nodes
-from . import markup
 from .base import box, entry, html, make, show
 from .opener import ViewOfModel
-from .panes import BackendPicker, Card, Cards
+from .panes import BackendPicker, Cards
 from .runner import Runner
 from .timings import Timings
 from .verdicts import time_line

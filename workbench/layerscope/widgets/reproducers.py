@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..api.reproducing import Reproducer
-from . import markup
+from ..render import markup
 from .base import box, html
 from .transfer import download, written
 

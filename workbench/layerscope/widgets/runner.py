@@ -8,7 +8,7 @@ import ipywidgets
 
 from layerscope_engine.base.errors import LayerscopeError
 
-from . import markup
+from ..render import markup
 from .base import box, button, html, make, reporting, show
 from .worker import Task, Worker
 

@@ -6,7 +6,7 @@ from typing import Any
 from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.tensors import Shape, read_shape
 
-from . import markup
+from ..render import markup
 from .base import Quiet, box, close_tree, entry, html, set_class
 
 

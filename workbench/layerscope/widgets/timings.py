@@ -11,12 +11,13 @@ from layerscope_engine.support import Status
 
 from ..api.profiling import Profile
 from ..api.sharing import chrome_trace, html_report
+from ..render import markup
+from ..render.components import Card
 from ..render.style import backend_colour
 from ..tables import Grid
 from ..tables.timings import gflops, milliseconds, number_text, total_seconds
-from . import markup
 from .base import box, html, make, show
-from .panes import Card, Cards, Column, Table, tabs
+from .panes import Cards, Column, Table, tabs
 from .transfer import download, written
 from .verdicts import LAYER_COLUMNS, origin
 

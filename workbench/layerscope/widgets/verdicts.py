@@ -8,14 +8,13 @@ from markupsafe import Markup
 from layerscope_engine.graph import Model, Node
 from layerscope_engine.layers import Constant, Layer, StandIn
 from layerscope_engine.profiles.records import BackendRecord, LayerRecord
-from layerscope_engine.support import Finding, Place, Severity, Verdict
-from layerscope_engine.transforms.fixes import Fix
+from layerscope_engine.support import Place
 
-from ..render.style import SEVERITY_LOOKS, STATUS_LOOKS
+from ..render.components import Card, verdict_card
+from ..render.markup import card_head, facts, muted, tag
 from ..tables import Grid, Row
 from ..tables.timings import number_text, total_seconds
-from .markup import card_head, chip, facts, findings, muted, notes, tag
-from .panes import Card, Column
+from .panes import Column
 
 OpenLayer = Callable[[Layer], object]
 """Opens a layer in the builder."""
@@ -28,8 +27,6 @@ LAYER_COLUMNS = (
     Column("Name", "name", 70, grow=1),
 )
 _MOST_TENSORS = 8
-_WARNING = SEVERITY_LOOKS[Severity.WARNS]
-_FIX_COLOUR = "var(--ls-accent)"
 
 
 class Item(NamedTuple):
@@ -74,19 +71,6 @@ def layer_cells(grid: Grid, names: Names) -> list[list[object]]:
         statuses = (cell.status.value for cell in row.cells)
         cells.append([operator, called(row.cells[0].layer, operator_type), names.get(operator, row.label), *statuses])
     return cells
-
-
-def verdict_card(verdict: Verdict, reasons: Iterable[Finding]) -> Card:
-    look = STATUS_LOOKS[verdict.status]
-    warnings = verdict.cautions
-    looks = [look, _WARNING] if warnings else [look]
-    why = findings(reasons) + findings(warnings)
-    return Card(card_head(verdict.backend, *map(chip, looks)) + (why or notes([look.meaning])), look.colour)
-
-
-def fix_card(fix: Fix, about: str, actions: Mapping[str, Callable[[], object]]) -> Card:
-    details = tag("p", fix.error) + tag("p", muted("At export: "), fix.at_export)
-    return Card(card_head(fix.description) + notes([about]) + details, _FIX_COLOUR, actions)
 
 
 def layer_card(layer: Layer, about: str, open_layer: OpenLayer | None) -> Card:

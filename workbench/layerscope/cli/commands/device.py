@@ -38,7 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise LayerscopeError("Give the model with --model." if arguments.log else "Give a device's log, or --model.")
     if not arguments.log:
         refuse_unheeded(arguments, ["target", "shapes", "network", "csv", "plot", "trace"], "needs a device's log")
-        flags = {name: options[name] for name in FLAGS}
+        flags = {name: options[name] for name in FLAGS if options[name]}
         backends, route = options["backends"] or DEFAULT_BACKENDS, options["route"] or "parser"
         print(execute_network_command(Path(arguments.model).name, backends, route=route, **flags))
         print("Run that on the device, then give its profile.log to this command.", file=sys.stderr)

@@ -35,7 +35,6 @@ def _pasted() -> str:
 
 def run(arguments: argparse.Namespace) -> int:
     options = plan_options(arguments)
-    options["reduce_fp32_to_fp16"] = arguments.reduce_fp32_to_fp16 or None
     explained = explain(_pasted() if arguments.log == "-" else Path(arguments.log), arguments.model, **options)
     if arguments.format == "json":
         print(json.dumps(document("explanation", explained.to_dict()), indent=2))

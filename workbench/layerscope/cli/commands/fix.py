@@ -63,7 +63,8 @@ def run(arguments: argparse.Namespace) -> int:
         else:
             blocks.append("No fix was applied, so no file was written.")
     left = _left(after)
-    blocks += [left] * bool(left or not written or not after.accelerated)
+    if left or not written or not after.accelerated:
+        blocks.append(left)
     if arguments.output and not arguments.unbounded and any(not fix.error.is_bounded for fix in left):
         blocks.append("A fix whose effect on the values has no bound is applied only with --unbounded.")
     if arguments.format == "json":

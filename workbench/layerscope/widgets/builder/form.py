@@ -11,7 +11,7 @@ from layerscope_engine.layers.common import typical
 from layerscope_engine.layers.descriptor import Field
 from layerscope_engine.tensors import MAX_ARMNN_RANK, DataType, TensorInfo
 
-from .. import markup
+from ...render import markup
 from ..base import BLANK, Quiet, box, button, close_tree, control, flag, html, make, menu, offer, set_class, show
 from .draft import Draft, Entry, field_text, scale_text, typed_shape
 

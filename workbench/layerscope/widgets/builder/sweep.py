@@ -16,7 +16,7 @@ from layerscope_engine.layers import Layer
 from ...api.sharing import to_csv
 from ...api.sweeping import load_sweep, plot_sweep, sweep, sweep_variables
 from ...parallel.progress import Progress
-from .. import markup
+from ...render import markup
 from ..base import box, control, entry, flag, html, set_class, show
 from ..runner import Runner
 from ..transfer import download

@@ -1,5 +1,6 @@
 """The layer builder: a form, the verdicts on its layer, their fixes and their times."""
 
+import dataclasses
 import functools
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,14 +18,16 @@ from layerscope_engine.transforms.fixes import LayerFix
 from ...api.fixing import fixes
 from ...api.profiling import Profile
 from ...api.reproducing import reproducer
+from ...render import markup
+from ...render.components import Card, verdict_card
+from ...render.fixes import fix_card
 from ...tables import support_matrix
-from .. import markup
 from ..base import View, box, button, control, html, make, menu, offer, set_class, show
-from ..panes import Card, Cards, pages
+from ..panes import Cards, pages
 from ..reproducers import reproducer_row
 from ..runner import Runner
 from ..transfer import Code, download, upload
-from ..verdicts import fix_card, time_line, verdict_card
+from ..verdicts import time_line
 from ..worker import Task, portable, profiling
 from .form import LayerForm
 from .presets import presets, typical_layer
@@ -185,7 +188,9 @@ class LayerBuilder(View):
         by_kind = {layer.kind: layer for layer in fix.layers}
         labels = {"Apply" if len(fix.layers) == 1 else f"Open its {kind}": layer for kind, layer in by_kind.items()}
         history = [*self._before_fix, self.layer]
-        return fix_card(fix, "", {label: functools.partial(self._open, to, history) for label, to in labels.items()})
+        return dataclasses.replace(
+            fix_card(fix), actions={label: functools.partial(self._open, to, history) for label, to in labels.items()}
+        )
 
     def _task(self) -> Task:
         if self._form.draft.errors:

@@ -2,11 +2,12 @@
 
 from ...api.planning import Plan
 from ...api.profiling import Profile
+from ...render import markup
+from ...render.components import Card
 from ...tables import Grid
 from ...tables.timings import total_seconds
-from .. import markup
 from ..base import Quiet, box, html, make
-from ..panes import Card, Cards, Column, Graph, Table, tabs
+from ..panes import Cards, Column, Graph, Table, tabs
 from ..verdicts import Item, OpenLayer, own_names
 from .networks import AsRead, Network, Optimised, by_time, locate
 

@@ -9,12 +9,13 @@ from layerscope_engine.base.wording import counted, size_text
 from layerscope_engine.profiles.records import BackendRecord
 from layerscope_engine.support import PLUMBING, Gate, PlannedLayer, PlanRecord
 
+from ...render import markup
+from ...render.components import Card
 from ...render.style import NEUTRAL, STATUS_LOOKS, SWEEP_LOOKS, backend_colour
 from ...tables import Grid, Row
 from ...tables.plan_rows import rows_of
 from ...tables.timings import number_text
-from .. import markup
-from ..panes import Card, Column, Paint
+from ..panes import Column, Paint
 from ..verdicts import (
     LAYER_COLUMNS,
     Item,

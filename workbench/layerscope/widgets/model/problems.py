@@ -1,5 +1,6 @@
 """A plan's problems, beside the fixes for them."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 
@@ -9,11 +10,11 @@ from layerscope_engine.transforms.fixes import ModelFix
 
 from ...api.fixing import apply_fixes, fixes
 from ...api.planning import Plan
-from ...render.style import SEVERITY_LOOKS
-from .. import markup
+from ...render import markup
+from ...render.components import Card, problem_card
+from ...render.fixes import fix_card
 from ..base import box, button, html, make, reporting, show
-from ..panes import Card, Cards
-from ..verdicts import fix_card
+from ..panes import Cards
 
 _NONE = Card(markup.notes(["Nothing is refused, falls back or is known to give wrong values."]))
 
@@ -54,14 +55,12 @@ class ProblemsPanel:
             self._show_fixes(Card(markup.notes([found.headline])))
 
     def _problem_card(self, problem: Problem) -> Card:
-        look = SEVERITY_LOOKS[problem.severity]
-        head = markup.card_head(f"{look.symbol} {problem.title}", markup.tag("span.ls-tag", f"{problem.gate} gate"))
         is_placed = any(place.operator is not None or place.name for place in problem.places)
         actions: dict[str, Callable[[], object]] = {"Show in graph": lambda: self._reveal(problem)} if is_placed else {}
         if problem.severity in (Severity.WRONG_VALUES, Severity.ALLOWED):
             wanted, rule = problem.severity is Severity.WRONG_VALUES, problem.reasons[0].finding.id
             actions["Allow" if wanted else "Stop allowing"] = functools.partial(self._allow, rule, wanted)
-        return Card(head + markup.reasons(problem.reasons), look.colour, actions)
+        return dataclasses.replace(problem_card(problem), actions=actions)
 
     def _show_fixes(self, otherwise: Card) -> None:
         self._about.value = markup.heading("Fixes", "each checked on a copy")
@@ -69,9 +68,8 @@ class ProblemsPanel:
         show(self._all, sum(fix.applies for fix in self._found) > 1)
 
     def _fix_card(self, fix: ModelFix) -> Card:
-        if not fix.applies:
-            return fix_card(fix, f"{fix.where}. Only an exporter can make this fix.", {})
-        return fix_card(fix, fix.where, {"Apply": functools.partial(self._apply, [fix])})
+        actions = {"Apply": functools.partial(self._apply, [fix])} if fix.applies else {}
+        return dataclasses.replace(fix_card(fix), actions=actions)
 
     def _apply(self, chosen: Sequence[ModelFix]) -> None:
         with reporting(self._notice):

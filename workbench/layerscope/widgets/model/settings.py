@@ -1,12 +1,11 @@
 """The choices that a plan is made for."""
 
 from collections.abc import Callable
-from typing import Any
 
 from layerscope_engine.graph import Model
-from layerscope_engine.support import DEFAULT_BACKENDS, routes_of
+from layerscope_engine.support import DEFAULT_BACKENDS, PlanOptions, routes_of
 
-from .. import markup
+from ...render import markup
 from ..base import Quiet, box, flag, html, make, show
 from ..panes import BackendPicker, tabs
 
@@ -49,8 +48,8 @@ class PlanSettings:
         self._allowed = self._allowed | {rule} if allowed else self._allowed - {rule}
         self._changed()
 
-    @property
-    def options(self) -> dict[str, Any]:
-        """As `ls.plan` takes them."""
+    def options(self, target: str) -> PlanOptions:
+        """Reads the controls."""
         flags = {name: control.value for name, control in self.flags.items()}
-        return {"backends": list(self.backends.value), "route": self.route.value, "allow": self._allowed, **flags}
+        backends = list(self.backends.value)
+        return PlanOptions.of(backends, target=target, route=self.route.value, allow=self._allowed, **flags)

@@ -11,19 +11,20 @@ from layerscope_engine.graph import Model
 from layerscope_engine.layers import Layer
 from layerscope_engine.support import DEFAULT_TARGET, Problem, Target
 
-from ...api.planning import Plan, PlanComparison, compare_plans, plan
+from ...api.planning import Plan, PlanComparison, compare_plans, planned
 from ...api.profiling import Profile
 from ...api.reproducing import Reproducer, reproducer
 from ...api.sharing import html_report, to_csv
+from ...render import markup
+from ...render.components import verdict_banner
+from ...render.plans import comparison_html
 from ...tables import frame_of, layer_grid
-from .. import markup
 from ..base import box, button, html, reporting, show
 from ..opener import ViewOfModel
 from ..panes import pages
 from ..reproducers import reproducer_row
 from ..transfer import download
 from ..verdicts import OpenLayer
-from . import reports
 from .explorer import Explorer
 from .problems import ProblemsPanel
 from .settings import PlanSettings
@@ -120,7 +121,7 @@ class ModelView(ViewOfModel):
             is_changed = before is not None and before.model in earlier
             if before and is_changed and before.model is earlier[0]:
                 self._baseline = before
-            self._verdict.value = reports.verdict(made)
+            self._verdict.value = verdict_banner(made)
             self._show_layers(is_new=before is None or not (is_changed or before.name == made.name))
             self._page.badges = {_PROBLEMS: len(made.problems)}
             self._show_comparison()
@@ -128,7 +129,7 @@ class ModelView(ViewOfModel):
 
     def _planned(self, model: Model) -> Plan:
         self._settings.suit(model)
-        made = plan(model, target=self.target, **self._settings.options)
+        made = planned(model, self._settings.options(self.target))
         self._grid = layer_grid(model, None, made.options)
         return made
 
@@ -142,7 +143,7 @@ class ModelView(ViewOfModel):
 
     def _show_comparison(self) -> None:
         both = self.comparison
-        self._comparison.value = reports.comparison(both) if both else _NO_BASELINE
+        self._comparison.value = comparison_html(both) if both else _NO_BASELINE
 
     def _reveal(self, problem: Problem) -> None:
         self._page.value = _LAYERS

@@ -1,4 +1,4 @@
-"""The views' HTML. Any text that is not already `Markup` is escaped, so a user's names stay text."""
+"""The one builder of HTML. Any text that is not already `Markup` is escaped, so a user's names stay text."""
 
 import base64
 import io
@@ -10,7 +10,7 @@ from markupsafe import Markup, escape
 from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.support import Finding, Reason
 
-from ..render.style import Look
+from .style import Look
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -24,7 +24,7 @@ def join(parts: Iterable[object]) -> Markup:
 
 
 def tag(name: str, *children: object, **attributes: object) -> Markup:
-    """An element, named like a selector: `p.ls-muted`."""
+    """Builds an element, named like a selector: `p.ls-muted`."""
     name, *classes = name.split(".")
     if classes:
         attributes["class"] = " ".join(classes)
@@ -37,15 +37,15 @@ def muted(text: str) -> Markup:
 
 
 def heading(title: str, about: str = "") -> Markup:
-    return tag("div.ls-heading", tag("b", title), muted(about))
+    return tag("div.ls-heading", tag("b", title), " ", muted(about))
 
 
 def card_head(title: str, *beside: object) -> Markup:
-    return tag("div.ls-card-head", tag("b", title), *beside)
+    return tag("div.ls-card-head", tag("b", title), " ", *beside)
 
 
 def empty(title: str, advice: str) -> Markup:
-    """What stands in place of content that is not there yet."""
+    """Draws a placeholder for content that is not there yet."""
     return tag("div.ls-empty", tag("b", title), tag("p", advice))
 
 
@@ -58,7 +58,7 @@ def field_error(message: str) -> Markup:
 
 
 def breakable(name: str) -> Markup:
-    """A snake_case name that wraps between its words."""
+    """Lets a snake_case name wrap between its words."""
     return escape(name).replace("_", Markup("_<wbr>"))
 
 
@@ -75,11 +75,11 @@ def rule(finding: Finding) -> Markup:
     return tag("span.ls-rule", finding.id, title=f"The rule's id. Arm's check is in {finding.source}.")
 
 
-def findings(found: Iterable[Finding]) -> Markup:
-    """Each with what must hold, what was given, what would help and its rule."""
+def findings(found: Iterable[Finding], most: int | None = _MOST_FINDINGS) -> Markup:
+    """Lists up to `most` findings, each with what must hold, what was given, what would help and its rule."""
     items = [tag("li", f.must, " ", tag("b", f.got), " ", f.advice, " ", rule(f)) for f in found]
-    if len(items) > _MOST_FINDINGS + 1:
-        items[_MOST_FINDINGS:] = [tag("li", muted(f"and {len(items) - _MOST_FINDINGS:,} more"))]
+    if most is not None and len(items) > most + 1:
+        items[most:] = [tag("li", muted(f"and {len(items) - most:,} more"))]
     return tag("ul.ls-findings", *items) if items else Markup()
 
 
@@ -89,24 +89,31 @@ def reasons(given: Iterable[Reason]) -> Markup:
 
 
 def facts(pairs: Iterable[tuple[str, object]]) -> Markup:
-    return tag("div.ls-facts", *(tag("span", name) + tag("span", value) for name, value in pairs))
+    return tag("div.ls-facts", *(tag("div", name) + tag("div", value) for name, value in pairs))
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Markup:
+def table(cells: Sequence[Sequence[object]]) -> Markup:
+    """Draws rows of cells, of which the first is the heading."""
+    header, *rows = cells
     body = (tag("tr", *(tag("td", cell) for cell in row)) for row in rows)
     return tag("table.ls-table", tag("tr", *(tag("th", name) for name in header)), *body)
 
 
 def notes(lines: Iterable[str]) -> Markup:
-    return join(tag("p.ls-muted", line) for line in lines if line)
+    return join(tag("p.ls-muted.ls-remark", line) for line in lines if line)
+
+
+def image(figure: "Figure", description: str, dpi: int | None = None) -> Markup:
+    """Embeds a figure as a PNG."""
+    png = io.BytesIO()
+    figure.savefig(png, format="png", dpi=dpi)
+    source = base64.b64encode(png.getvalue()).decode()
+    return Markup('<img class="ls-plot" alt="{}" src="data:image/png;base64,{}">').format(description, source)
 
 
 def plot(draw: Callable[[], "Figure"], description: str) -> Markup:
-    """The figure as an image, or why there is none."""
-    png = io.BytesIO()
+    """Embeds the figure that `draw` makes, or says why there is none."""
     try:
-        draw().savefig(png, format="png", dpi=_PLOT_DPI)
+        return image(draw(), description, _PLOT_DPI)
     except LayerscopeError as problem:
         return empty("No plot", str(problem))
-    source = base64.b64encode(png.getvalue()).decode()
-    return Markup('<img class="ls-plot" alt="{}" src="data:image/png;base64,{}">').format(description, source)
