@@ -59,7 +59,7 @@ class Settings:
     def of(
         cls, backends: Any, shapes: Mapping[str, object] | None, max_fallback: float | None = None, **options: Any
     ) -> "Settings":
-        """A mistake in an option is reported once, before any file is read."""
+        """Reads the options, so that a mistake in one is reported once, before any file is read."""
         return cls(PlanOptions.of(backends, **options), backends_of(backends), shapes or {}, max_fallback)
 
 
@@ -97,10 +97,23 @@ def check(
     executor: Executor | None = None,
     progress: Progress | bool = True,
 ) -> "pd.DataFrame":
-    """A row for each model in these files and folders: whether it loads, and what falls back. Options: see `plan`.
+    """Plans each model in these files and folders, and returns a table with a row for each.
 
-    A file that cannot be read has the result "bad input". An executor's workers must see the files at the same paths.
-    `attrs["passed_over"]` lists what a folder holds that may be a model and was not checked.
+    A file that cannot be read has the result "bad input". `attrs["passed_over"]` lists what a folder holds that may be
+    a model and was not checked.
+
+    Args:
+        paths: One or more files or folders.
+        backends: In order of preference. Left out, CpuAcc and CpuRef.
+        target: The build of Arm NN, such as "armv8.0".
+        route: "parser" or "delegate" for a .tflite, as for `plan`.
+        shapes: The shapes of a model's inputs, by name.
+        reduce_fp32_to_fp16: As for `plan`.
+        infer_shapes: As for `plan`.
+        allow_expanded_dims: As for `plan`.
+        allow: The ids of the rules whose wrong values you accept.
+        executor: A `concurrent.futures.Executor` to do the work. Its workers must see the files at the same paths.
+        progress: Whether to show a progress bar, or a function of (done, total, label).
     """
     import pandas as pd
 
@@ -122,7 +135,7 @@ def check(
 
 
 def check_files(files: Sequence[str], settings: Settings, executor: Executor | None = None) -> Iterator[Checked]:
-    """In the order of `files`, each as soon as those before it are done."""
+    """Yields the results in the order of `files`, each as soon as those before it are done."""
     work, early = functools.partial(_check_from, Path.cwd(), settings), dict[str, Checked]()
     with contextlib.closing(completed(work, files, executor)) as finished:
         for file in files:
@@ -132,13 +145,13 @@ def check_files(files: Sequence[str], settings: Settings, executor: Executor | N
 
 
 def _check_from(folder: Path, settings: Settings, file: str) -> Checked:
-    """A worker may have been started in another folder than the one that `file` is relative to."""
+    """Checks a file whose path is relative to `folder`: a worker may have been started in another."""
     elsewhere = file and folder != Path.cwd()
     return replace(check_file(str(folder / Path(file).expanduser()) if elsewhere else file, settings), file=file)
 
 
 def check_file(file: str, settings: Settings) -> Checked:
-    """Bad input is a result too, so that one file does not stop the others."""
+    """Checks one file. Bad input is a result too, so that one file does not stop the others."""
     try:
         model = load(file, settings.shapes)
         if not model.is_imported:

@@ -52,9 +52,19 @@ def execute_network_command(
     details: bool = True,
     log: PathLike = _LOG,
 ) -> str:
-    """The command for a POSIX shell on the device. Its `log` is what `read_armnn_profile` and `explain` read.
+    """Writes the command that profiles a model on a device, for a POSIX shell there.
 
-    `model` is the file's path on the device. The other options are as for `plan`.
+    Args:
+        model: The file's path on the device.
+        backends: Names or backends, in order of preference.
+        route: "parser" or "delegate" for a .tflite, as for `plan`.
+        iterations: How many times to run the model.
+        threads: How many threads CpuAcc uses. Left out, Arm NN chooses.
+        reduce_fp32_to_fp16: As for `plan`.
+        infer_shapes: As for `plan`.
+        allow_expanded_dims: As for `plan`.
+        details: Whether the profile also describes each layer.
+        log: The file on the device that takes the output, which `read_armnn_profile` and `explain` read.
     """
     options = PlanOptions.of(
         backends, route=words("route", ("parser", "delegate"))[route], reduce_fp32_to_fp16=reduce_fp32_to_fp16,
@@ -92,7 +102,7 @@ def device_command(
 
 
 def _for_shell(path: PathLike) -> str:
-    """A path as one word. A leading `~/` stays outside the quotes, where the device's shell expands it."""
+    """Quotes a path as one word. A leading `~/` stays outside the quotes, for the device's shell to expand."""
     text = os.fspath(path)
     if not text.isprintable():
         raise LayerscopeError(f"{brief(text)} holds a character that cannot be pasted into a shell. Rename the file.")
@@ -109,9 +119,13 @@ def profile_in(path: PathLike, device: str = "a device") -> Profile:
 
 
 def read_armnn_profile(path: PathLike, *, device: str = "a device") -> Profile:
-    """What Arm NN's profiler printed, alone or within a log. `device` names the machine in tables and plots.
+    """Reads what Arm NN's profiler printed, alone or within a log.
 
     A profile that is cut off gives the layers that it has, with a warning that says where it ends.
+
+    Args:
+        path: The file of the profile or the log.
+        device: The machine's name in tables and plots.
     """
     measured = profile_in(path, device)
     if measured.record.cut_off:
@@ -178,7 +192,7 @@ class DeviceComparison:
 
 
 def _host_result(host: Profile, backend: str) -> BackendRecord:
-    """The device's backend where the host timed it, or else the nearest."""
+    """Returns the host's times on the device's backend, or else on the nearest one that it timed."""
     timed = {result.backend: result for result in host.record.backends if timings.total_seconds(result)}
     if host.record.measured_by == MEASURED_BY or not timed:
         raise LayerscopeError("Expected a profile with this host's times, as ls.profile makes.", "host")
@@ -195,7 +209,7 @@ def _device_result(device: Profile, network: str | None) -> BackendRecord:
 
 
 def _likely_plan(source: object, ran: BackendRecord, options: Mapping[str, Any]) -> Plan:
-    """For the backends that ran, with CpuRef behind them, by the route that named the layers."""
+    """Plans for the backends that ran, with CpuRef behind them, by the route that named the layers."""
     model, used = load(source, options.get("shapes")), {layer.engine for layer in ran.layers} | {"CpuRef"}
     delegated = "delegate" in [route.name for route in routes_of(model)] and any(
         is_delegated(layer.name) for layer in ran.layers
@@ -214,11 +228,15 @@ def compare_with_device(
     network: str | None = None,
     **options: Any,
 ) -> DeviceComparison:
-    """Joins a device's profile to a plan, or to anything that `plan` takes.
+    """Joins a device's profile to a plan, to show each operator's time and what ran elsewhere than planned.
 
-    `host` is a profile of the same model on this host, or its saved file; True measures one now. `network` chooses
-    among the profile's backends where the log holds several networks. `options` are those of `plan`: left out, the
-    backends are those that ran, and the route is the one that named the layers.
+    Args:
+        model: A plan, or anything that `plan` takes.
+        device: What `read_armnn_profile` gives, or the file that it reads.
+        host: A profile of the same model on this host, or its saved file. True measures one now.
+        network: One of the profile's backends, where the log holds several networks.
+        **options: The other arguments of `plan`. Unless `model` is a plan, the backends default to those that ran, and
+            the route to the one that named the layers.
     """
     measured = device if isinstance(device, Profile) else read_armnn_profile(device)
     ran = _device_result(measured, network)

@@ -119,7 +119,7 @@ class Explanation:
 
 
 def _fix(group: Group, target: Target) -> str:
-    """A checked fix where the model gives a layer to try it on, and otherwise the rule's advice."""
+    """Returns a checked fix where the model gives a layer to try it on, and otherwise the rule's advice."""
     layer = next((culprit.layer for culprit in group.culprits if culprit.layer), None)
     if layer and group.backend in BUILT_IN and (found := layer_fixes(layer, group.backend, target)):
         return f"{found[0].description} {found[0].at_export} {found[0].error}"
@@ -129,14 +129,14 @@ def _fix(group: Group, target: Target) -> str:
 
 
 def _explained(group: Group, target: Target, names: Mapping[int | None, str]) -> Explained:
-    """`names` are the model's own, by operator: Arm NN's parser replaces them."""
+    """Adds a group's fix and layers. `names` are the model's own, by operator: Arm NN's parser replaces them."""
     places = (culprit.place for culprit in group.culprits)
     named = dict.fromkeys(names.get(place.operator) or place.name for place in places)
     return Explained(**vars(group), fix=_fix(group, target), names=tuple(filter(None, named)))
 
 
 def _text_of(log: object) -> str:
-    """A single word with an extension is taken for a file's name even if there is no such file."""
+    """Returns a log's text. A single word with an extension is taken for a file's name, even of a missing file."""
     if isinstance(log, os.PathLike) or (isinstance(log, str) and (_FILE_NAME.fullmatch(log) or os.path.isfile(log))):  # noqa: PTH113
         return read_log(log)
     if not isinstance(log, str) or not log.strip():
@@ -160,10 +160,21 @@ def explain(
     allow_expanded_dims: bool | None = None,
     shapes: Mapping[str, object] | None = None,
 ) -> Explanation:
-    """Groups the warnings in an Arm NN log, given as text or as a path. One that is not known is reported as unknown.
+    """Groups the warnings in an Arm NN log by cause, and gives each its rule and its fix.
 
-    `model` is a plan, or anything that `plan` takes, with that function's options. The backends, the target and
+    A message that is not known is reported as unknown. Unless `model` is a plan, the backends, the target and
     `reduce_fp32_to_fp16` follow from the log where they are left out.
+
+    Args:
+        log: The log's text, or its path.
+        model: A plan, or anything that `plan` takes. With it, the layers are named and the fixes are checked.
+        backends: Names or backends, in order of preference.
+        target: The build of Arm NN, such as "armv8.0".
+        route: "parser" or "delegate" for a .tflite, as for `plan`.
+        reduce_fp32_to_fp16: As for `plan`.
+        infer_shapes: As for `plan`.
+        allow_expanded_dims: As for `plan`.
+        shapes: The shapes of a model's inputs, by name.
     """
     messages = messages_in(_text_of(log))
     chosen = target_of(target or ("armv8.0" if lacks_float16(messages) else DEFAULT_TARGET))

@@ -80,10 +80,17 @@ def fixes(
     backend: Backend | str | None = None,
     **options: Any,
 ) -> Fixes[Any]:
-    """The smallest changes that end a layer's refusal or a model's problems. Each is checked by the rules first.
+    """Finds the smallest changes that end a layer's refusal or a model's problems.
 
-    For a layer they are alternatives, for the first of `backends`. For a plan, or anything that `plan` takes with its
-    `options`, they are the best one for each operator. `backend` is another name for `backends`.
+    Each is checked by the rules first. For a layer they are alternatives; for a model they are the best one for each
+    operator.
+
+    Args:
+        subject: A layer, a plan, or anything that `plan` takes.
+        backends: In order of preference. A layer is fixed for the first.
+        target: The build of Arm NN, such as "armv8.0".
+        backend: Another name for `backends`.
+        **options: The other arguments of `plan`. A plan keeps its own but for those given.
     """
     if backend is not None and backends is not None:
         raise LayerscopeError("Give `backends` or `backend`, not both.")
@@ -95,7 +102,12 @@ def fixes(
 
 
 def apply_fixes(model: object, fixes: Iterable[ModelFix] | ModelFix) -> Model:
-    """A changed copy of a model, or of a plan's. Fixes that only an exporter can make are passed over."""
+    """Applies fixes to a copy of a model, and returns the copy.
+
+    Args:
+        model: A plan, or anything that `load` takes.
+        fixes: One or more of the model's fixes. Those that only an exporter can make are passed over.
+    """
     return engine.apply_fixes(model_of(model), fixes if isinstance(fixes, Iterable) else [fixes])
 
 
@@ -107,9 +119,16 @@ def repair(
     unbounded: bool = False,
     **options: Any,
 ) -> tuple[Plan, Fixes[ModelFix]]:
-    """Applies fixes until none is left. Gives the plan of the copy, whose `.model` it is, and the fixes applied.
+    """Applies fixes to a copy of a model until none is left.
 
-    With `unbounded`, also those that change values by an amount that depends on the data. The rest is as for `fixes`.
+    It returns the plan of the copy, whose `.model` is that copy, and the fixes that were applied.
+
+    Args:
+        subject: A plan, or anything that `plan` takes.
+        backends: Names or backends, in order of preference.
+        target: The build of Arm NN, such as "armv8.0".
+        unbounded: Also apply the fixes that change values by an amount that depends on the data.
+        **options: The other arguments of `plan`. A plan keeps its own but for those given.
     """
     made, applied = plan_of(subject, backends=backends, target=target, **options), list[ModelFix]()
     for _ in range(MAX_ROUNDS):

@@ -181,7 +181,12 @@ class PlanComparison:
 
 
 def compare_plans(before: PlanRecord, after: PlanRecord) -> PlanComparison:
-    """What a fix, another size, other backends or another target changes."""
+    """Sets two plans side by side, to show what a fix, another size, other backends or another target changes.
+
+    Args:
+        before: The plan to compare with.
+        after: The plan after the change.
+    """
     for side in (before, after):
         if not isinstance(side, PlanRecord):
             raise LayerscopeError(f"Expected two plans made by ls.plan, not {brief(side)}.")

@@ -17,11 +17,15 @@ def _samples() -> dict[str, Path]:
 
 
 def sample_names() -> tuple[str, ...]:
-    """The names of the sample models."""
+    """Lists the names of the sample models."""
     return tuple(_samples())
 
 
 def sample_path(name: str) -> Path:
-    """The file of a sample model, or of "fallback.log": what the real Arm NN printed for the sample "fallback"."""
+    """Returns the path of a sample's file.
+
+    Args:
+        name: One of `sample_names()`, or "fallback.log": what the real Arm NN printed for the sample "fallback".
+    """
     samples = _samples() | {file.name: file for file in data_folder("logs").glob("*.log")}
     return Vocabulary("sample", samples, {file.name: file for file in samples.values()})[name]

@@ -35,9 +35,14 @@ def _checked(profile: object) -> Profile:
 
 
 def html_report(subject: object, path: PathLike | None = None, *, profiles: Iterable[Profile] | Profile = ()) -> str:
-    """One page that needs no network: a plan with its fixes and its layers' verdicts, and any profiles with plots.
+    """Makes one HTML page that needs no network, and returns its text.
 
-    `subject` is a plan, a layer, a profile, or anything that `plan` takes, which is then planned with the defaults.
+    It holds a plan with its options, its fixes and its layers' verdicts, and any profiles with their plots.
+
+    Args:
+        subject: A plan, a layer, a profile, or anything that `plan` takes, which is then planned with the defaults.
+        path: A file to write the text to as well.
+        profiles: One or more profiles to include, of this host or of a device.
     """
     several = profiles if isinstance(profiles, Iterable) and not isinstance(profiles, str) else [profiles]
     return _written(_report(subject, [*map(_checked, several)]), path, Kind.REPORT)
@@ -56,7 +61,12 @@ def _report(subject: object, profiles: list[Profile]) -> str:
 
 
 def to_csv(table: object, path: PathLike | None = None) -> str:
-    """A DataFrame, or the table of a plan, a profile or a comparison. A name that starts with = stays text."""
+    """Returns a table as CSV, in which a name that starts with = stays text.
+
+    Args:
+        table: A DataFrame, or a result that has a `table`: a plan, a profile or a comparison.
+        path: A file to write the text to as well.
+    """
     import pandas as pd
 
     frame = table if isinstance(table, pd.DataFrame) else getattr(table, "table", None)
@@ -73,5 +83,10 @@ def _csv(frame: "pd.DataFrame") -> str:
 
 
 def chrome_trace(profile: Profile, path: PathLike | None = None) -> str:
-    """A profile in the Trace Event format, which Perfetto and chrome://tracing open."""
+    """Returns a profile in the Trace Event format, which Perfetto and chrome://tracing open.
+
+    Args:
+        profile: What `profile` or `read_armnn_profile` gives.
+        path: A file to write the text to as well.
+    """
     return _written(json.dumps(trace_of(_checked(profile).record)), path, Kind.TRACE)

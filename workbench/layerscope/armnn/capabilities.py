@@ -24,7 +24,12 @@ class BackendOption(NamedTuple):
 
 
 def GetCapabilities(backend: Backend | str, *, target: Target | str = DEFAULT_TARGET) -> dict[str, object]:
-    """Every capability that the backend lists, with its value; none for an unregistered backend."""
+    """Returns every capability that a backend lists, with its value. An unregistered backend has none.
+
+    Args:
+        backend: A backend, or its name.
+        target: The build of Arm NN, such as "armv8.0".
+    """
     found = registered(backend)
     return dict(found.capabilities_on(target_of(target))) if found else {}
 
@@ -32,7 +37,13 @@ def GetCapabilities(backend: Backend | str, *, target: Target | str = DEFAULT_TA
 def GetCapability(
     name: str, backend_or_capabilities: Capabilities, *, target: Target | str = DEFAULT_TARGET
 ) -> BackendOption | None:
-    """The capability with its value, or None where it is not listed."""
+    """Returns a capability with its value, or None where it is not listed.
+
+    Args:
+        name: The capability's name.
+        backend_or_capabilities: A backend, its name, or what `GetCapabilities` gives.
+        target: The build of Arm NN, such as "armv8.0".
+    """
     given = backend_or_capabilities
     listed = given if isinstance(given, Mapping) else GetCapabilities(given, target=target)
     return BackendOption(name, listed[name]) if name in listed else None
@@ -41,7 +52,13 @@ def GetCapability(
 def HasMatchingCapability(
     option: tuple[str, object], backend_or_capabilities: Capabilities, *, target: Target | str = DEFAULT_TARGET
 ) -> bool:
-    """Whether the capability is listed with this value, in this type."""
+    """Says whether a capability is listed with this value, in this type.
+
+    Args:
+        option: The capability's name and value.
+        backend_or_capabilities: A backend, its name, or what `GetCapabilities` gives.
+        target: The build of Arm NN, such as "armv8.0".
+    """
     if isinstance(option, str):
         raise LayerscopeError(f"Expected a name and a value, such as BackendOption({option!r}, True).", "option")
     name, value = option
@@ -52,7 +69,13 @@ def HasMatchingCapability(
 def HasCapability(
     name: str | tuple[str, object], backend_or_capabilities: Capabilities, *, target: Target | str = DEFAULT_TARGET
 ) -> bool:
-    """Whether the capability is listed. As in Arm NN, that is so even where its value is false."""
+    """Says whether a capability is listed. As in Arm NN, that is so even where its value is false.
+
+    Args:
+        name: The capability's name, or its name and value.
+        backend_or_capabilities: A backend, its name, or what `GetCapabilities` gives.
+        target: The build of Arm NN, such as "armv8.0".
+    """
     if isinstance(name, str):
         return GetCapability(name, backend_or_capabilities, target=target) is not None
     message = "HasCapability with an option is deprecated: use HasMatchingCapability instead."
@@ -61,5 +84,10 @@ def HasCapability(
 
 
 def GetNumberOfCacheFiles(backend: Backend | str) -> int:
+    """Returns how many cache files a backend uses.
+
+    Args:
+        backend: A backend, or its name.
+    """
     found = registered(backend)
     return found.cache_files if found else 0

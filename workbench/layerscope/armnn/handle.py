@@ -50,7 +50,12 @@ class LayerSupportHandle:
 
 
 def GetILayerSupportByBackendId(backend: Backend | str, *, target: Target | str = DEFAULT_TARGET) -> LayerSupportHandle:
-    """The handle for a backend. For an unknown one, its IsBackendRegistered() is false."""
+    """Returns the handle that asks a backend. For an unknown one, its IsBackendRegistered() is false.
+
+    Args:
+        backend: A backend, or its name.
+        target: The build of Arm NN, such as "armv8.0".
+    """
     return LayerSupportHandle(backend, target)
 
 

@@ -91,7 +91,8 @@ class Question:
             return answer(bound.arguments)
 
         ask.__name__ = ask.__qualname__ = self.name
-        ask.__doc__ = f"Asks about a {self.kind.kind} layer." + f" Use {self.replacement}." * bool(self.replacement)
+        advice = f" Use {self.replacement}." if self.replacement else ""
+        ask.__doc__ = f"Asks about a {self.kind.kind} layer.{advice}"
         ask.__signature__ = signature  # type: ignore[attr-defined]
         return ask
 
@@ -107,8 +108,10 @@ def _question(kind: type[Layer]) -> Question:
     if kind.descriptor_type is not NullDescriptor:
         convolution = issubclass(kind, Weighted) and kind is not FullyConnected
         parameters.insert(2 if convolution else len(parameters), "descriptor")
+    if recurrent:
+        parameters.append("paramsInfo")
     name = "DepthwiseConvolution" if kind is DepthwiseConvolution2d else kind.kind
-    return Question(f"Is{name}Supported", kind, (*parameters, *["paramsInfo"] * recurrent))
+    return Question(f"Is{name}Supported", kind, tuple(parameters))
 
 
 CURRENT = {kind: _question(kind) for kind in LAYER_TYPES.values()}

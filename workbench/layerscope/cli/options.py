@@ -40,7 +40,7 @@ def shapes_of(arguments: argparse.Namespace) -> dict[str, str]:
 def add_plan_options(
     parser: argparse.ArgumentParser, target: str | None = DEFAULT_TARGET, *, verdicts: bool = True
 ) -> None:
-    """`verdicts` is for a command that says whether values are wrong."""
+    """Adds the options of a plan. `verdicts` adds --allow, for a command that says whether values are wrong."""
     parser.add_argument("--backends", metavar="A,B", help="in order of preference (default: CpuAcc,CpuRef)")
     add_target(parser, target)
     parser.add_argument("--route", help=f"{', '.join(route_names())} (default: the usual one for each file's format)")

@@ -27,8 +27,12 @@ def supported_operations(
     hal: str = SUPPORT_LIBRARY,
     target: Target | str = DEFAULT_TARGET,
 ) -> list[bool]:
-    """A bool for each operation, as getSupportedOperations() gives for a driver with these backends.
+    """Returns a bool for each operation, as getSupportedOperations() does for a driver with these backends.
 
-    `model` is an NNAPI model, its dictionary or .json path, or a Builder. `hal` is "1.2", "1.3" or "support-library".
+    Args:
+        model: An NNAPI model, its dictionary or .json path, or a Builder.
+        backends: The driver's backends, in order of preference.
+        hal: "1.2", "1.3" or "support-library".
+        target: The build of Arm NN, such as "armv8.0".
     """
     return [answer.supported for answer in answers(model, backends, hal=hal, target=target)]

@@ -23,11 +23,20 @@ def nnapi_model(given: object) -> tuple[Model, Graph]:
 
 
 def to_dict(model: object) -> dict[str, Any]:
-    """An NNAPI model as plain JSON values, with a format version. `ls.load` reads it."""
+    """Returns an NNAPI model as plain JSON values, with a format version. `ls.load` reads it.
+
+    Args:
+        model: An NNAPI model, its dictionary or .json path, or a Builder.
+    """
     return to_document(nnapi_model(model)[1])
 
 
 def save(model: object, path: PathLike) -> None:
-    """Writes an NNAPI model to a .json file, which `ls.load` and the command line read."""
+    """Writes an NNAPI model to a .json file, which `ls.load` and the command line read.
+
+    Args:
+        model: An NNAPI model, its dictionary or .json path, or a Builder.
+        path: The file to write.
+    """
     inputs = [model] if isinstance(model, str | os.PathLike) else []
     write_file(path, json.dumps(to_dict(model)) + "\n", Kind.NNAPI, inputs=inputs)

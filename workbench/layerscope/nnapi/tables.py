@@ -122,10 +122,17 @@ def operation_table(
     target: Target | str = DEFAULT_TARGET,
     relaxed: bool | None = None,
 ) -> "pd.DataFrame":
-    """`supported_operations` with reasons: a row for each operation.
+    """Returns the answers of `supported_operations` with their reasons, in a row for each operation.
 
     `whose` is "converter" or "backend" for an unsupported operation. For a supported one, `reason` says why it is not
-    on the first backend, or not native. `relaxed` computes Float32 in Float16; left out, it is the model's own flag.
+    on the first backend, or not native.
+
+    Args:
+        model: An NNAPI model, its dictionary or .json path, or a Builder.
+        backends: The driver's backends, in order of preference.
+        hal: "1.2", "1.3" or "support-library".
+        target: The build of Arm NN, such as "armv8.0".
+        relaxed: Whether Float32 is computed in Float16. Left out, it is the model's own flag.
     """
     import pandas as pd
 
@@ -155,9 +162,17 @@ def operation_matrix(
     values: str = "status",
     relaxed: bool = False,
 ) -> "pd.DataFrame":
-    """Operations × operand types for a backend. A cell judges one typical operation, `sample(operation, type)`.
+    """Returns a table of NNAPI operations × operand types for a backend.
 
-    `values` is as for `support_matrix`. Where NNAPI does not define an operation for a type, the cell is "" or NA.
+    A cell judges one typical operation, `sample(operation, type)`. Where NNAPI does not define an operation for a type,
+    the cell is "" or NA.
+
+    Args:
+        backend: The backend to ask.
+        hal: "1.2", "1.3" or "support-library".
+        target: The build of Arm NN, such as "armv8.0".
+        values: What a cell holds: "status", "supported" or "runs" (booleans), "reasons" or "warnings".
+        relaxed: Whether Float32 is computed in Float16.
     """
     import pandas as pd
 

@@ -22,7 +22,7 @@ def completed(work: Callable[[T], R], tasks: Iterable[T], executor: Executor | N
     if executor is None:
         return ((task, work(task)) for task in tasks)
     if not isinstance(executor, Executor):
-        hint = " For Dask, pass client.get_executor()." * hasattr(executor, "get_executor")
+        hint = " For Dask, pass client.get_executor()." if hasattr(executor, "get_executor") else ""
         raise LayerscopeError(f"Expected a concurrent.futures.Executor, not {brief(executor)}.{hint}", "executor")
     return _submitted(work, iter(tasks), executor)
 

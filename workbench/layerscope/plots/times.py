@@ -63,13 +63,15 @@ def time_by_layer(record: ProfileRecord, results: Sequence[BackendRecord], top: 
     top = checked_top(top)
     sums = [_summed(result, lambda layer: layer) for result in results]
     is_long = any(len(times) > top for times in sums)
-    heights = [_bars_height(min(len(times), top)) for times in sums] + [2.0] * is_long
+    heights = [_bars_height(min(len(times), top)) for times in sums]
+    if is_long:
+        heights.append(2.0)
     figure, panels = new_figure(record, "Time by layer", heights)
     for panel, result, times in zip(panels, results, sums, strict=False):
         remark = f"; the slowest {top} of {len(times):,} steps" if len(times) > top else ""
         engines = {layer: layer.engine or result.engine for layer in itertools.islice(times, top)}
         bars = [
-            (_label(layer) + f" (on {engine})" * (engine != result.engine), times[layer])
+            (_label(layer) if engine == result.engine else f"{_label(layer)} (on {engine})", times[layer])
             for layer, engine in engines.items()
         ]
         _bars(panel, result.backend, bars, sum(times.values()), remark, list(engines.values()))

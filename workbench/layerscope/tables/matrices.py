@@ -48,13 +48,19 @@ def support_matrix(
     route: str | None = None,
     allow: Iterable[str] | str = (),
 ) -> "pd.DataFrame":
-    """A row for each layer and a column for each backend.
+    """Judges layers on backends, and returns a table with a row for each layer and a column for each backend.
 
-    `layers` is a layer, a list or dictionary of them, a model or a model's path. A model's rows are the layers that
-    Arm NN's front end makes of it, with dequantised constants folded as Optimize() does before it asks a backend.
-    Its inputs, outputs and constants appear only where they have a problem. A model's cells hold what its plan finds
-    about loading and values. `allow` is as for `plan`.
-    `values` is "status", "supported" or "runs" (booleans), "reasons" or "warnings".
+    A model's rows are the layers that Arm NN's front end makes of it, with dequantised constants folded as Optimize()
+    does before it asks a backend. Its inputs, outputs and constants appear only where they have a problem. A model's
+    cells hold what its plan finds about loading and values.
+
+    Args:
+        layers: A layer, a list or dictionary of them, a model or a model's path.
+        backends: The backends to ask. Left out, all that are registered.
+        target: The build of Arm NN, such as "armv8.0".
+        values: What a cell holds: "status", "supported" or "runs" (booleans), "reasons" or "warnings".
+        route: "parser" or "delegate" for a .tflite, as for `plan`.
+        allow: The ids of the rules whose wrong values you accept.
     """
     return frame_of(layer_grid(layers, backends, PlanOptions.of(target=target, route=route, allow=allow)), values)
 
@@ -62,10 +68,15 @@ def support_matrix(
 def type_matrix(
     backend: Backend | str, *, target: Target | str = DEFAULT_TARGET, values: str = "status"
 ) -> "pd.DataFrame":
-    """Layer types × data types for a backend.
+    """Returns a table of layer types × data types for a backend.
 
     A cell is the best verdict on the type's usual forms, `Type.samples(dtype)`. So "native" does not promise every
     operation, shape or option: ask `support` about the layer itself.
+
+    Args:
+        backend: The backend to ask.
+        target: The build of Arm NN, such as "armv8.0".
+        values: What a cell holds: "status", "supported" or "runs" (booleans), "reasons" or "warnings".
     """
     return frame_of(type_grid(backend, target), values)
 
@@ -82,7 +93,13 @@ def target_difference(
     *,
     targets: tuple[Target | str, Target | str] = ("armv8.0", "armv8.2"),
 ) -> "pd.DataFrame":
-    """The verdicts that differ between two targets: for these layers, or for every layer type and data type."""
+    """Returns a table of the verdicts that differ between two targets.
+
+    Args:
+        layers: As for `support_matrix`. Left out, every layer type in every data type.
+        backends: The backends to ask. Left out, all that are registered.
+        targets: The two targets.
+    """
     import pandas as pd
 
     if isinstance(targets, str) or len(targets) != 2:
@@ -113,7 +130,11 @@ def target_difference(
 
 
 def styled(matrix: "pd.DataFrame") -> "Styler":
-    """The matrix with a symbol and a colour for each status or boolean, captioned with its target."""
+    """Gives a matrix a symbol and a colour for each status or boolean, and a caption that names its target.
+
+    Args:
+        matrix: A DataFrame, such as `support_matrix` or `type_matrix` gives.
+    """
     from pandas import DataFrame
     from pandas.api.types import is_bool
 

@@ -63,5 +63,11 @@ class Workbench(ViewOfModel):
 def workbench(
     subject: object = None, *, shapes: Mapping[str, object] | None = None, target: Target | str = DEFAULT_TARGET
 ) -> Workbench:
-    """The widgets, for a notebook to show. They open on `subject`: a layer, or anything that `load` takes."""
+    """Makes the workbench's widgets, for a notebook to show.
+
+    Args:
+        subject: What they open on: a layer, or anything that `load` takes.
+        shapes: The shapes of a model's inputs, by name.
+        target: The build of Arm NN, such as "armv8.0".
+    """
     return Workbench(subject, shapes, target)

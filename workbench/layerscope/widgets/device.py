@@ -33,7 +33,14 @@ _NEEDS = markup.empty("Nothing to set side by side", "This needs a log with a pr
 
 
 class DeviceView(ViewOfModel):
-    """Reads what Arm NN printed on a device. With the model, it names the layers and checks the plan."""
+    """Reads what Arm NN printed on a device. With the model, it names the layers and checks the plan.
+
+    Args:
+        model: The model that ran: anything that `ls.load` takes.
+        log: The file of a log to open on.
+        shapes: The shapes of a model's inputs, by name.
+        target: The build of Arm NN, such as "armv8.0".
+    """
 
     plan = traitlets.Instance(Plan, allow_none=True, help="What to check. Left unset, the model's default plan.")
     host = traitlets.Instance(Profile, allow_none=True, help="This host's times, to set beside the device's.")

@@ -21,7 +21,14 @@ _HINT = Card(markup.tag("p", markup.muted("Click a cell, or reach it with the ar
 
 
 class SupportMatrix(View):
-    """Shows the layer types on `backend`, or `layers`: a model, its path, or layers in a list or by name."""
+    """Shows a grid of verdicts, with the reasons for the cell that is chosen.
+
+    Args:
+        layers: A model, its path, or layers in a list or by name. Left out, the grid holds the layer types.
+        backend: The backend whose layer types are shown.
+        target: The build of Arm NN, such as "armv8.0".
+        open_layer: A function that takes the layer whose "Open in builder" button is pressed.
+    """
 
     def __init__(
         self,

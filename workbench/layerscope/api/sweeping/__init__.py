@@ -37,7 +37,12 @@ def _subject(
 
 
 def sweep_variables(subject: object, shapes: Mapping[str, object] | None = None) -> list[str]:
-    """The names of what `sweep` can vary in this layer or model, the general ones first."""
+    """Lists the names of what `sweep` can vary in a layer or a model, the general ones first.
+
+    Args:
+        subject: A layer, or anything that `load` takes.
+        shapes: The shapes of a model's inputs, by name.
+    """
     return _subject(subject, shapes).variables().names
 
 
@@ -59,12 +64,27 @@ def sweep(
     progress: Progress | bool = True,
     **more_axes: object,
 ) -> "pd.DataFrame":
-    """A row for each combination of the axes' values on each backend: `sweep(conv, channels=range(8, 65, 8))`.
+    """Judges a layer or a model over a grid of changes: `sweep(conv, channels=range(8, 65, 8))`.
 
-    Axes are keywords, or a dictionary for names such as "weights.scale"; `sweep_variables` lists them. Values may be
-    text: "8..64:8". `times=True` also times each row on this host, for at most `budget` seconds. With `path`, results
-    are written as they come, and the same call resumes from them. An interrupt warns and returns what is done.
-    `route`, `shapes` and `allow` are as for `plan`.
+    The table has a row for each combination of the axes' values on each backend. An interrupt warns and returns what is
+    done.
+
+    Args:
+        subject: A layer, or anything that `load` takes.
+        axes: Values by name, for names such as "weights.scale". `sweep_variables` lists the names. Values may be text:
+            "8..64:8".
+        backends: The backends to ask. Left out, all that are registered.
+        target: The build of Arm NN, such as "armv8.0".
+        times: Also time each row on this host.
+        budget: The most seconds to spend on timing a row.
+        threads: How many threads to time with.
+        shapes: The shapes of a model's inputs, by name.
+        route: "parser" or "delegate" for a .tflite, as for `plan`.
+        allow: The ids of the rules whose wrong values you accept.
+        path: A file that takes the results as they come. The same call resumes from it.
+        executor: A `concurrent.futures.Executor` to do the work.
+        progress: Whether to show a progress bar, or a function of (done, total, label).
+        **more_axes: Axes as keywords.
     """
     if not isinstance(axes, Mapping | None):
         raise LayerscopeError(f"Expected values by name, such as {{'channels': [8, 16]}}, not {brief(axes)}.", "axes")
@@ -88,7 +108,11 @@ def sweep(
 
 
 def load_sweep(path: PathLike) -> "pd.DataFrame":
-    """The table of what a sweep has written to its file so far."""
+    """Reads the table of what a sweep has written to its file so far.
+
+    Args:
+        path: The file that `sweep` was given.
+    """
     results = Results.read(path)
     try:
         return results.frame()
@@ -97,9 +121,13 @@ def load_sweep(path: PathLike) -> "pd.DataFrame":
 
 
 def plot_sweep(table: "pd.DataFrame", cost: str | None = None, x: str | None = None, y: str | None = None) -> "Figure":
-    """Where support ends on each backend, over the axes `x` and `y`, and how a `cost` column grows along `x`.
+    """Plots where support ends on each backend, and how a cost grows along an axis.
 
-    `cost` is by default "median_ms" in a timed sweep, and otherwise "macs".
+    Args:
+        table: What `sweep` or `load_sweep` gives.
+        cost: The column to plot. Left out, it is "median_ms" in a timed sweep, and otherwise "macs".
+        x: The axis that runs across, along which the cost is plotted.
+        y: A second axis, for the map of verdicts.
     """
     from ...plots.sweeps import sweep_figure
 

@@ -35,13 +35,13 @@ def _listed(found: Sequence[Fix]) -> list[dict[str, object]]:
 
 
 def _left(made: Plan) -> Sequence[Fix]:
-    """A file of one layer gets that layer's alternatives."""
+    """Finds the fixes that are left. A file of one layer gets that layer's alternatives."""
     is_layer = not made.model.is_imported and len(made.model.nodes) == 1
     return fixes(made.model.layers[0], made.backends, target=made.target) if is_layer else fixes(made)
 
 
 def _read_back(written: Path, copy: Plan) -> Plan:
-    """The verdict that counts is the written file's. A pipe cannot be read again."""
+    """Plans the written file, since its verdict is the one that counts. A pipe cannot be read again."""
     return planned(load(written), copy.options) if written.is_file() else copy
 
 

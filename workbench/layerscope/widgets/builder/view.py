@@ -43,7 +43,9 @@ _CODE, _SWEEP = "Code", "Sweep"
 class LayerBuilder(View):
     """Builds one layer in a form, and judges it on every backend at each edit.
 
-    It opens on a layer, or on a typical layer of the type with that name.
+    Args:
+        layer: The layer to open on, or the name of a type for a typical layer of it.
+        target: The build of Arm NN, such as "armv8.0".
     """
 
     def __init__(self, layer: Layer | str = Convolution2d.kind, *, target: Target | str = DEFAULT_TARGET) -> None:

@@ -41,7 +41,14 @@ _NO_BASELINE = markup.empty(
 
 
 class ModelView(ViewOfModel):
-    """Will this model load, what falls back, and what would help. `model` is anything that `ls.load` takes."""
+    """Shows whether a model loads, what falls back, and what would help.
+
+    Args:
+        model: Anything that `ls.load` takes.
+        shapes: The shapes of a model's inputs, by name.
+        target: The build of Arm NN, such as "armv8.0".
+        open_layer: A function that takes the layer whose "Open in builder" button is pressed.
+    """
 
     plan = traitlets.Instance(Plan, allow_none=True, help="For the open model, with the chosen settings.")
     profile = traitlets.Instance(Profile, allow_none=True, help="Set it to colour the graph by time.")
