@@ -1,25 +1,123 @@
 """Runs the notebooks as a user gets them: copied out of the package, away from the checkout."""
 
+import base64
+import html
+import io
+import re
 from pathlib import Path
 
 import nbformat
 import pytest
+from matplotlib.image import imread
 from nbclient import NotebookClient
 
 from layerscope.cli.commands.lab import copy_notebooks
 
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
+WIDGET_VIEW, WIDGET_STATE = "application/vnd.jupyter.widget-view+json", "application/vnd.jupyter.widget-state+json"
+PLOT, NOTHING = "<plot>", "^$"
+TINY = r"np\.float32\((0\.0|[\d.]+e-(0[5-9]|[1-9]\d))\)"
+
+SHOWN = {
+    "a_backend_of_my_own": [
+        NOTHING,
+        "GpuAcc Npu .*unsupported",
+        r"It cannot stride, and the strides are \(2, 2\)",
+        "7 layers fall back from Npu to CpuRef",
+        r"array\(\[\[.*dtype=int8",
+    ],
+    "explore_and_share": [
+        PLOT,
+        "ExecuteNetwork -m fallback.tflite",
+        "1 known cause.*no grouped convolution",
+        PLOT,
+        "fixed.tflite .*layer.tflite .*report.html .*sweep.csv .*trace.json",
+    ],
+    "nnapi": [
+        r"\[True, True, False, False\]",
+        "CHANNEL_SHUFFLE False unsupported",
+        "CHANNEL_SHUFFLE True native.*Float16",
+        "embedder loads and runs wholly on CpuAcc",
+        "HAL 1.3: GpuAcc.*ABS . native",
+    ],
+    "profiling_on_a_gpu": [NOTHING, "Profile of fallback.tflite.*block/grouped", PLOT, PLOT, "block/grouped CpuRef"],
+    "reading_the_support_matrix": [
+        "int16x8 . unsupported . unsupported . crashes",
+        r"GpuAcc \(armv8.2\): crashes",
+        r"CpuRef \(armv8.2\): wrong_values",
+        "fails_at_load.*core.load.unequal-ranks",
+        "float16 Float16 CpuAcc . via Float32 . native",
+        "Convolution2d . native . native . unsupported",
+        "Conv2D:0:1 Arm NN has no grouped convolution",
+    ],
+    "tour": [
+        "output 1×111×111×32",
+        "Convolution2d native unsupported unsupported",
+        "acl.weighted.per-tensor-symmetric-weights",
+        "Store the same values as QAsymmS8",
+        "Wrong values.*1 layer falls back from CpuAcc to CpuRef",
+        "Profile of fallback.tflite.*block/grouped",
+        PLOT,
+    ],
+    "why_is_my_layer_refused": [
+        "Convolution2d wrong_values unsupported unsupported",
+        "acl.convolution.grouped",
+        r"CpuRef \(armv8.2\): wrong_values",
+        "Split it into one convolution for each group",
+        "Splitter native native native.*Concat native native native",
+        TINY,
+        "Reproducer of Convolution2d",
+        "reproducer.json.*reproducer.tflite",
+    ],
+    "will_my_model_run": [
+        r"does not load.*operator 3 \(GELU\)",
+        "2 fixes.*CONV_2D.*GELU",
+        "The model now runs: 3 problems solved, 0 new",
+        TINY,
+        "loads and runs wholly on CpuAcc.*4×96×96×3",
+        "fixed.tflite loads and runs wholly on CpuAcc",
+    ],
+    "workbench": ["<widget>.*CpuAcc"],
+}
+"""For each code cell, a pattern for what a reader sees: its HTML's text where it has HTML, and else its plain text."""
+
+
+def widget_text(model_id, widgets):
+    """The state of a widget and of all within it. Each must be alive in the kernel."""
+    assert model_id in widgets, "The cell shows a widget that is closed."
+    state = widgets[model_id]["state"]
+    assert not [output for output in state.get("outputs", ()) if output["output_type"] == "error"]
+    inner = [widget_text(child.removeprefix("IPY_MODEL_"), widgets) for child in state.get("children", ())]
+    return " ".join([*(str(value) for name, value in state.items() if not name.startswith("_")), *inner])
+
+
+def seen(output, widgets):
+    if output.output_type == "stream":
+        assert output.name == "stdout" or not re.search("Traceback|Error|Warning", output.text), output.text
+        return output.text if output.name == "stdout" else ""
+    if WIDGET_VIEW in output.data:
+        return "<widget> " + widget_text(output.data[WIDGET_VIEW]["model_id"], widgets)
+    if "image/png" in output.data:
+        pixels = imread(io.BytesIO(base64.b64decode(output.data["image/png"])))
+        return PLOT if (pixels != pixels[0, 0]).any() else "<blank>"
+    if "text/html" in output.data:
+        return html.unescape(re.sub(r"(?s)<style.*?</style>|<[^>]+>", " ", output.data["text/html"]))
+    return output.data["text/plain"]
 
 
 @pytest.mark.parametrize("source", NOTEBOOKS, ids=lambda file: file.stem)
-def test_a_notebook_runs_and_shows_something(source, tmp_path, monkeypatch):
+def test_each_cell_of_a_notebook_shows_what_it_should(source, tmp_path, monkeypatch):
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
     copy_notebooks(tmp_path)
     assert (tmp_path / source.name).read_bytes() == source.read_bytes(), "Run make install."
     notebook = nbformat.read(tmp_path / source.name, as_version=4)
     assert not any(cell.get("outputs") for cell in notebook.cells)
-    NotebookClient(
-        notebook, timeout=300, store_widget_state=False, resources={"metadata": {"path": tmp_path}}
-    ).execute()
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
-    assert any(output.output_type in ("execute_result", "display_data") for output in outputs)
+    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
+
+    widgets = notebook.metadata.get("widgets", {}).get(WIDGET_STATE, {}).get("state", {})
+    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    for cell, pattern in zip(cells, SHOWN[source.stem], strict=True):
+        # A failure while a result is drawn does not stop the cell: it becomes one more output.
+        assert not [output for output in cell.outputs if output.output_type == "error"], cell.source
+        text = " ".join(word for output in cell.outputs for word in seen(output, widgets).split())
+        assert re.search(pattern, text), f"{cell.source}\nshows: {text[:2000]}"

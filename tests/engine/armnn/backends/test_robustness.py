@@ -2,6 +2,7 @@
 
 import math
 import random
+import sys
 
 import pytest
 
@@ -93,15 +94,52 @@ def test_no_layer_makes_a_query_raise(name):
         ask_everything(contradictory(rng, LAYER_TYPES[name]))
 
 
-@pytest.mark.parametrize("name", ["Concat", "Mean", "Pad", "Reduce", "Splitter", "Stack", "StridedSlice", "Tile"])
-def test_very_long_lists_get_an_answer(name):
-    """Work that grew with the square of a list's length would take minutes here."""
+def with_long_lists(name, length):
     sample = LAYER_TYPES[name].sample()
     lists = vars(sample) | vars(sample.descriptor)
-    long = {key: value * (10_000 // len(value)) for key, value in lists.items() if type(value) is tuple and value}
-    for backend in BUILT_IN:
-        verdict = support(sample.replace(**long), backend)
-        assert verdict.runs or verdict.reasons
+    long = {key: value * (length // len(value)) for key, value in lists.items() if type(value) is tuple and value}
+    return sample.replace(**long)
+
+
+def lines_run_to_judge(layer):
+    """How many lines of Python it takes to judge the layer on every backend. Work inside a built-in is not counted."""
+    count, earlier = 0, sys.gettrace()
+
+    def trace(frame, event, argument):
+        nonlocal count
+        count += 1
+        return trace
+
+    sys.settrace(trace)
+    try:
+        for backend in BUILT_IN:
+            support(layer, backend)
+    finally:
+        sys.settrace(earlier)
+    return count
+
+
+@pytest.mark.parametrize("name", ["Concat", "Mean", "Pad", "Reduce", "Splitter", "Stack", "StridedSlice", "Tile"])
+def test_the_work_on_a_long_list_grows_only_with_its_length(name):
+    shorter, longer = (lines_run_to_judge(with_long_lists(name, length)) for length in (120, 1200))
+    assert 0 < longer < 15 * shorter
+
+
+@pytest.mark.parametrize(
+    ("name", "rule"),
+    [
+        ("Concat", "acl.joining.lengths"),
+        ("Mean", "acl.reduction.axes"),
+        ("Pad", "acl.pad.too-many-dimensions"),
+        ("Splitter", "acl.joining.lengths"),
+        ("Stack", "core.tensor.rank-above-five"),
+        ("StridedSlice", "acl.slice.too-many-entries"),
+        ("Tile", "acl.tile.multiples"),
+    ],
+)
+def test_very_long_lists_get_their_reason(name, rule):
+    verdict = support(with_long_lists(name, 10_000), "CpuAcc")
+    assert not verdict.runs and verdict.reasons[0].id == rule
 
 
 @pytest.mark.parametrize("backend", BUILT_IN)

@@ -88,8 +88,20 @@ def test_a_fix_that_cuts_weights_asks_for_them():
         ls.run(model, [np.zeros(model.tensors[name].shape, "f4") for name in model.inputs])
 
 
+WITHOUT_FIX = {
+    "Constant", "ConvertFp16ToFp32", "ConvertFp32ToFp16", "Debug", "DetectionPostProcess", "FakeQuantization",
+    "LogicalBinary", "Merge", "PreCompiled", "QLstm", "QuantizedLstm", "ReverseV2", "Shape", "StandIn", "Switch",
+}  # fmt: skip
+"""The types that GpuAcc lacks, or whose tensors' data types are part of their meaning."""
+
+
 @pytest.mark.parametrize("dtype", ["Float16", "QSymmS16", "Signed64"])
-def test_any_type_of_layer_gets_an_answer(dtype):
-    for kind in ls.LAYER_TYPES.values():
-        for fix in ls.fixes(kind.sample(dtype), "GpuAcc"):
-            assert all(ls.support(layer, "GpuAcc").runs for layer in fix.layers)
+def test_a_layer_that_is_refused_for_its_data_type_gets_fixes_that_run(dtype):
+    samples = {name: kind.sample(dtype) for name, kind in ls.LAYER_TYPES.items()}
+    found = {name: ls.fixes(layer, "GpuAcc") for name, layer in samples.items() if not ls.support(layer, "GpuAcc").runs}
+    unfixed = {name for name, fixes in found.items() if not fixes}
+    assert unfixed < found.keys()
+    assert unfixed - WITHOUT_FIX == ({"Dequantize"} if dtype == "Signed64" else set())
+    for fixes in found.values():
+        for fix in fixes:
+            assert fix.layers and all(ls.support(layer, "GpuAcc").runs for layer in fix.layers)
