@@ -1,18 +1,11 @@
 """What the driver answers, and that a plan says the same."""
 
-import numpy as np
 import pytest
 
 import layerscope as ls
 from layerscope_engine.support import RULES
-from tests.helpers.nnapi.nets import IMAGE, drawn, fed, layer_kinds, lstm_tensors, single, verdicts
-
-W, B = drawn(4, 1, 1, 4), drawn(4)
-SIGNED = {"type": "int8", "quantisation": {"scale": 0.5}}
-
-
-def dequantised(*shape):
-    return lambda net: net.operation("DEQUANTIZE", net.constant(np.ones(shape), "QUANT8_SYMM", scale=0.5))
+from tests.helpers.nnapi.nets import IMAGE, fed, layer_kinds, single, verdicts
+from tests.helpers.nnapi.rule_cases import ACCEPTED, REFUSED, SIGNED, B, W, dequantised
 
 
 def chain(*kinds, shape=IMAGE, declare_shapes=True):
@@ -21,31 +14,6 @@ def chain(*kinds, shape=IMAGE, declare_shapes=True):
     for kind in kinds:
         x = net.operation(kind, x, **({"output": {"dimensions": IMAGE}} if kind == "ERF" else {}))
     return net.finish()
-
-
-REFUSED = {
-    "operation": lambda: single("TOPK_V2", (5,), 2, output=[{"dimensions": [2]}, {"type": "INT32", "dimensions": [2]}]),
-    "data-type": lambda: single("CAST", (2,), type="QUANT16_ASYMM", quantisation={"scale": 1}),
-    "too-many-dimensions": lambda: single("RELU", (1,) * 6),
-    "not-constant": lambda: single("MEAN", IMAGE, fed((1,), "INT32"), output={"dimensions": [1, 6, 6]}),
-    "nchw-filter": lambda: single("CONV_2D", (1, 4, 6, 6), fed(W.shape), B, nchw=True),
-    "unknown-input-shape": lambda: single("RELU", (0, 4)),
-    "unknown-output-shape": lambda: single("LESS", (4,), B, declare_shapes=False),
-    "zero-sized": lambda: single("RESIZE_BILINEAR", IMAGE, 0.1, 0.1),
-    "misfit": lambda: single("EXPAND_DIMS", (4,), 0, output={"dimensions": [4, 1]}),
-    "rank": lambda: single("L2_NORMALIZATION", (2, 4)),
-    "axis-given": lambda: single("L2_NORMALIZATION", IMAGE, -1),
-    "float16-parameter": lambda: ls.nnapi.sample("LSTM", "FLOAT16"),
-    "activation": lambda: single("ADD", (4,), B, 5),
-    "block-size": lambda: single("SPACE_TO_DEPTH", IMAGE, 1),
-    "dequantize-channel-dim": lambda: single(
-        "DEQUANTIZE", (3, 2), type="QUANT8_SYMM_PER_CHANNEL", quantisation={"scales": [1, 2], "channel_dim": 1}
-    ),
-    "negative-padding": lambda: single("TRANSPOSE_CONV_2D", IMAGE, W, B, [1, 12, 12, 4], "same", 2, 2),
-    "shrink-axis": lambda: single("STRIDED_SLICE", (3, 2), [0, 0], [3, 2], [1, 1], shrink_axis_mask=1),
-    "squeeze-axes": lambda: single("SQUEEZE", IMAGE),
-    "lstm-group": lambda: single("LSTM", (2, 3), **lstm_tensors(), cell_to_forget_weights=B),
-}
 
 
 @pytest.mark.parametrize("rule", REFUSED)
@@ -57,20 +25,6 @@ def test_the_converter_refuses_with_a_reason_and_the_plan_leaves_it_to_android(r
     (problem,) = plan.problems
     assert plan.loads and (problem.gate, problem.backend) == ("front end", "Android")
     assert str(answer.reason) == str(problem.reasons[0])
-
-
-ACCEPTED = {
-    "prepare.grouped-output": lambda: single("GROUPED_CONV_2D", IMAGE, W[..., :2], B, groups=2, declare_shapes=False),
-    "prepare.dequantised-weights": lambda: single("FULLY_CONNECTED", (1, 4), dequantised(4, 4), B),
-    "prepare.sequence-states": lambda: single(
-        "UNIDIRECTIONAL_SEQUENCE_LSTM", (2, 5, 3), **lstm_tensors(), output=[{}] * 3
-    ),
-    "values.ignored": lambda: single("LSTM", (2, 3), **lstm_tensors(), projection_weights=fed((4, 4))),
-    "values.dequantised-lstm-weights": lambda: single(
-        "LSTM", (2, 3), **lstm_tensors() | {"input_to_cell_weights": dequantised(4, 3)}
-    ),
-    "values.concatenation-transposed": lambda: single("CONCATENATION", W.shape, W, 2, declare_shapes=False),
-}
 
 
 @pytest.mark.parametrize("rule", ACCEPTED)
