@@ -32,6 +32,9 @@ Each page gives a family's layer types: their tensors, their descriptor's fields
 their rules. A rule is listed under a layer type where a case that the real Arm NN answered fires it. The numbers and
 shapes in its example are that case's.
 
+Further pages list the [rules on whole models](model-rules.md), and the operators of [TfLite](tflite-operators.md),
+[ONNX](onnx-operators.md), [PyTorch](torch-operators.md) and [NNAPI](nnapi-operators.md).
+
 {", ".join(map(str, STATUS_LOOKS.values()))}.
 """
 
@@ -43,7 +46,7 @@ def fired():
         for verdict in verdicts(case).values():
             for finding in verdict.reasons + verdict.cautions:
                 allowed = str(sorted(finding.values.get("allowed", ()), key=str)) if "data-type" in finding.id else ""
-                key = finding.id, finding.subject.partition("[")[0] * bool(allowed), allowed
+                key = finding.id, finding.subject.partition("[")[0] if allowed else "", allowed
                 found[case["layer"]].setdefault(key, (finding, set()))[1].add(verdict.backend)
     return found
 
@@ -65,7 +68,8 @@ def rule_table(rules):
 
 def section(kind, rules, grids):
     def slot_text(slot):
-        notes = ["list"] * slot.many + ["optional"] * slot.optional + ["held by the layer"] * (slot.role == "member")
+        traits = {"list": slot.many, "optional": slot.optional, "held by the layer": slot.role == "member"}
+        notes = [trait for trait, has_it in traits.items() if has_it]
         return f"`{slot.name}`" + (f" ({', '.join(notes)})" if notes else "")
 
     parts = [f"## {kind.kind}", inspect.getdoc(kind)]
