@@ -3,7 +3,7 @@
 import pytest
 
 import layerscope as ls
-from layerscope_engine.armnn.routes.tflite.parser import LAYER_NAMES
+from layerscope_engine.armnn.routes.tflite.operators import OPERATORS
 from layerscope_engine.formats.tflite import lower
 from tests.helpers.tflite.cases import CASES
 from tests.oracle import recordings
@@ -33,4 +33,5 @@ def test_each_case_shows_what_its_name_says(name):
 
 def test_every_operator_that_the_parser_takes_runs_in_some_case():
     running = [CASES[name]() for name, row in RECORDED.items() if row["runs"]["CpuAcc,CpuRef"] == "right"]
-    assert {operator.kind for file in running for operator in file.subgraphs[0].operators} == set(LAYER_NAMES)
+    taken = {kind for kind, reading in OPERATORS.items() if reading.parser}
+    assert {operator.kind for file in running for operator in file.subgraphs[0].operators} == taken
