@@ -1,7 +1,7 @@
 """layerscope: will this layer or model run on Arm NN's backends, why not, what to change, and where the time goes."""
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from layerscope_engine import __version__, layers
 from layerscope_engine.base.errors import LayerscopeError
@@ -22,6 +22,24 @@ from layerscope_engine.tensors import DataType, TensorInfo
 
 from .api.samples import sample_names, sample_path
 
+if TYPE_CHECKING:  # For editors and type checkers: the names of _LAZY.
+    from . import armnn, nnapi, widgets
+    from .api.checking import check
+    from .api.devices import compare_with_device, execute_network_command, read_armnn_profile
+    from .api.editing import cut, remove_layer, replace_layer, set_weights
+    from .api.explaining import explain
+    from .api.fixing import apply_fixes, fixes, repair
+    from .api.planning import Plan, compare_plans, plan
+    from .api.profiling import Profile, load_profile, profile
+    from .api.reproducing import reproducer
+    from .api.running import prepare, run
+    from .api.saved_results import load_result
+    from .api.saving import save_tflite
+    from .api.sharing import chrome_trace, html_report, to_csv
+    from .api.sweeping import load_sweep, plot_sweep, sweep, sweep_variables
+    from .tables import styled, support_matrix, target_difference, type_matrix
+    from .widgets import workbench
+
 # These load pandas, torch, matplotlib or ipywidgets, so each is imported when it is first used.
 _LAZY = {
     "tables": ("support_matrix", "type_matrix", "target_difference", "styled"),
@@ -29,6 +47,7 @@ _LAZY = {
     "api.profiling": ("profile", "load_profile", "Profile"),
     "api.planning": ("plan", "compare_plans", "Plan"),
     "api.fixing": ("fixes", "apply_fixes", "repair"),
+    "api.editing": ("cut", "remove_layer", "replace_layer", "set_weights"),
     "api.saving": ("save_tflite",),
     "api.reproducing": ("reproducer",),
     "api.devices": ("read_armnn_profile", "compare_with_device", "execute_network_command"),
@@ -43,30 +62,16 @@ _MODULES = ("armnn", "nnapi", "widgets")
 _HOMES = {name: module for module, names in _LAZY.items() for name in names}
 
 __all__ = [
-    "TARGETS",
-    "DataType",
-    "InMemory",
-    "LayerscopeError",
-    "Model",
-    "ModelBuilder",
-    "Node",
-    "Operation",
-    "Status",
-    "TensorInfo",
-    "Verdict",
-    "Weights",
-    "__version__",
-    "backend_names",
-    "load",
-    "load_layer",
-    "register_backend",
-    "sample_names",
-    "sample_path",
-    "save_layer",
-    "support",
-    "unregister_backend",
+    "TARGETS", "DataType", "InMemory", "LayerscopeError", "Model", "ModelBuilder", "Node", "Operation", "Plan",
+    "Profile", "Status", "TensorInfo", "Verdict", "Weights", "__version__", "apply_fixes", "armnn", "backend_names",
+    "check", "chrome_trace", "compare_plans", "compare_with_device", "cut", "execute_network_command", "explain",
+    "fixes", "html_report", "load", "load_layer", "load_profile", "load_result", "load_sweep", "nnapi", "plan",
+    "plot_sweep", "prepare", "profile", "read_armnn_profile", "register_backend", "remove_layer", "repair",
+    "replace_layer", "reproducer", "run", "sample_names", "sample_path", "save_layer", "save_tflite", "set_weights",
+    "styled", "support", "support_matrix", "sweep", "sweep_variables", "target_difference", "to_csv", "type_matrix",
+    "unregister_backend", "widgets", "workbench",
 ]  # fmt: skip
-__all__ += [*layers.__all__, *_HOMES, *_MODULES]
+__all__ += layers.__all__
 
 
 def __getattr__(name: str) -> Any:

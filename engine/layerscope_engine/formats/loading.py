@@ -4,12 +4,13 @@ import importlib
 import os
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from layerscope_engine.base.errors import LayerscopeError, brief
 from layerscope_engine.base.file_kinds import MODELS, PICKLE_SUFFIXES, TFLITE_SUFFIXES, Kind, kind_of
 from layerscope_engine.base.files import checked_path, read_json
-from layerscope_engine.graph import Model
+from layerscope_engine.graph import Model, edits
 from layerscope_engine.layers import Layer
 from layerscope_engine.tensors import Shape, read_shape
 
@@ -41,7 +42,7 @@ def load(source: object, shapes: Mapping[str, object] | None = None, *, example_
 
         return read_with_examples(source, example_inputs)
     if isinstance(source, Model):
-        return source.source.reshaped(source, fixed) if fixed else source
+        return _from_model(source, fixed)
     if isinstance(source, Layer):
         return load(Model.of(source), fixed)
     if isinstance(source, Mapping):
@@ -51,6 +52,18 @@ def load(source: object, shapes: Mapping[str, object] | None = None, *, example_
     if torch and isinstance(source, torch.nn.Module | torch.export.ExportedProgram):
         return _read("torch", source, fixed)
     raise LayerscopeError(f"Expected a path, a dictionary or a torch module, not {brief(source)}.")
+
+
+def _from_model(model: Model, shapes: Mapping[str, Shape]) -> Model:
+    if model.is_edited:
+        edits.check(model)
+        model = model if model.changes else replace(model, changes=("Edit its layers in Python.",))
+    if not shapes:
+        return model
+    model = model.source.read_back(model)
+    if model.is_edited:
+        raise LayerscopeError(f"This copy of {model.name} cannot be resized. Resize the original, and change that.")
+    return model.source.reshaped(model, shapes)
 
 
 def _from_file(file: Path, shapes: Mapping[str, Shape]) -> Model:

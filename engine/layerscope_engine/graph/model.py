@@ -25,6 +25,10 @@ class Source:
         as_read = replace(model, tensors=dict(model.tensors), constants=dict(model.constants))
         return replace(model, source=replace(self, as_read=as_read))
 
+    def read_back(self, model: "Model") -> "Model":
+        """Returns an edited model as a file of this format would hold it, or as it is where none can be written."""
+        return model
+
     def reshaped(self, model: "Model", shapes: Mapping[str, Shape]) -> "Model":
         """Returns the model with other shapes for these inputs."""
         raise LayerscopeError(f"The inputs of {model.name} cannot be resized: build it again with the new shapes.")

@@ -30,6 +30,8 @@ class Node:
     operator_type: str = ""
     """The source's name for that kind of operator, such as CONV_2D."""
     operation: Operation | None = None
+    rewritten: bool = False
+    """Whether an edit made it, so that the source's record of its operator no longer describes it."""
 
 
 def renamed(node: Node, names: Mapping[str, str]) -> Node:

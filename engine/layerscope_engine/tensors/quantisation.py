@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from layerscope_engine.base.errors import ShapeError
+
 from .info import TensorInfo
 
 Array = NDArray[Any]
@@ -12,7 +14,10 @@ Array = NDArray[Any]
 
 def scales_of(info: TensorInfo) -> Array:
     """Returns a tensor's scale or scales, in a shape that broadcasts against it."""
-    along = [-1 if axis == info.quantization_dim else 1 for axis in range(info.rank)]
+    axis = info.quantization_dim
+    if axis is not None and len(info.scales) > 1 and info.shape[axis : axis + 1] != (len(info.scales),):
+        raise ShapeError(f"A tensor of {info} has not one scale for each channel.")
+    along = [-1 if each == axis else 1 for each in range(info.rank)]
     return np.reshape(info.scales or info.scale, along)
 
 

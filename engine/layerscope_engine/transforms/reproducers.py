@@ -9,13 +9,14 @@ import numpy as np
 from layerscope_engine import layers
 from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.formats.tflite import ABSENT, Buffer, File, Operator, Subgraph, Tensor, lower, schema
+from layerscope_engine.formats.tflite.editing import calls_subgraph, import_alone, renumbered, touched
 from layerscope_engine.formats.tflite.emitting import file_of
 from layerscope_engine.formats.tflite.importer import LiteRtImporter
 from layerscope_engine.formats.tflite.records import STORAGE
 from layerscope_engine.layers import Layer
 from layerscope_engine.support import PLUMBING, TARGETS, PlanOptions, backends_of, route_of, support
 
-from .fixes.tflite.editor import UNPACKING, calls_subgraph, meaning_of, renumbered, touched
+from .fixes.tflite.editor import UNPACKING
 
 MAX_BYTES = 256 << 20
 """Of the made-up constants in a file."""
@@ -89,7 +90,7 @@ def _needed(graph: Subgraph, number: int) -> list[Operator]:
 
 def _parameters(operator: Operator, graph: Subgraph) -> Iterator[int]:
     """The small constants that say how the operator works, such as its axes, and are no data."""
-    model, meaning, indices = meaning_of(operator, graph.tensors)
+    model, meaning, indices = import_alone(operator, graph.tensors)
     is_opaque = any(isinstance(node.layer, layers.StandIn | layers.ReverseV2) for node in model.nodes)
     data = {value for node in model.nodes for value in node.inputs} | {*model.outputs}
     for position, value in meaning.values.items():

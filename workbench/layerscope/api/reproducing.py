@@ -75,14 +75,21 @@ def _chosen(made: Plan, operator: object) -> int:
         raise error.within("operator") from None
 
 
+def _record_of(made: Plan, number: int) -> tuple[File, int] | None:
+    """Returns the .tflite file that holds a plan's model, and the position of an operator in it."""
+    if not isinstance(made.model.source, TfLiteSource):
+        return None
+    file, numbers = made.model.source.exported(made.model)
+    return (file, numbers.index(number)) if numbers.count(number) == 1 else None
+
+
 def _layer_of(made: Plan, number: int) -> Layer:
     """Of the layers that an operator becomes: the one with a problem, or else the first that does work."""
     troubled = {problem.layer for problem in made.problems if number in problem.operators}
     kept = [p.layer for p in made.layers if p.operator == number and p.kind not in PLUMBING]
     found = kept or [node.layer for node in made.model.nodes if node.operator == number]
-    source = made.model.source
-    if not found and isinstance(source, TfLiteSource) and number < len(source.file.subgraphs[0].operators):
-        return stand_in(source.file, number)
+    if not found and (record := _record_of(made, number)):
+        return stand_in(*record)
     if not found:
         known = sorted({node.operator for node in made.model.nodes if node.operator is not None})
         raise LayerscopeError(f"{made.name} has no layer of operator {number}. It has {listed(known)}.", "operator")
@@ -95,9 +102,8 @@ def _rules_broken(made: Plan, number: int) -> set[str]:
 
 def _file_of(layer: Layer, made: Plan | None, number: int | None) -> File:
     """The operator as its file has it, provided that it has the same problems alone. Else the layer, written anew."""
-    source = made and made.model.source
-    if made and number is not None and isinstance(source, TfLiteSource):
-        file = excerpt(source.file, number)
+    if made and number is not None and (record := _record_of(made, number)):
+        file = excerpt(*record)
         alone = planned(lower(file), made.options)
         if _rules_broken(alone, len(file.subgraphs[0].operators) - 1) == _rules_broken(made, number):
             return file
@@ -114,9 +120,12 @@ def _originals(subject: object, made: Plan | None) -> tuple[Path, ...]:
 
 
 def reproducer(subject: object, operator: int | None = None, **options: Any) -> Reproducer:
-    """A reproducer of a layer, or of one operator of a plan or of anything that `plan` takes with its `options`.
+    """Makes a reproducer: one layer with its verdicts, and none of the model's weights or names.
 
-    Without `operator`, it is that of the plan's first problem.
+    Args:
+        subject: A layer, a plan, or anything that `plan` takes.
+        operator: The index of the model's operator to reproduce; by default, that of the plan's first problem.
+        options: As for `plan`.
     """
     made, number = None, None
     if isinstance(subject, Layer):

@@ -11,7 +11,12 @@ from .planning import model_of
 
 
 def save_tflite(model: object, path: PathLike) -> Path:
-    """Writes a .tflite model, with any fixes and new input sizes, to another file than the one that it came from."""
+    """Writes a model as a .tflite file, with its edits, fixes and input sizes, and returns the path.
+
+    Args:
+        model: A Model that came from a .tflite file, a plan of one, or its path.
+        path: Where to write. It cannot be the file that the model came from.
+    """
     loaded = model_of(model)
     source = loaded.source
     if not isinstance(source, TfLiteSource):
@@ -19,5 +24,5 @@ def save_tflite(model: object, path: PathLike) -> Path:
         raise LayerscopeError(f"{loaded.name} did not come from a .tflite file, so it cannot be saved as one.{changes}")
     if expanded(path).suffix.casefold() not in TFLITE_SUFFIXES:
         raise LayerscopeError(f"Expected a file name that ends in .tflite, not {brief(str(path))}.")
-    write_file(source.file, path, unchanged=not loaded.changes)
+    write_file(source.exported(loaded)[0], path, unchanged=not loaded.changes)
     return expanded(path)

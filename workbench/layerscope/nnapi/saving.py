@@ -19,6 +19,8 @@ def nnapi_model(given: object) -> tuple[Model, Graph]:
     source = model.source
     if not isinstance(source, NnapiSource):
         raise LayerscopeError(f"{model.name} is not an NNAPI model. For other models, use ls.plan.")
+    if model.is_edited:
+        raise LayerscopeError(f"This copy of {model.name} is changed, and no NNAPI model holds it. Use ls.plan.")
     return model, source.graph
 
 

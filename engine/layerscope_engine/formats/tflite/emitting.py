@@ -8,7 +8,6 @@ from flatbuffers import flexbuffers
 
 from layerscope_engine import layers
 from layerscope_engine.base.errors import LayerscopeError
-from layerscope_engine.graph import Model
 from layerscope_engine.layers import Layer
 from layerscope_engine.layers.elementwise import OLDER_BINARY
 from layerscope_engine.layers.recurrent import GATES
@@ -90,17 +89,6 @@ def emit_layer(g: GraphBuilder, layer: Layer, inputs: Sequence[int], outputs: Se
     except (LookupError, ArithmeticError):
         raise NoOperator(f"{layer.kind} whose tensors and descriptor do not fit each other") from None
     g.operator(kind, given, outputs[-1:] if "LSTM" in kind else outputs, **options)
-
-
-def emit(g: GraphBuilder, chain: Model, placed: Mapping[str, int], prefix: str) -> None:
-    """Adds a chain. `placed` holds the tensors of its inputs and outputs, and of any constants that are there."""
-    indices = dict(placed)
-    for node in chain.nodes:
-        for name in (name for name in node.inputs + node.outputs if name not in indices):
-            info, weights = chain.tensors[name], chain.constants.get(name)
-            buffer = Buffer.of(weights.read().tobytes()) if weights else None
-            indices[name] = declare(g, f"{prefix}/{node.layer.kind}_{len(g.tensors)}", info, buffer)
-        emit_layer(g, node.layer, *([indices[name] for name in side] for side in (node.inputs, node.outputs)))
 
 
 def file_of(layer: Layer, values: Callable[[TensorInfo], bytes]) -> File:

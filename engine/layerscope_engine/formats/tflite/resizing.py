@@ -43,13 +43,15 @@ def _with_shape(tensor: Tensor, shape: Shape) -> Tensor:
     return replace(tensor, shape=shape, shape_signature=(), buffer=buffer)
 
 
-def settled(meaning: LiteRtImporter) -> Subgraph:
+def settled(importer: LiteRtImporter) -> Subgraph:
     """The graph with the shapes that a finished reading worked out, and none left open."""
-    graph = meaning.graph
-    shapes = {index: meaning.builder.tensors[value].shape for index, value in meaning.values.items()} | meaning.shapes
+    graph = importer.graph
+    shapes = {
+        index: importer.builder.tensors[value].shape for index, value in importer.values.items()
+    } | importer.shapes
     tensors = [_with_shape(tensor, shapes[n]) if n in shapes else tensor for n, tensor in enumerate(graph.tensors)]
     operators = list(graph.operators)
-    for (number, position), shape in meaning.revised.items():
+    for (number, position), shape in importer.revised.items():
         operator, inputs = operators[number], list(operators[number].inputs)
         if position < len(inputs):
             values = Buffer.of(np.array(shape, "<i4").tobytes())
@@ -61,10 +63,10 @@ def settled(meaning: LiteRtImporter) -> Subgraph:
 
 
 def resized(file: File, shapes: Mapping[str, Shape]) -> File:
-    meaning = LiteRtImporter(file.subgraphs[0], _input_shapes(file, shapes))
-    for name, info in meaning.model("").tensors.items():
+    importer = LiteRtImporter(file.subgraphs[0], _input_shapes(file, shapes))
+    for name, info in importer.model("").tensors.items():
         if info.size > MAX_ELEMENTS or max(info.shape, default=0) >= 1 << 31:
             raise LayerscopeError(f"{name} would be {shape_text(info.shape)}, which is too large.", "shapes")
-    graph = settled(meaning)
+    graph = settled(importer)
     check_pins(file, graph)
     return replace(file, subgraphs=(graph, *file.subgraphs[1:]))

@@ -1,4 +1,4 @@
-"""Which of a fix's layers stay right, once written as TfLite operators, when the model's input is resized."""
+"""Which layers stay right, once written as TfLite operators, when the model's input is resized."""
 
 from layerscope_engine import layers
 from layerscope_engine.graph import Model, Node

@@ -1,6 +1,6 @@
 """A file's records as a Model, which keeps them for the routes into Arm NN."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from layerscope_engine.base.collector import without_collections
@@ -9,6 +9,7 @@ from layerscope_engine.graph import Model, Source
 from layerscope_engine.tensors import Shape
 
 from ..open_inputs import resizing_text
+from .export import export
 from .importer import LiteRtImporter
 from .reader import read_file
 from .records import File
@@ -18,8 +19,21 @@ from .resizing import resized
 @dataclass(frozen=True, eq=False, repr=False)
 class TfLiteSource(Source):
     file: File
+    values: Mapping[int, str]
+    """The value that stands for each tensor of the first subgraph, by the tensor's index."""
 
     format = "TfLite"
+
+    def exported(self, model: Model) -> tuple[File, Sequence[int | None]]:
+        """Returns the file that holds a model from this source, and the model's number for each of its operators."""
+        if self.as_read is None or not model.is_edited:
+            return self.file, range(len(self.file.subgraphs[0].operators))
+        return export(model, self.as_read, self.file, self.values)
+
+    def read_back(self, model: Model) -> Model:
+        if not model.is_edited:
+            return model
+        return replace(lower(self.exported(model)[0], model.name), changes=model.changes)
 
     def reshaped(self, model: Model, shapes: Mapping[str, Shape]) -> Model:
         file = resized(self.file, shapes)
@@ -33,12 +47,12 @@ def _declared_shapes(file: File) -> list[tuple[Shape, bool]]:
 
 def lower(file: File, name: str = "model") -> Model:
     """What a file's first subgraph means."""
-    meaning = LiteRtImporter(file.subgraphs[0])
-    return TfLiteSource(file).attached_to(replace(meaning.model(name), foreign_types=meaning.foreign_types()))
+    importer = LiteRtImporter(file.subgraphs[0])
+    model = replace(importer.model(name), foreign_types=importer.foreign_types())
+    return TfLiteSource(file, importer.values).attached_to(model)
 
 
 @without_collections()
 def read(path: PathLike, shapes: Mapping[str, Shape] | None = None) -> Model:
-    file = read_file(path)
-    model = lower(file, name_of(path))
-    return TfLiteSource(file).reshaped(model, shapes) if shapes else model
+    model = lower(read_file(path), name_of(path))
+    return model.source.reshaped(model, shapes) if shapes else model

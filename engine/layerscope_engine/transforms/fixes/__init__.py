@@ -1,9 +1,10 @@
 """The smallest changes that get a layer or a model accepted, each checked before it is offered."""
 
 from . import arithmetic, axes, encodings, windows  # noqa: F401  They declare their rewrites.
+from .applying import ModelFix, apply_fixes
 from .deviation import Deviation
+from .finder import model_fixes
 from .layer_fixes import Fix, LayerFix, layer_fixes
-from .model_fixes import ModelFix, apply_fixes, model_fixes
 from .search import objections
 
 __all__ = [

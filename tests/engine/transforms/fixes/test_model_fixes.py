@@ -112,3 +112,15 @@ def test_a_model_of_another_format_is_fixed_as_layers(tmp_path):
     assert distance(ls.run(fixed, inputs), ls.run(original, inputs)) < 1e-5
     with pytest.raises(ls.LayerscopeError, match="Split it into one convolution"):
         ls.save_tflite(fixed, tmp_path / "fixed.tflite")
+
+
+@pytest.mark.parametrize("name", SPANNING)
+def test_an_operator_that_lacks_a_tensor_breaks_no_pass(name):
+    file = model(SPANNING[name]).source.file
+    graph = file.subgraphs[0]
+    for number, operator in enumerate(graph.operators):
+        for side in ("inputs", "outputs"):
+            operators = list(graph.operators)
+            operators[number] = replace(operator, **{side: getattr(operator, side)[1:]})
+            damaged = lower(replace(file, subgraphs=(replace(graph, operators=tuple(operators)), *file.subgraphs[1:])))
+            assert all(fix.description for fix in ls.fixes(damaged))

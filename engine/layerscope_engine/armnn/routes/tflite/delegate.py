@@ -32,9 +32,9 @@ class Delegate(FrontEnd):
     unknown_operator, misfit = rules.DELEGATE_OPERATOR, rules.DELEGATE_FORM
 
     def __init__(self, file: File) -> None:
-        meaning = LiteRtImporter(file.subgraphs[0])
-        meaning.model("")
-        super().__init__(settled(meaning))
+        importer = LiteRtImporter(file.subgraphs[0])
+        importer.model("")
+        super().__init__(settled(importer))
         for index in dynamic_operators(file):
             kind = self.graph.operators[index].kind
             self.objections.append(Objection(rules.DELEGATE_DECLINED(operator=kind), index, kind))

@@ -7,14 +7,16 @@ import numpy as np
 
 from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.formats.tflite import ABSENT, Operator, Subgraph, Tensor, values_of
+from layerscope_engine.formats.tflite.editing import holding, import_alone, renumbered, touched
 from layerscope_engine.formats.tflite.folding import FOLDS, folded
 from layerscope_engine.formats.tflite.records import STORAGE
 from layerscope_engine.layers import StandIn
+from layerscope_engine.layers.shapes import broadcast
 from layerscope_engine.tensors.quantisation import Array
 
 from ..deviation import EXACT, provided
 from ..wiring import Change
-from .editor import Editor, holding, meaning_of, renumbered, touched
+from .editor import Editor
 
 MAX_UNROLLED = 20_000
 """The most operators that the loops of a model are followed for."""
@@ -90,6 +92,8 @@ class _Unroller:
     def _hold(self, index: int, values: Array) -> bool:
         """Makes a tensor a constant, unless it is an output of the model."""
         tensor = self.tensors[index]
+        if tensor.type not in STORAGE or values.size != tensor.size:
+            raise LayerscopeError(f"The values for {tensor.name} do not fit it.")
         if index not in self.editor.outputs:
             self.folded += values.size
             self.tensors[index] = holding(tensor, values.astype(STORAGE[tensor.type]).reshape(tensor.shape))
@@ -99,14 +103,14 @@ class _Unroller:
         if operator.type == "CONCATENATION":
             filled = tuple(index for index in operator.inputs if self.tensors[index].size)
             operator = replace(operator, inputs=filled or operator.inputs)
-        model, meaning, _ = meaning_of(operator, self.tensors)
+        model, importer, _ = import_alone(operator, self.tensors)
         is_opaque = any(isinstance(node.layer, StandIn) and not node.operation for node in model.nodes)
         if is_opaque and any(-1 in self.tensors[index].shape_signature[1:] for index in operator.outputs):
             raise LayerscopeError(f"The shapes that {operator.kind} makes cannot be worked out.")
         for index, value in zip(operator.outputs, model.outputs, strict=True):
             self._settle(index, model.tensors[value].shape)
         if len(operator.outputs) == 1 and _is_plain(result := self.tensors[operator.outputs[0]]):
-            values = meaning.known(meaning.graph.outputs[0])
+            values = importer.known(importer.graph.outputs[0])
             values = self._computed(operator, result) if values is None else values
             if values is not None and self._hold(operator.outputs[0], values):
                 return
@@ -124,8 +128,11 @@ class _Unroller:
             return np.zeros(result.shape)
         if not operator.inputs or ABSENT in operator.inputs or not all(map(self.is_known, operator.inputs)):
             return None
-        if operator.type in ("FILL", "BROADCAST_TO"):
-            return np.broadcast_to(values_of(self.tensors[operator.inputs[operator.type == "FILL"]]), result.shape)
+        if operator.type == "FILL":
+            return np.full(result.shape, values_of(self.tensors[operator.inputs[1]]).item())
+        if operator.type == "BROADCAST_TO":
+            values = values_of(self.tensors[operator.inputs[0]])
+            return np.broadcast_to(values, broadcast(values.shape, result.shape))
         if operator.type == "RANGE":
             start, _, step = (values_of(self.tensors[index]) for index in operator.inputs)
             return np.asarray(start + step * np.arange(result.size))

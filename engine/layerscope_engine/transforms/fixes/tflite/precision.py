@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 from layerscope_engine.formats.tflite import Quantization
+from layerscope_engine.formats.tflite.editing import holding, renumbered, touched
 
 from ..deviation import unbounded
 from ..wiring import Change
-from .editor import Editor, holding, renumbered, touched
+from .editor import Editor
 
 _KEPT = ("CAST", "CUSTOM", "LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM", "SVDF")
 _WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED")

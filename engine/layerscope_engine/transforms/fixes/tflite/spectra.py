@@ -15,9 +15,11 @@ MAX_FFT_LENGTH = 2048
 def _transform_before(editor: Editor, index: int) -> tuple[int, int] | None:
     """The signal and the length of the one-dimensional RFFT2D that gives a tensor, through any reshaping."""
     maker = editor.graph.operators[editor.makers[index]] if index in editor.makers else None
-    if maker and maker.type in ("RESHAPE", "SQUEEZE", "EXPAND_DIMS"):
+    if maker and maker.inputs and maker.type in ("RESHAPE", "SQUEEZE", "EXPAND_DIMS"):
         return _transform_before(editor, maker.inputs[0])
     if not maker or maker.type != "RFFT2D" or not editor.tensors[maker.inputs[1]].buffer:
+        return None
+    if editor.tensors[maker.inputs[1]].type != "INT32":
         return None
     height, length = values_of(editor.tensors[maker.inputs[1]]).tolist()
     is_row = height == 1 == editor.tensors[maker.inputs[0]].shape[-2]
@@ -28,7 +30,7 @@ def spectrum_as_products(editor: Editor) -> Change | None:
     change = None
     for number, operator in editor.numbered("COMPLEX_ABS"):
         found = _transform_before(editor, operator.inputs[0])
-        if not found or editor.is_open(number, 1):
+        if not found or editor.is_open(number):
             continue
         (signal, length), (result,) = found, operator.outputs
         width, name = editor.tensors[signal].shape[-1], editor.tensors[result].name

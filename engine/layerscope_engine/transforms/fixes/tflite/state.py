@@ -4,10 +4,11 @@ from dataclasses import replace
 
 from layerscope_engine.base.wording import counted
 from layerscope_engine.formats.tflite import Operator
+from layerscope_engine.formats.tflite.editing import calls_subgraph
 
 from ..deviation import provided
 from ..wiring import Change
-from .editor import Editor, calls_subgraph
+from .editor import Editor
 
 _STATEFUL = ("VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE", "CALL_ONCE")
 
@@ -18,7 +19,7 @@ def _variable(handle: Operator) -> str:
 
 def _starts_at_zero(editor: Editor, call: Operator) -> bool:
     graph = editor.file.subgraphs[call.settings["init_subgraph_index"]]
-    start = Editor(replace(editor.file, subgraphs=(graph,)), "")
+    start = Editor(replace(editor.file, subgraphs=(graph,)))
     given = [operator.inputs[1] for _, operator in start.numbered("ASSIGN_VARIABLE")]
     return all(start.unpacked(index).buffer and not start.real_values(index).any() for index in given)
 
@@ -38,6 +39,8 @@ def state_outside(editor: Editor) -> Change | None:
     names = {handle.outputs[0]: _variable(handle) for _, handle in editor.numbered("VAR_HANDLE")}
     others = [operator for operator in editor.graph.operators if operator.type not in _STATEFUL]
     if not names or any(names.keys() & set(operator.inputs) for operator in others):
+        return None
+    if any(operator.inputs and operator.inputs[0] not in names for _, operator in operators):
         return None
     first: dict[str, int] = {}
     latest: dict[str, tuple[int, int]] = {}

@@ -1,4 +1,4 @@
-"""Weights that a file keeps after its flatbuffer, moved into it."""
+"""Weights that a file stores in a way that Arm NN does not read: after its flatbuffer, or sparse."""
 
 from dataclasses import replace
 
@@ -18,3 +18,13 @@ def weights_inside(editor: Editor) -> Change | None:
         replace(t, buffer=moved[t.buffer]) if t.buffer and t.buffer.outside else t for t in editor.tensors
     ]
     return Change("Store the weights inside the flatbuffer", "Export without buffer offsets.")
+
+
+def dense_weights(editor: Editor) -> Change | None:
+    change = None
+    for number, operator in editor.numbered("DENSIFY"):
+        if len(operator.outputs) == 1 and (dense := editor.unpacked(operator.outputs[0])).buffer:
+            editor.tensors[operator.outputs[0]] = dense
+            editor.place(number)
+            change = Change("Store the weights dense", "Export without sparse weights.")
+    return change

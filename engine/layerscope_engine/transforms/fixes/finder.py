@@ -1,0 +1,230 @@
+"""Finds a model's fixes. Each is tried on a copy, and offered only if the plan of that copy is better."""
+
+import functools
+import operator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from layerscope_engine import layers
+from layerscope_engine.armnn.optimiser import plan
+from layerscope_engine.armnn.routes.tflite.networks import NOT_WRITABLE
+from layerscope_engine.base.errors import LayerscopeError
+from layerscope_engine.base.wording import listed
+from layerscope_engine.graph import Model, Node, Operation
+from layerscope_engine.layers import Layer
+from layerscope_engine.support import Finding, PlanRecord, Severity
+from layerscope_engine.tensors import MAX_ARMNN_RANK
+
+from .applying import ModelFix, Substitution, with_substitutions
+from .deviation import EXACT, Deviation, provided
+from .layer_fixes import worded
+from .media import Medium, medium_of
+from .search import Search, Solution, joined
+from .tflite import FilePass, run_pass
+from .wiring import Change
+
+_GRAVITY = {Severity.FALLS_BACK: 1, Severity.WRONG_VALUES: 2, Severity.FAILS_TO_RUN: 3, Severity.FAILS: 4}
+_FALLS_BACK, _WRONG_VALUES, _FAILS_TO_RUN, _FAILS = _GRAVITY.values()
+_SIZED = (layers.Reshape, layers.Slice, layers.StridedSlice, layers.Tile, layers.TransposeConvolution2d)
+"""Their operators state the batch size."""
+
+
+class SeverityByOperator(dict[int | None, dict[str, int]]):
+    """For each operator, and for None as the whole model: how gravely it breaks each rule, by the rule's id."""
+
+    def of(self, number: int | None) -> int:
+        return max(self.get(number, {}).values(), default=0)
+
+    @property
+    def gravest(self) -> int:
+        return max(map(self.of, self), default=0)
+
+
+class _Solved(NamedTuple):
+    solution: Solution
+    substitution: Substitution
+
+
+def model_fixes(model: Model, before: PlanRecord) -> list[ModelFix]:
+    """Returns the best fix for each operator that has a problem in a plan of the model. No two touch the same one."""
+    if not before.problems:
+        return []
+    medium = medium_of(model)
+    with medium.unchanged_on_disk():
+        return list(_Finder(model, medium, before).fixes())
+
+
+def _worst(deviations: Iterable[Deviation]) -> Deviation:
+    return functools.reduce(operator.or_, deviations, EXACT)
+
+
+def _with_parameter(node: Node, piece: Model) -> Node:
+    """Hands a constant exponent or list of axes to the rewrites as an option, since they see no values."""
+    is_power = isinstance(node.layer, layers.ElementwiseBinary) and node.layer.descriptor.operation == "Power"
+    if not (is_power or isinstance(node.layer, layers.ReverseV2)) or node.inputs[1] not in piece.constants:
+        return node
+    info = node.layer.sources[1]
+    if info.size > MAX_ARMNN_RANK or info.dtype.is_quantised:
+        return node
+    values = piece.constants[node.inputs[1]].read().ravel().tolist()
+    return replace(node, operation=Operation(node.layer.kind, {"input1": values}))
+
+
+class _Finder:
+    """Works on a copy of the model whose operators are numbered as the medium says."""
+
+    def __init__(self, model: Model, medium: Medium, before: PlanRecord) -> None:
+        self.original, self.medium, self.options = model, medium, before.options
+        self.positions: dict[int, list[int]] = {}
+        nodes = []
+        for position, (node, number) in enumerate(zip(model.nodes, medium.numbers(), strict=True)):
+            self.positions.setdefault(number, []).append(position)
+            nodes.append(node if node.operator == number else replace(node, operator=number))
+        self.model = medium.as_judged(replace(model, nodes=tuple(nodes)))
+        self.advice = {
+            number: problem.reasons[0].finding.advice
+            for problem in reversed(before.problems)
+            for number in problem.operators
+        }
+        self.kinds = {place.operator: place.operator_type for problem in before.problems for place in problem.places}
+        self.severities = self._severities(self.model)
+        self.accelerated = Search(functools.partial(self._objections, _FALLS_BACK))
+        """Looks for layers that the first backend runs."""
+        self.right = Search(functools.partial(self._objections, _WRONG_VALUES))
+        """Looks for layers that at least run rightly on some backend."""
+
+    def fixes(self) -> Iterator[ModelFix]:
+        if not self.severities:
+            return
+        claimed: set[int] = set()
+        for file_pass in self.medium.passes:
+            fix = self._by_pass(file_pass)
+            if fix and claimed.isdisjoint(fix.operators):
+                claimed.update(fix.operators)
+                yield fix
+        groups: dict[tuple[tuple[str, str], bool], dict[int, _Solved]] = {}
+        for number in sorted(n for n in self.positions if n in self.severities and n not in claimed):
+            solved = self._solved(number)
+            if solved and solved.solution.changes:
+                groups.setdefault((worded(solved.solution.changes), solved.solution.drop_in), {})[number] = solved
+        for (_, drop_in), group in groups.items():
+            if kept := self._confirmed(group) if drop_in else group:
+                solutions, substitutions = zip(*kept.values(), strict=True)
+                error = _worst(solution.deviation for solution in solutions)
+                yield self._fix(solutions[0].changes, error, kept, substitutions=substitutions if drop_in else ())
+
+    # Judging.
+
+    def _objections(self, least: int, layer: Layer) -> list[Finding]:
+        """Returns what the plan of a model of this one layer holds against it, from this gravity on."""
+        try:
+            alone = self.medium.alone(layer)
+        except LayerscopeError as error:
+            return [NOT_WRITABLE(cause=error.message)]
+        problems = [p for p in plan(alone, self.options).problems if _GRAVITY.get(p.severity, 0) >= least]
+        return [reason.finding for problem in problems for reason in problem.reasons]
+
+    def _severities(self, model: Model, origins: Sequence[int | None] | None = None) -> SeverityByOperator:
+        """Plans a copy, and returns each operator's problems. `origins` turns its numbers into the original's."""
+        found = SeverityByOperator()
+        for problem in plan(model, self.options).problems:
+            if problem.severity in _GRAVITY:
+                for place in problem.places:
+                    number = place.operator if origins is None or place.operator is None else origins[place.operator]
+                    found.setdefault(number, {})[problem.reasons[0].finding.id] = _GRAVITY[problem.severity]
+        return found
+
+    def _confirmed(self, group: Mapping[int, _Solved]) -> Mapping[int, _Solved]:
+        """Returns the members of a group that get better in the whole model, provided that nothing else gets worse."""
+        before = self.severities
+        try:
+            changed = with_substitutions(self.model, self.medium, [solved.substitution for solved in group.values()])
+            after = self._severities(changed)
+        except LayerscopeError:
+            return {}
+        better = {number: solved for number, solved in group.items() if after.of(number) < before.of(number)}
+        if better and len(better) < len(group):
+            return self._confirmed(better)
+        hidden = _WRONG_VALUES if _FAILS in map(before.of, group) else 0  # A failure can hide lesser problems after it.
+        return {} if any(after.of(number) > max(before.of(number), hidden) for number in after) else better
+
+    # Finding.
+
+    def _by_pass(self, file_pass: FilePass) -> ModelFix | None:
+        """A pass has to end some problem. It may bring others to light, but none graver than the model has."""
+        try:
+            passed = run_pass(self.model, file_pass)
+        except LayerscopeError:
+            return None
+        if not passed:
+            return None
+        before, after = self.severities, self._severities(passed.model, passed.origins)
+        helped = {number for number, rules in before.items() if rules.keys() - after.get(number, {}).keys()}
+        if not helped or after.gravest > before.gravest:
+            return None
+        numbers = passed.operators | {number for number in helped if number is not None}
+        return self._fix([passed.change], passed.change.deviation, numbers, passes=(file_pass,))
+
+    def _solved(self, number: int) -> _Solved | None:
+        positions = tuple(self.positions[number])
+        piece = self.medium.piece(tuple(self.model.nodes[position] for position in positions))
+        open_axes = {axis for value in piece.tensors for axis in self.medium.open_axes(value)}
+        if open_axes - {0}:
+            return None
+        nodes = [_with_parameter(node, piece) for node in piece.nodes]
+        attempts = [(self.accelerated, False), (self.right, False), (self.accelerated, True)]
+        for search, free in attempts:
+            if search is self.right and self.severities.of(number) == _FALLS_BACK:
+                continue
+            parts = tuple(part for node in nodes if (part := search.best(node, free=free)))
+            if len(parts) == len(nodes):
+                solution = self._described(number, joined(piece, parts), has_open_batch=bool(open_axes))
+                return _Solved(solution, Substitution(positions, parts))
+        return None
+
+    # Wording.
+
+    def _described(self, number: int, solution: Solution, *, has_open_batch: bool) -> Solution:
+        """Where no layer had to change, the fix is to write what the operator means in the usual way."""
+        if has_open_batch and any(isinstance(layer, _SIZED) for layer in solution.layers):
+            solution = replace(solution, deviation=solution.deviation | provided("It holds at this batch size."))
+        if solution.changes:
+            return solution
+        made = list(dict.fromkeys(map(self.medium.operator_for, solution.layers)))
+        if None in made:
+            return solution
+        description = f"Write it as {listed(made)}"
+        if made == [self._origin(number)[1]]:
+            description = "Write it with options and parameters that Arm NN reads"
+        return replace(solution, changes=(Change(description, self.advice.get(number) or f"{description}."),))
+
+    def _origin(self, number: int) -> tuple[int | None, str]:
+        """Returns the source's number and name for an operator. One that leaves no layer is known from the plan."""
+        if number not in self.positions:
+            return number, self.kinds.get(number, "")
+        node = self.original.nodes[self.positions[number][0]]
+        return node.operator, node.operator_type or node.layer.kind
+
+    def _fix(
+        self,
+        changes: Sequence[Change],
+        error: Deviation,
+        numbers: Collection[int],
+        *,
+        substitutions: tuple[Substitution, ...] = (),
+        passes: tuple[FilePass, ...] = (),
+    ) -> ModelFix:
+        origins = [self._origin(number) for number in sorted(numbers)]
+        applies = bool(substitutions or passes)
+        return ModelFix(
+            *worded(changes, "" if applies else " (at export, with its neighbours)"),
+            error,
+            operators=tuple(dict.fromkeys(number for number, _ in origins if number is not None)),
+            operator_types=tuple(dict.fromkeys(kind for _, kind in origins if kind)),
+            applies=applies,
+            writable=applies and self.medium.is_writable,
+            model=self.original,
+            substitutions=substitutions,
+            passes=passes,
+        )
