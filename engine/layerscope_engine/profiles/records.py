@@ -17,7 +17,7 @@ from layerscope_engine.base.files import PathLike, read_json, unwrap, wrap
 from layerscope_engine.base.writing import write_file
 from layerscope_engine.graph import Model
 from layerscope_engine.layers import Layer
-from layerscope_engine.support import DEFAULT_TARGET, Backend, Target
+from layerscope_engine.support import Backend, PlanOptions
 
 FORMAT, VERSION = "profile", 1
 MAX_THREADS = 1024
@@ -25,10 +25,13 @@ MAX_THREADS = 1024
 
 @dataclass(frozen=True, slots=True)
 class ProfileRequest:
+    """What to profile, and how."""
+
     subject: Layer | Model
     backends: tuple[Backend | str, ...] | None = None
-    """None stands for every registered backend."""
-    target: Target | str = DEFAULT_TARGET
+    """Those to time, each in turn. None stands for every registered backend."""
+    plan_options: PlanOptions = field(default_factory=PlanOptions.of)
+    """The target, the route and Arm NN's options, which decide what falls back and the verdict's note."""
     inputs: object = None
     """Arrays or .npy paths, in a list or by name. Those that are left out are drawn from `seed`."""
     seed: int = 0
@@ -85,6 +88,8 @@ class Timing:
 
 @dataclass(frozen=True, slots=True)
 class LayerRecord:
+    """One layer on one backend: a row of a profile's table."""
+
     layer: str
     """Arm NN's name for the type. A step that is no layer has Transfer or Convert."""
     name: str = ""
@@ -127,6 +132,8 @@ class Peaks:
 
 @dataclass(frozen=True, slots=True)
 class BackendRecord:
+    """All that was measured on one backend."""
+
     backend: str
     device: str = ""
     layers: tuple[LayerRecord, ...] = ()
@@ -145,6 +152,8 @@ class BackendRecord:
 
 @dataclass(frozen=True, slots=True)
 class Host:
+    """The machine that measured a profile."""
+
     device: str
     """The processor's name."""
     system: str = ""
@@ -154,6 +163,8 @@ class Host:
 
 @dataclass(frozen=True, slots=True)
 class ProfileRecord:
+    """A whole profile, as it is saved."""
+
     name: str
     host: Host
     backends: tuple[BackendRecord, ...] = ()
@@ -167,6 +178,10 @@ class ProfileRecord:
     """False after an interrupt, and for a device's profile that is cut off."""
     cut_off: str = ""
     """Where such a profile ends."""
+    route: str = ""
+    """The route whose plan decided the fallbacks. Empty where the file does not say."""
+    flags: tuple[str, ...] = ()
+    """Those of Arm NN's options that were on in that plan."""
 
     def to_dict(self) -> dict[str, Any]:
         return wrap(FORMAT, VERSION, dataclasses.asdict(self))

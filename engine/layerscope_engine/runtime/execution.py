@@ -10,44 +10,39 @@ from torch import Tensor
 from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.graph import InMemory, Model, Node
 from layerscope_engine.layers import Layer, layer_type
-from layerscope_engine.support import DEFAULT_TARGET, Backend, Target, backend_of, support, target_of
+from layerscope_engine.support import Backend, PlanOptions, Target, support
 from layerscope_engine.tensors.values import read_integer
 
-from .compiler import compile_tuned
+from .compiler.cpu import compile_cpu
 from .compiler.cuda import compile_cuda, gpu_of
 from .fallbacks import engine_plan, refusals
 from .inputs import by_name, read_input, read_inputs
 from .kernels.registry import LAYER_KERNELS
 from .memory import check_fits
 from .plain import CPU, KERNEL_ERRORS, compile_plain, describe, failure, to_tensor
-from .program import Program, RunOptions, Step
+from .program import REFERENCE, Program, RunOptions, Step
 from .samples import Array
 from .torch_state import default_settings
 
-_DEFAULTS = RunOptions()
-_COMPILERS = {"CpuAcc": compile_tuned, "GpuAcc": compile_cuda}
+_COMPILERS = {"cpu": compile_cpu, "cuda": compile_cuda}
 
 
 @default_settings()
-def compile_model(
-    model: Model,
-    backend: Backend | str,
-    options: RunOptions = _DEFAULTS,
-    target: Target | str = DEFAULT_TARGET,
-    refused: Set[Node] | None = None,
-) -> Program:
-    """The model on a backend's engine. What the backend refuses on that target runs on the CpuRef engine."""
-    backend = backend_of(backend)
-    if backend.name == "CpuRef":
+def compile_model(model: Model, backend: Backend, options: RunOptions, refused: Set[Node]) -> Program:
+    """Compiles a model for a backend's engine.
+
+    Args:
+        model: What to compile.
+        backend: Its `engine` picks the compiler, unless it brings kernels of its own.
+        options: Those of the CUDA engine.
+        refused: The nodes that run on the reference engine instead.
+    """
+    if backend.name == REFERENCE:
         return compile_plain(model)
-    if backend.name == "GpuAcc":
-        gpu_of(options)  # Without one, there is no need to plan.
-    if refused is None:
-        refused = refusals(model, engine_plan(model, backend, target_of(target))).keys()
-    if backend.name not in _COMPILERS:
+    if backend.engine == "plain" or backend.kernels:
         return _compile_own(model, backend, refused)
     try:
-        return _COMPILERS[backend.name](model, refused, options)
+        return _COMPILERS[backend.engine](model, backend.name, refused, options)
     except LayerscopeError:
         raise
     except KERNEL_ERRORS as error:
@@ -55,14 +50,14 @@ def compile_model(
 
 
 def _compile_own(model: Model, backend: Backend, refused: Set[Node]) -> Program:
-    """A user's backend runs what it accepts with its own kernels, and with the plain ones where it has none."""
+    """Compiles for a user's backend: its own kernels, and the plain ones where it has none."""
     kernels = {layer_type(kind): function for kind, function in backend.kernels.items()}
 
     def adopted(step: Step) -> Step:
         layer = step.nodes[0].layer
         if type(layer) in kernels:
             step = replace(step, function=functools.partial(kernels[type(layer)], layer), computed_in="own kernel")
-        return replace(step, engine=backend.name)
+        return step.adopted_by(backend.name)
 
     program = compile_plain(model)
     steps = tuple(step if step.nodes[0] in refused else adopted(step) for step in program.steps)
@@ -70,7 +65,7 @@ def _compile_own(model: Model, backend: Backend, refused: Set[Node]) -> Program:
 
 
 def runnable_model(subject: Layer | Model) -> Model:
-    """The subject as a model, once it is known to have fixed sizes and to fit in memory."""
+    """Returns the subject as a model, once it is known to have fixed sizes and to fit in memory."""
     model = Model.of(subject) if isinstance(subject, Layer) else subject
     for name in model.inputs:
         if not model.tensors[name].is_static:
@@ -81,7 +76,7 @@ def runnable_model(subject: Layer | Model) -> Model:
 
 
 def check_runnable(layer: Layer, backend: Backend | str, target: Target | str) -> None:
-    """A single layer is run only where the backend would run it, rightly or not."""
+    """Raises unless the backend would run this single layer, rightly or not."""
     verdict = support(layer, backend, target)
     if not verdict.loads:
         reasons = "".join(f"\n  - {reason}" for reason in verdict.reasons)
@@ -91,7 +86,7 @@ def check_runnable(layer: Layer, backend: Backend | str, target: Target | str) -
 
 
 def weights_of(layer: Layer) -> tuple[str, ...]:
-    """The sources that are constant, so that an engine may prepare them once."""
+    """Returns the sources that are constant, so that an engine may prepare them once."""
     sources = zip(layer.source_names, layer.sources, strict=True)
     fixed = tuple(
         name for name, info in sources if info.constant or layer.slots[name.partition("[")[0]].role == "member"
@@ -101,14 +96,14 @@ def weights_of(layer: Layer) -> tuple[str, ...]:
 
 
 def with_constants(model: Model, values: Mapping[str, Array]) -> Model:
-    """The model with some of its inputs fixed."""
+    """Returns the model with some of its inputs fixed."""
     constants = {name: InMemory(array) for name, array in values.items()}
     inputs = tuple(name for name in model.inputs if name not in values)
     return replace(model, inputs=inputs, constants={**model.constants, **constants})
 
 
 def last_uses(program: Program) -> list[tuple[str, ...]]:
-    """For each step, the values that nothing needs after it."""
+    """Returns, for each step, the values that nothing needs after it."""
     last = {name: index for index, step in enumerate(program.steps) for name in step.inputs + step.outputs}
     done: list[tuple[str, ...]] = [() for _ in program.steps]
     for name, index in last.items():
@@ -137,7 +132,7 @@ class Prepared:
         self._steps = [(step, step.function, done) for step, done in steps if step.function]
 
     def execute(self, inputs: list[Tensor]) -> list[Tensor]:
-        """From tensors on the program's device to the same. Each value is freed after its last use."""
+        """Runs the steps on tensors that are on the program's device. Each value is freed after its last use."""
         values = {**self.program.constants, **dict(zip(self.program.inputs, inputs, strict=True))}
         fetch = values.__getitem__
         with torch.inference_mode():
@@ -171,6 +166,7 @@ class Prepared:
 
 
 def checked_seed(seed: int) -> int:
+    """Returns a user's seed as an integer, or raises."""
     try:
         return read_integer(seed)
     except LayerscopeError as error:
@@ -178,24 +174,47 @@ def checked_seed(seed: int) -> int:
 
 
 def prepare(
-    subject: Layer | Model, backend: Backend | str, options: RunOptions, target: Target | str, constants: object = None
+    subject: Layer | Model, backend: Backend, options: RunOptions, plan_options: PlanOptions, constants: object = None
 ) -> Prepared:
-    """`constants` fixes some inputs, by name. A single layer that the backend refuses is an error."""
-    options.check_suits([backend_of(backend).name])
+    """Compiles a layer or a model for repeated runs.
+
+    Args:
+        subject: A single layer that the backend refuses is an error. A model's refused layers fall back.
+        backend: Whose engine runs it.
+        options: Those of the CUDA engine.
+        plan_options: The target, the route and Arm NN's options, which decide what is refused.
+        constants: Values for the inputs to fix, by name.
+    """
+    options.check_suits([backend])
     if isinstance(subject, Layer):
-        check_runnable(subject, backend, target)
+        check_runnable(subject, backend, plan_options.target)
     model = runnable_model(subject)
     fixed = {name: read_input(model, name, given).copy() for name, given in by_name(model.inputs, constants).items()}
-    refused = frozenset[Node]() if isinstance(subject, Layer) else None
-    return Prepared(compile_model(with_constants(model, fixed) if fixed else model, backend, options, target, refused))
+    if fixed:
+        model = with_constants(model, fixed)
+    if backend.engine == "cuda" and not backend.kernels:
+        gpu_of(options)  # Without one, there is no need to plan.
+    refused: Set[Node] = frozenset()
+    if not isinstance(subject, Layer) and backend.name != REFERENCE:
+        refused = refusals(model, engine_plan(model, backend, plan_options)).keys()
+    return Prepared(compile_model(model, backend, options, refused))
 
 
 def run(
-    subject: Layer | Model, inputs: object, backend: Backend | str, options: RunOptions, target: Target | str, seed: int
+    subject: Layer | Model, inputs: object, backend: Backend, options: RunOptions, plan_options: PlanOptions, seed: int
 ) -> list[Array]:
-    """One run. Without `inputs`, they are drawn at random from the seed."""
+    """Runs a layer or a model once, and returns its outputs.
+
+    Args:
+        subject: As for `prepare`.
+        inputs: Arrays or .npy paths, in a list or by name. None draws them at random.
+        backend: Whose engine runs it.
+        options: Those of the CUDA engine.
+        plan_options: As for `prepare`.
+        seed: For the random inputs.
+    """
     if isinstance(subject, Layer):
-        check_runnable(subject, backend, target)
+        check_runnable(subject, backend, plan_options.target)
     arrays = read_inputs(runnable_model(subject), inputs, fill_seed=checked_seed(seed) if inputs is None else None)
     weights = {name: arrays.pop(name) for name in weights_of(subject)} if isinstance(subject, Layer) else None
-    return prepare(subject, backend, options, target, weights)(arrays)
+    return prepare(subject, backend, options, plan_options, weights)(arrays)

@@ -6,7 +6,19 @@ from dataclasses import replace
 from layerscope_engine.armnn.optimiser import plan
 from layerscope_engine.graph import Model, Node
 from layerscope_engine.layers import Layer, StandIn
-from layerscope_engine.support import PLUMBING, Backend, Outcome, PlannedLayer, PlanOptions, PlanRecord, Target, support
+from layerscope_engine.support import (
+    PLUMBING,
+    Backend,
+    Outcome,
+    PlannedLayer,
+    PlanOptions,
+    PlanRecord,
+    Target,
+    backends_of,
+    support,
+)
+
+from .program import REFERENCE
 
 
 def _numbered(model: Model) -> Model:
@@ -15,24 +27,34 @@ def _numbered(model: Model) -> Model:
     return replace(model, nodes=tuple(replace(node, operator=n) for n, node in enumerate(model.nodes)))
 
 
-def engine_plan(model: Model, backend: Backend, target: Target) -> PlanRecord:
-    """The plan that decides what a backend's engine runs. It numbers the operators where no front end has."""
-    return plan(_numbered(model), PlanOptions.of([backend, "CpuRef"], target=target))
+def engine_plan(model: Model, backend: Backend, options: PlanOptions) -> PlanRecord:
+    """Returns the plan that decides what a backend's engine runs. It numbers the operators where no front end has.
+
+    Args:
+        model: What is to be run.
+        backend: The backend that is preferred to all others.
+        options: The user's. Their order of backends holds if it starts with `backend`; otherwise only the
+            reference backend follows that one.
+    """
+    if options.backends[0].name != backend.name:
+        options = replace(options, backends=backends_of([backend, REFERENCE]))
+    return plan(_numbered(model), options)
 
 
 def verdict_notes(planned: PlanRecord) -> list[str]:
-    """The engine runs what the model means, so a profile has to say where Arm NN would not."""
+    """Returns a note if Arm NN would fail or give wrong values, since the engine runs what the model means."""
     if planned.result in (Outcome.FAILS, Outcome.WRONG_VALUES):
         return [f"{planned.headline} These are the times of what the model means."]
     return []
 
 
 def refusals(model: Model, record: PlanRecord) -> dict[Node, str]:
-    """The nodes that the first backend of the model's `engine_plan` refuses, each with the first reason.
+    """Returns the nodes that the first backend of the model's `engine_plan` refuses, each with the first reason.
 
     An operator is judged by the layers that it has become in the plan, which may differ from the model's own: the
     parser turns a float convolution's quantised weights into floats, and Optimize() levels unequal ranks. Where the
-    plan has none, as for an operator that the front end refuses, the model's own layers are judged.
+    plan has none, as for an operator that the front end refuses, the model's own layers are judged. An operator
+    that the route leaves to its host runtime counts as refused, whatever the backend says of its layers.
     """
     numbered, backend, target = _numbered(model), record.options.backends[0], record.target
     planned: dict[int | None, list[PlannedLayer]] = defaultdict(list)
@@ -41,7 +63,7 @@ def refusals(model: Model, record: PlanRecord) -> dict[Node, str]:
             for operator in made.operators:
                 planned[operator].append(made)
 
-    refused = {}
+    hosted, refused = _left_to_host(record), {}
     for node, twin in zip(model.nodes, numbered.nodes, strict=True):
         all_made = planned.get(twin.operator, [])
         judged = [made for made in all_made if made.kind == node.layer.kind] or all_made
@@ -50,7 +72,27 @@ def refusals(model: Model, record: PlanRecord) -> dict[Node, str]:
             reasons = reasons or _reasons(layer, backend, target)
         if reasons:
             refused[node] = reasons[0]
+        elif twin.operator in hosted:
+            refused[node] = hosted[twin.operator]
     return refused
+
+
+def _left_to_host(record: PlanRecord) -> dict[int | None, str]:
+    """Returns the operators that stay with the runtime around Arm NN, each with the first reason."""
+    host = record.taken.host
+    if host is None:
+        return {}
+    causes: dict[int, str] = {}
+    for problem in record.problems:
+        if problem.backend == host and problem.reasons:
+            for operator in problem.operators:
+                causes.setdefault(operator, f" {problem.reasons[0].finding}")
+    left = {made.operator for made in record.layers if made.backend == host and made.kind not in PLUMBING}
+    return {
+        operator: f"Its operator is left to {host}.{causes.get(operator, '')}"
+        for operator in left
+        if operator is not None
+    }
 
 
 def _reasons(layer: Layer, backend: Backend, target: Target) -> list[str]:

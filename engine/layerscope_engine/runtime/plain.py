@@ -13,17 +13,13 @@ from layerscope_engine.tensors import same_encoding
 
 from .kernels import bound_kernel
 from .kernels.storage import computes_in_integers, listed
-from .program import Program, Step
+from .program import REFERENCE, Program, Step
 
 CPU = torch.device("cpu")
 KERNEL_ERRORS = (RuntimeError, ValueError, LookupError, ArithmeticError)
 """What torch raises where a layer's tensors contradict each other, or its data is not valid."""
 
-_ALWAYS_COPY = (
-    layers.Reshape, layers.Permute, layers.Transpose, layers.Slice, layers.StridedSlice, layers.DepthToSpace,
-    layers.MemCopy, layers.MemImport, layers.Debug, layers.Rank, layers.Shape, layers.Fill,
-)  # fmt: skip
-_MOVE = (layers.SpaceToDepth, layers.SpaceToBatchNd, layers.BatchToSpaceNd)
+_NO_ARITHMETIC = (layers.Debug, layers.Rank, layers.Shape, layers.Fill)
 
 
 def to_tensor(values: NDArray[np.generic]) -> Tensor:
@@ -33,9 +29,9 @@ def to_tensor(values: NDArray[np.generic]) -> Tensor:
 
 def computed_in(layer: Layer) -> str:
     """The type of a plain kernel's arithmetic."""
-    if isinstance(layer, _ALWAYS_COPY):
+    if layer.copies_stored_values or isinstance(layer, _NO_ARITHMETIC):
         return "copy"
-    if layer.family == "movement" or isinstance(layer, _MOVE):
+    if layer.moves_values:
         data = layer.sources if isinstance(layer, layers.Concat | layers.Stack) else layer.sources[:1]
         if all(same_encoding(source, result) for source in data for result in layer.results):
             return "copy"
@@ -44,23 +40,27 @@ def computed_in(layer: Layer) -> str:
 
 def plain_step(node: Node) -> Step:
     """The node on the CpuRef engine. The step takes all the node's inputs, constants among them, on any device."""
-    return Step((node,), bound_kernel(node), node.inputs, node.outputs, "CpuRef", computed_in(node.layer))
+    kernel = bound_kernel(node)
+    return Step((node,), kernel, node.inputs, node.outputs, REFERENCE, computed_in(node.layer), is_reference=True)
 
 
 def failure(what: str, error: Exception) -> LayerscopeError:
-    """What to tell the user when a kernel raises."""
+    """Returns the error to show when the kernel of `what` has raised."""
     cause, _, _ = str(error).strip().partition("\n")
-    return LayerscopeError(f"{what} could not be computed: {'it lacks ' * isinstance(error, KeyError)}{cause}")
+    if isinstance(error, KeyError):
+        cause = f"it lacks {cause}"
+    return LayerscopeError(f"{what} could not be computed: {cause}")
 
 
 def describe(node: Node) -> str:
+    """Names a node for a message, by its type, its name and its operator's number."""
     kind = node.operator_type or node.layer.kind
     named = kind if node.name in ("", kind) else f"{kind} {node.name!r}"
     return named if node.operator is None else f"{named} (operator {node.operator})"
 
 
 def fold_constants(model: Model) -> tuple[dict[str, Tensor], list[Node]]:
-    """The constants with all that follows from them alone, and the nodes that are left to run."""
+    """Returns the constants with all that follows from them alone, and the nodes that are left to run."""
     known = {name: to_tensor(weights.read()) for name, weights in model.constants.items()}
     left = []
     for node in model.nodes:
@@ -77,5 +77,6 @@ def fold_constants(model: Model) -> tuple[dict[str, Tensor], list[Node]]:
 
 
 def compile_plain(model: Model) -> Program:
+    """Compiles a model for the reference engine."""
     constants, nodes = fold_constants(model)
-    return Program(model, "CpuRef", CPU, tuple(map(plain_step, nodes)), constants, model.inputs, model.outputs)
+    return Program(model, REFERENCE, CPU, tuple(map(plain_step, nodes)), constants, model.inputs, model.outputs)

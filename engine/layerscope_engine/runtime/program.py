@@ -8,28 +8,37 @@ from torch import Tensor
 
 from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.graph import Model, Node
+from layerscope_engine.support import Backend
 
+REFERENCE = "CpuRef"
+"""The backend that the engine falls back to, for every layer that another refuses."""
 TRANSFER = "transfer"
 """The `computed_in` of a step that moves a value between the host and a CUDA device."""
 
 
 @dataclass(frozen=True, slots=True)
 class RunOptions:
+    """The options of the CUDA engine."""
+
     fp16: bool = False
     """Compute Float32 layers in Float16 on CUDA."""
     tf32: bool = False
+    """Compute Float32 convolutions and matrix products in TF32."""
     device: str | None = None
-    """The torch device for GpuAcc, such as "cuda:1"."""
+    """The torch device, such as "cuda:1"."""
 
-    def check_suits(self, backends: Sequence[str]) -> None:
+    def check_suits(self, backends: Sequence[Backend]) -> None:
         """Refuses an option that none of these backends would heed."""
         given = [name for name in ("fp16", "tf32", "device") if getattr(self, name)]
-        if given and "GpuAcc" not in backends:
-            raise LayerscopeError(f"Only GpuAcc has this option, not {' or '.join(backends)}.", given[0])
+        if given and not any(backend.engine == "cuda" for backend in backends):
+            names = " or ".join(backend.name for backend in backends)
+            raise LayerscopeError(f"Only GpuAcc has this option, not {names}.", given[0])
 
 
 @dataclass(frozen=True, slots=True)
 class Step:
+    """One call in a program: a layer, several fused layers, a conversion or a transfer."""
+
     nodes: tuple[Node, ...]
     """The layers that it computes: the main one first, then any that are fused into it."""
     function: Callable[..., Tensor | Sequence[Tensor]] | None
@@ -42,10 +51,18 @@ class Step:
     """The type of the arithmetic, such as "float32" or "int8"; "copy" where values are only moved."""
     stored: Callable[[Tensor], Tensor] | None = None
     """Turns an output into the model's own stored type and shape, where the engine holds it in another form."""
+    is_reference: bool = False
+    """Whether the reference engine runs it: one layer's plain kernel, on the host."""
+
+    def adopted_by(self, backend: str) -> "Step":
+        """Returns a plain step as one of the named backend's own."""
+        return replace(self, engine=backend, is_reference=False)
 
 
 @dataclass(frozen=True, slots=True)
 class Program:
+    """A model compiled for one backend."""
+
     model: Model
     backend: str
     device: torch.device

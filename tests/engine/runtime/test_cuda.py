@@ -26,12 +26,12 @@ def test_values_equal_the_real_cpurefs():
 @pytest.mark.parametrize("first", range(0, 200, 40))
 def test_drawn_models_agree_with_the_plain_kernels(first):
     for seed in range(first, first + 40):
-        assert_agrees_with_plain_kernels(compile_cuda(drawn_net(seed), set(), RunOptions()))
+        assert_agrees_with_plain_kernels(compile_cuda(drawn_net(seed), "GpuAcc", set(), RunOptions()))
 
 
 def test_drawn_layers_agree_with_the_plain_kernels():
     for model, inputs in drawn_layers("cuda", 5, "GpuAcc"):
-        assert_agrees_with_plain_kernels(compile_cuda(model, set(), RunOptions()), inputs)
+        assert_agrees_with_plain_kernels(compile_cuda(model, "GpuAcc", set(), RunOptions()), inputs)
 
 
 @pytest.mark.parametrize(("options", "tolerance"), [({}, 1e-5), ({"tf32": True}, 1e-2), ({"fp16": True}, 1e-2)])

@@ -32,7 +32,7 @@ def drawn_models(nets):
 def test_its_steps_give_the_plain_kernels_values(monkeypatch):
     monkeypatch.setattr(cuda, "gpu_of", lambda options: CPU)
     for model, inputs in drawn_models(range(300, 380)):
-        assert_agrees_with_plain_kernels(cuda.compile_cuda(model, set(), RunOptions()), inputs)
+        assert_agrees_with_plain_kernels(cuda.compile_cuda(model, "GpuAcc", set(), RunOptions()), inputs)
 
 
 def test_the_pretend_gpu_notices_mixed_devices_and_transfers(gpu):
@@ -43,7 +43,7 @@ def test_the_pretend_gpu_notices_mixed_devices_and_transfers(gpu):
 
 def test_weights_are_resident_and_nothing_is_read_back(gpu):
     for number, (model, inputs) in enumerate(drawn_models(range(40))):
-        prepared = Prepared(cuda.compile_cuda(model, set(), RunOptions(fp16=number % 2 == 1)))
+        prepared = Prepared(cuda.compile_cuda(model, "GpuAcc", set(), RunOptions(fp16=number % 2 == 1)))
         given = [to_tensor(values).to(DEVICE) for values in read_inputs(model, inputs, fill_seed=0).values()]
         prepared.execute(given)
         gpu.waits = 0

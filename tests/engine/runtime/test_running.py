@@ -12,6 +12,7 @@ from layerscope_engine.graph import ModelBuilder
 from layerscope_engine.runtime import memory
 from layerscope_engine.runtime.execution import Prepared
 from layerscope_engine.runtime.inputs import read_inputs
+from layerscope_engine.support import Backend
 from tests.helpers.runtime.nets import chain_of, with_fallback, with_unknown_operator
 
 RELU = ls.Activation(ls.TensorInfo((2, 3)), function="ReLu")
@@ -161,3 +162,15 @@ def test_values_are_freed_after_their_last_use():
 
     Prepared(replace(program, steps=tuple(map(watched, program.steps))))([np.ones((4, 8))])
     assert alive == [0] + [1] * 9
+
+
+def test_a_backends_engine_picks_the_compiler_whatever_its_name():
+    class Mine(Backend):
+        name, engine = "Mine", "cpu"
+
+        def check(self, layer, target):
+            return []
+
+    steps = ls.prepare(ls.sample_path("fallback"), Mine()).program.steps
+    assert {step.engine for step in steps} == {"Mine"}
+    assert any(step.stored for step in steps) or any(len(step.nodes) > 1 for step in steps)

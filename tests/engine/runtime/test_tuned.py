@@ -10,7 +10,8 @@ import pytest
 
 import layerscope as ls
 from layerscope_engine.graph import ModelBuilder
-from layerscope_engine.runtime.compiler import compile_tuned, onednn
+from layerscope_engine.runtime.compiler import onednn
+from layerscope_engine.runtime.compiler.cpu import compile_cpu
 from layerscope_engine.runtime.inputs import read_inputs
 from layerscope_engine.runtime.program import RunOptions
 from tests.helpers.runtime.comparing import assert_agrees_with_plain_kernels
@@ -20,7 +21,7 @@ PROBES = (onednn.has_float_kernels, onednn.has_transposed_kernel, onednn.exact_w
 
 
 def checked(model, inputs=None):
-    program = compile_tuned(model, set(), RunOptions())
+    program = compile_cpu(model, "CpuAcc", set(), RunOptions())
     assert_agrees_with_plain_kernels(program, inputs)
     return program
 

@@ -242,7 +242,7 @@ def compare_with_device(
     ran = _device_result(measured, network)
     planned = plan_of(model, **options) if isinstance(model, Plan) else _likely_plan(model, ran, options)
     if host is True:
-        host = profile(planned.model, {ran.engine, "CpuAcc"} & set(PREFERENCE), target=planned.target, errors=False)
+        host = profile(planned, {ran.engine, "CpuAcc"} & set(PREFERENCE), errors=False)
     elif not isinstance(host, Profile):
         host = load_profile(host) if host else None
     return DeviceComparison(planned, measured, ran, host)

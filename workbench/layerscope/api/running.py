@@ -10,50 +10,82 @@ from layerscope_engine.formats import load
 from layerscope_engine.graph import Model
 from layerscope_engine.layers import Layer
 from layerscope_engine.runtime import execution
-from layerscope_engine.runtime.program import RunOptions
-from layerscope_engine.support import DEFAULT_TARGET, Backend, Target, target_of
+from layerscope_engine.runtime.program import REFERENCE, RunOptions
+from layerscope_engine.support import Backend, PlanOptions, Target, backend_of
+
+from .planning import Plan
 
 
 def subject_of(source: object, shapes: Mapping[str, object] | None = None) -> Layer | Model:
-    """A layer stays a layer, as does a file or a dictionary that holds one. Anything else is loaded as a model."""
-    model = load(source, shapes)
+    """Returns what to run: a plan's model, a layer (also from a file or a dictionary), or a loaded model."""
+    model = load(source.model if isinstance(source, Plan) else source, shapes)
     is_layer = isinstance(source, Layer) or (isinstance(source, str | os.PathLike | Mapping) and not model.is_imported)
     return model.nodes[0].layer if is_layer else model
+
+
+def options_of(source: object, **options: Any) -> PlanOptions:
+    """Returns a plan's options, or the defaults for anything else, changed by those given that are not None."""
+    given = {name: value for name, value in options.items() if value is not None}
+    if not isinstance(source, Plan):
+        return PlanOptions.of(**given)
+    return PlanOptions.of(**source.settings | given | {"backends": source.options.backends})
+
+
+def _backend_for(source: object, backend: Backend | str | None) -> Backend:
+    if backend is not None:
+        return backend_of(backend)
+    return source.options.backends[0] if isinstance(source, Plan) else backend_of(REFERENCE)
 
 
 def run(
     subject: object,
     inputs: object = None,
-    backend: Backend | str = "CpuRef",
+    backend: Backend | str | None = None,
     *,
-    target: Target | str = DEFAULT_TARGET,
+    target: Target | str | None = None,
     seed: int = 0,
     fp16: bool = False,
     tf32: bool = False,
     device: str | None = None,
 ) -> list[NDArray[Any]]:
-    """The outputs of a layer, a model or a model's file, as arrays in their stored types.
+    """Runs a layer or a model once, and returns its outputs as arrays in their stored types.
 
-    `inputs` are arrays in stored types or paths of .npy files, in a list or by name. Without them, valid inputs are
-    drawn from `seed`. A single layer that the backend refuses is not run; in a model it runs on the CpuRef engine.
-    `fp16`, `tf32` and `device` (such as "cuda:1") apply to GpuAcc.
+    A single layer that the backend refuses is not run. In a model, such a layer runs on the CpuRef engine.
+
+    Args:
+        subject: A layer, a plan, or anything that `load` takes. A plan's route and options decide what is refused.
+        inputs: Arrays in stored types or paths of .npy files, in a list or by name (default: drawn from `seed`).
+        backend: Whose engine runs it (default: a plan's first backend, and otherwise CpuRef).
+        target: The build of Arm NN whose verdicts count (default: a plan's own, and otherwise "armv8.2").
+        seed: For the random inputs.
+        fp16: Computes Float32 layers in Float16 on GpuAcc.
+        tf32: Allows TF32 on GpuAcc.
+        device: The GPU for GpuAcc, such as "cuda:1".
     """
-    return execution.run(subject_of(subject), inputs, backend, RunOptions(fp16, tf32, device), target_of(target), seed)
+    chosen, options = _backend_for(subject, backend), RunOptions(fp16, tf32, device)
+    return execution.run(subject_of(subject), inputs, chosen, options, options_of(subject, target=target), seed)
 
 
 def prepare(
     subject: object,
-    backend: Backend | str = "CpuRef",
+    backend: Backend | str | None = None,
     *,
     constants: Mapping[str, object] | None = None,
-    target: Target | str = DEFAULT_TARGET,
+    target: Target | str | None = None,
     fp16: bool = False,
     tf32: bool = False,
     device: str | None = None,
 ) -> execution.Prepared:
-    """A callable for repeated runs: `prepared([x])`. The arguments are as for `run`.
+    """Compiles a layer or a model once, and returns a callable for repeated runs: `prepared([x])`.
 
-    `constants` fixes some inputs by name, such as a single layer's weights, so that they are packed only once.
+    Args:
+        subject: A layer, a plan, or anything that `load` takes. A plan's route and options decide what is refused.
+        backend: Whose engine runs it (default: a plan's first backend, and otherwise CpuRef).
+        constants: Fixes some inputs by name, such as a single layer's weights, so that they are packed only once.
+        target: The build of Arm NN whose verdicts count (default: a plan's own, and otherwise "armv8.2").
+        fp16: Computes Float32 layers in Float16 on GpuAcc.
+        tf32: Allows TF32 on GpuAcc.
+        device: The GPU for GpuAcc, such as "cuda:1".
     """
-    options = RunOptions(fp16, tf32, device)
-    return execution.prepare(subject_of(subject), backend, options, target_of(target), constants)
+    chosen, options = _backend_for(subject, backend), RunOptions(fp16, tf32, device)
+    return execution.prepare(subject_of(subject), chosen, options, options_of(subject, target=target), constants)

@@ -38,10 +38,15 @@ def shapes_of(arguments: argparse.Namespace) -> dict[str, str]:
 
 
 def add_plan_options(
-    parser: argparse.ArgumentParser, target: str | None = DEFAULT_TARGET, *, verdicts: bool = True
+    parser: argparse.ArgumentParser,
+    target: str | None = DEFAULT_TARGET,
+    *,
+    verdicts: bool = True,
+    backends: bool = True,
 ) -> None:
     """Adds the options of a plan. `verdicts` adds --allow, for a command that says whether values are wrong."""
-    parser.add_argument("--backends", metavar="A,B", help="in order of preference (default: CpuAcc,CpuRef)")
+    if backends:  # A command that tries each backend in turn adds its own.
+        parser.add_argument("--backends", metavar="A,B", help="in order of preference (default: CpuAcc,CpuRef)")
     add_target(parser, target)
     parser.add_argument("--route", help=f"{', '.join(route_names())} (default: the usual one for each file's format)")
     add_shapes(parser)

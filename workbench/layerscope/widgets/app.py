@@ -40,6 +40,7 @@ class Workbench(ViewOfModel):
             traitlets.link((self, "target"), (view, "target"))
         traitlets.dlink((self.profile_view, "profile"), (self.model_view, "profile"))
         traitlets.dlink((self.profile_view, "profile"), (self.device_view, "host"))
+        traitlets.dlink((self.model_view, "plan"), (self.profile_view, "plan"))
         traitlets.dlink((self.model_view, "plan"), (self.device_view, "plan"))
         self._tabs, content = pages("Views", self._views)
         self._tabs.value = _BUILDER if is_layer or subject is None else _MODEL

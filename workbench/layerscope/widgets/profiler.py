@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import traitlets
@@ -10,9 +11,10 @@ from layerscope_engine.armnn.optimiser import plan
 from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.graph import Model, Node
 from layerscope_engine.profiles.records import BackendRecord, ProfileRecord, ProfileRequest
-from layerscope_engine.support import DEFAULT_TARGET, PLUMBING, PlanOptions, Target, backends_of
+from layerscope_engine.support import DEFAULT_TARGET, PLUMBING, PlanOptions, Target, backends_of, target_of
 from layerscope_engine.tensors.values import read_integer, read_real
 
+from ..api.planning import Plan
 from ..api.profiling import Profile
 from ..render import markup
 from ..render.components import Card
@@ -25,7 +27,7 @@ from .panes import BackendPicker, Cards
 from .runner import Runner
 from .timings import Timings
 from .verdicts import time_line
-from .worker import Task, portable, profiling
+from .worker import Task, profiling
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,9 +36,16 @@ _NO_MODEL = markup.empty("No model is open", "Choose a file, upload one or take 
 
 
 class ProfileView(ViewOfModel):
-    """Times a model's layers on this host, in another process. `model` is anything that `ls.load` takes."""
+    """Times a model's layers on this host, in another process.
+
+    Args:
+        model: Anything that `ls.load` takes.
+        shapes: The shapes of inputs, by name.
+        target: The build of Arm NN whose verdicts decide what falls back.
+    """
 
     profile = traitlets.Instance(Profile, allow_none=True, help="Of the open model, once it has been run.")
+    plan = traitlets.Instance(Plan, allow_none=True, help="Set it to a plan of the open model to follow its options.")
 
     def __init__(
         self,
@@ -46,7 +55,7 @@ class ProfileView(ViewOfModel):
         target: Target | str = DEFAULT_TARGET,
     ) -> None:
         super().__init__("ls-profile", model, shapes, target)
-        self._case: tuple[Model | None, str] | None = None
+        self._case: tuple[Model | None, PlanOptions] | None = None
         self._grid: Grid | None = None
         self._backends = make(BackendPicker)
         self._backends.choose(None)
@@ -60,6 +69,7 @@ class ProfileView(ViewOfModel):
         self._body = box("ls-stack", settings, self._tiles, self._timings.widget)
         self._arrange("Profile", self._opener.widget, self._empty, self._body)
         self.observe(lambda _: self._show_profile(), "profile")
+        self.observe(lambda _: self._follow(), "plan")
         self.refresh()
 
     @property
@@ -72,11 +82,22 @@ class ProfileView(ViewOfModel):
         self._runner.run()
         return self.profile
 
+    def _plan_options(self) -> PlanOptions:
+        """Returns the options of `plan` for this view's target, or the defaults if that is not of the open model."""
+        if self.plan is not None and self.plan.model is self.model:
+            return replace(self.plan.options, target=target_of(self.target))
+        return PlanOptions.of(target=self.target)
+
+    def _follow(self) -> None:
+        if (self.model, self._plan_options()) != self._case:
+            self.refresh()
+
     def refresh(self) -> None:
-        if (self.model, self.target) != self._case:
+        options = self._plan_options()
+        if (self.model, options) != self._case:
             self._runner.abandon()
-            self._case, self.profile = (self.model, self.target), None
-        self._grid = _optimised_grid(self.model, self.target) if self.model else None
+            self._case, self.profile = (self.model, options), None
+        self._grid = _optimised_grid(self.model, options) if self.model else None
         self._backends.follow_registry()
         self._show_tiles()
         show(self._empty, not self.model)
@@ -91,7 +112,8 @@ class ProfileView(ViewOfModel):
                 settings |= {name: read(field.value)} if field.value.strip() else {}
             except LayerscopeError as error:
                 raise error.within(field.description) from None
-        return profiling(ProfileRequest(self.model, portable(self._backends.value), self.target, **settings))
+        backends = backends_of(self._backends.value)
+        return profiling(ProfileRequest(self.model, backends, self._plan_options(), **settings))
 
     def _timed(self, record: ProfileRecord) -> None:
         self.profile = Profile(record)
@@ -108,16 +130,16 @@ class ProfileView(ViewOfModel):
         )
 
 
-def _optimised_grid(model: Model, target: str) -> Grid:
-    """Verdicts after Optimize()'s rewrites, which is where a run takes its fallbacks from."""
-    made = plan(model, PlanOptions.of("CpuRef", target=target))
+def _optimised_grid(model: Model, options: PlanOptions) -> Grid:
+    """Returns the verdicts after Optimize()'s rewrites, which is where a run takes its fallbacks from."""
+    made = plan(model, replace(options, backends=backends_of("CpuRef")))
     layers = [layer for layer in made.layers if layer.kind not in PLUMBING]
     nodes = [Node(layer.layer, (), (), layer.name, layer.operator) for layer in layers]
     return grid_of_nodes(model, nodes, backends_of(None), made.options, {})
 
 
 def _tile(grid: Grid, backend: str, result: BackendRecord | None) -> Card:
-    """How many layers have each verdict, then the time or why there is none."""
+    """Draws a backend's card: how many layers have each verdict, then the time or why there is none."""
     column = grid.columns.index(backend)
     counts = Counter(row.cells[column].status for row in grid.rows)
     chips = (markup.chip(look, f"{counts[s]:,} {look.label}") for s, look in STATUS_LOOKS.items() if counts[s])

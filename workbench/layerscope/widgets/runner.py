@@ -14,7 +14,13 @@ from .worker import Task, Worker
 
 
 class Runner:
-    """`task` says what to do at the time of the click. `finished` gets its result, in another thread."""
+    """A button that runs a task in a worker process.
+
+    Args:
+        label: The button's text.
+        task: Returns what to do, at the time of the click.
+        finished: Gets the task's result, in another thread.
+    """
 
     def __init__(self, label: str, task: Callable[[], Task], finished: Callable[[Any], None]) -> None:
         self._task, self._finished = task, finished

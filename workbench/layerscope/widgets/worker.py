@@ -3,6 +3,7 @@
 import contextlib
 import multiprocessing
 import signal
+import traceback
 from collections.abc import Callable
 from typing import Any
 
@@ -10,10 +11,8 @@ import cloudpickle
 
 from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.profiles.records import ProfileRecord, ProfileRequest
-from layerscope_engine.support import BUILT_IN, Backend, backends_of
 
 from ..parallel.progress import Progress
-from ..tables.grids import Backends
 
 Task = Callable[[Progress, Callable[[Any], None]], Any]
 """Takes a function for its progress and one for its result so far, and gives its result."""
@@ -22,12 +21,9 @@ _IDLE_SECONDS = 600
 """Importing torch takes seconds, so the process waits this long for another task."""
 
 
-def portable(backends: Backends) -> tuple[Backend | str, ...]:
-    """The other process knows the built-in backends by name. A user's own has to travel."""
-    return tuple(backend.name if backend.name in BUILT_IN else backend for backend in backends_of(backends))
-
-
 def profiling(request: ProfileRequest) -> Task:
+    """Returns the task that measures a profile. Only the process that runs it imports torch."""
+
     def task(progress: Progress, publish: Callable[[ProfileRecord], None]) -> ProfileRecord:
         from layerscope_engine.runtime.timing.profiler import measure
 
@@ -48,13 +44,14 @@ def _answer(task: bytes, send: Callable[[object], None]) -> tuple[str, object]:
         result = cloudpickle.loads(task)(lambda *step: send(("progress", step)), lambda part: send(("so far", part)))
     except LayerscopeError as error:
         return "error", str(error)
-    except Exception as error:  # Such as a user's own kernel failing. Nobody would see a traceback here.
-        return "error", f"The run failed with {type(error).__name__}: {error}"
+    except Exception as error:  # A user's kernel or a bug of ours. This process has no screen, so the report travels.
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        return "error", f"The run failed with {type(error).__name__}: {error} ({place.filename}, line {place.lineno})"
     return "done", result
 
 
 def _pickled(task: Task) -> bytes:
-    """cloudpickle also carries a backend whose class exists only in the notebook."""
+    """Pickles a task. cloudpickle also carries a backend whose class exists only in the notebook."""
     try:
         return bytes(cloudpickle.dumps(task))
     except Exception as error:  # Pickling runs the user's code, and raises whatever that does.
@@ -62,7 +59,7 @@ def _pickled(task: Task) -> bytes:
 
 
 class Worker:
-    """One thread calls `run`; any may call `stop`."""
+    """A spawned process that runs tasks. One thread calls `run`; any may call `stop`."""
 
     def __init__(self) -> None:
         context = multiprocessing.get_context("spawn")
@@ -82,7 +79,7 @@ class Worker:
         self._process.join()
 
     def run(self, task: Task, progress: Progress) -> Any:
-        """After `stop`, this returns the result so far, or None."""
+        """Runs a task and returns its result. After `stop`, that is the result so far, or None."""
         result, kind = None, ""
         try:
             self._pipe.send_bytes(_pickled(task))

@@ -10,13 +10,14 @@ from torch import Tensor
 
 from layerscope_engine import layers
 from layerscope_engine.graph import Node
+from layerscope_engine.graph.patterns import operation_of
 from layerscope_engine.layers import Layer
 from layerscope_engine.layers.elementwise import OLDER_BINARY
 
 from ..kernels.elementwise import BINARY
 from ..kernels.registry import LAYER_KERNELS
 from .activations import finish_of
-from .graph import Fused, Graph, operation
+from .lowering import Fused, LoweringGraph
 from .machine import Stage, chain, dequantiser, is_8_bit, is_float, type_name, zero_point
 from .tables import clamp_bounds
 
@@ -31,7 +32,7 @@ _PLAIN_FORMULA = (
 """Their plain kernels' formulas suit any float type and memory order."""
 
 
-def on_real_values(node: Node, graph: Graph, function: Real) -> Fused | None:
+def on_real_values(node: Node, graph: LoweringGraph, function: Real) -> Fused | None:
     """A step for a function of the node's real inputs. None unless its tensors are of one float type, or 8-bit."""
     layer, machine = node.layer, graph.machine
     result, tensors = layer.results[0], layer.sources + layer.results
@@ -47,7 +48,7 @@ def on_real_values(node: Node, graph: Graph, function: Real) -> Fused | None:
     return Fused((node,), node.inputs, emulated, "float32")
 
 
-def averaging(node: Node, graph: Graph, function: Stage) -> Fused | None:
+def averaging(node: Node, graph: LoweringGraph, function: Stage) -> Fused | None:
     """As `on_real_values`, for weighted means of one input. Those can be taken of 8-bit values as they are held."""
     (source,), (result,) = node.layer.sources, node.layer.results
     if not (is_8_bit(source) and is_8_bit(result)):
@@ -60,12 +61,12 @@ def _without_nan(values: Tensor) -> Tensor:
     return values.nan_to_num(0)
 
 
-def direct(node: Node, graph: Graph) -> Fused | None:
+def direct(node: Node, graph: LoweringGraph) -> Fused | None:
     layer = node.layer
     if not isinstance(layer, _BINARY):
         function = _real_function(layer)
         return function and (averaging if isinstance(layer, layers.Mean) else on_real_values)(node, graph, function)
-    combine, follower = BINARY[operation(node)], graph.follower(node)
+    combine, follower = BINARY[operation_of(node)], graph.follower(node)
     finish = finish_of(follower)
     fused = on_real_values(node, graph, combine)
     if not (fused and follower and finish and is_float(layer.results[0])):
@@ -89,7 +90,7 @@ def _real_function(layer: Layer) -> Real | None:
     return lambda *sources: values if (values := formula(layer, *sources)).shape == shape else values.reshape(shape)
 
 
-def conversion(node: Node, graph: Graph) -> Fused | None:
+def conversion(node: Node, graph: LoweringGraph) -> Fused | None:
     """Quantize and Dequantize between floats and 8 bits."""
     layer, machine = node.layer, graph.machine
     if not isinstance(layer, layers.Quantize | layers.Dequantize):
@@ -104,12 +105,12 @@ def conversion(node: Node, graph: Graph) -> Fused | None:
     return None
 
 
-def quantised_binary(node: Node, graph: Graph) -> Fused | None:
+def quantised_binary(node: Node, graph: LoweringGraph) -> Fused | None:
     """An 8-bit sum, difference or product, with the scales and offsets gathered into as few passes as can be.
 
     torch's own `onednn.qadd` and `qmul` are of no use: their AVX-512 kernels read values above 127 as negative.
     """
-    layer, name = node.layer, operation(node)
+    layer, name = node.layer, operation_of(node)
     if name not in ("Add", "Sub", "Mul") or not all(map(is_8_bit, layer.tensors.values())):
         return None
     result, signs = layer.results[0], (1, -1 if name == "Sub" else 1)

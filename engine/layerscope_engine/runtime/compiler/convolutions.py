@@ -10,11 +10,11 @@ from layerscope_engine.layers.shapes import split_image
 
 from ..kernels.images import from_channels_first, padded, to_channels_first, without_idle_stride
 from . import onednn
-from .graph import Fused, Graph
+from .lowering import Fused, LoweringGraph
 from .machine import Machine, Stage, chain, dequantiser, is_8_bit, is_float, type_name
 
 
-def convolution(node: Node, graph: Graph) -> Fused | None:
+def convolution(node: Node, graph: LoweringGraph) -> Fused | None:
     layer, machine = node.layer, graph.machine
     if not isinstance(layer, layers.Convolution3d | layers.TransposeConvolution2d):
         return None

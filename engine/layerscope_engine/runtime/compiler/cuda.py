@@ -1,4 +1,4 @@
-"""The GpuAcc engine: the tuned compiler's steps on a CUDA device."""
+"""The CUDA engine: the compiler's steps on a GPU. GpuAcc runs on it."""
 
 from collections.abc import Sequence, Set
 from dataclasses import replace
@@ -20,24 +20,32 @@ __all__ = ["compile_cuda", "gpu_of", "with_precision"]
 
 
 def gpu_of(options: RunOptions) -> torch.device:
+    """Returns the GPU that the options name, or raises if torch has no such device."""
     if not torch.cuda.is_available():
         raise LayerscopeError("GpuAcc runs on CUDA, and there is no GPU here that torch can use.")
     names = ["cuda", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
     return torch.device(words("GPU", names)[str(options.device or "cuda")])
 
 
-def compile_cuda(model: Model, refused: Set[Node], options: RunOptions) -> Program:
-    """The model with its weights on the device. The `refused` nodes run on the host, between transfer steps."""
+def compile_cuda(model: Model, backend: str, refused: Set[Node], options: RunOptions) -> Program:
+    """Compiles a model for a GPU, and puts its weights there.
+
+    Args:
+        model: What to compile.
+        backend: The name that labels the steps.
+        refused: The nodes that run on the host, between transfer steps.
+        options: The device and the precision.
+    """
     device = gpu_of(options)
     check_fits(model, device)
-    machine = Machine("GpuAcc", device, False, torch.float16 if options.fp16 else torch.float32, half=torch.float16)
+    machine = Machine(backend, device, False, torch.float16 if options.fp16 else torch.float32, half=torch.float16)
     program = compile_for(machine, model, refused)
     return replace(program, steps=tuple(_in_stated_precision(step, options) for step in program.steps))
 
 
 def _in_stated_precision(step: Step, options: RunOptions) -> Step:
     """cuDNN rounds float32 to TF32 unless it is told not to. Emulated 8-bit layers need all of float32 in any case."""
-    if step.function is None or step.engine == "CpuRef" or step.computed_in != "float32":
+    if step.function is None or step.is_reference or step.computed_in != "float32":
         return step
     layer = step.nodes[0].layer
     if layer.family not in ("weighted", "recurrent"):

@@ -12,7 +12,7 @@ from layerscope_engine.graph import Node
 from layerscope_engine.tensors import TensorInfo, same_encoding
 
 from ..kernels.registry import LAYER_KERNELS
-from .graph import Fused, Graph
+from .lowering import Fused, LoweringGraph
 from .machine import Stage, chain, held_step, is_8_bit, is_float
 from .tables import TABLE, recoder
 
@@ -28,7 +28,7 @@ def _only_moves(node: Node) -> bool:
     return all(same_encoding(source, result) and not source.scales for source in data for result in layer.results)
 
 
-def view(node: Node, graph: Graph) -> Fused | None:
+def view(node: Node, graph: LoweringGraph) -> Fused | None:
     """A view leaves the copying to the layer that reads it. A model's output is laid out in full."""
     layer = node.layer
     if not isinstance(layer, _MOVING) or not _only_moves(node):
@@ -60,7 +60,7 @@ def _mover(layer: layers.Layer) -> Stage:
     return lambda values: move(layer, values).reshape(shape)
 
 
-def _gather(node: Node, layer: layers.Gather, graph: Graph) -> Fused | None:
+def _gather(node: Node, layer: layers.Gather, graph: LoweringGraph) -> Fused | None:
     """Constant indices are checked once, which allows a kernel that copies whole rows."""
     axis, shape = layer.descriptor.axis, layer.output.shape
     given, size = graph.constants.get(node.inputs[1]), layer.input0.shape[axis]
@@ -70,7 +70,7 @@ def _gather(node: Node, layer: layers.Gather, graph: Graph) -> Fused | None:
     return Fused((node,), node.inputs[:1], lambda values: values.index_select(axis, indices).reshape(shape), "copy")
 
 
-def concat(node: Node, graph: Graph) -> Fused | None:
+def concat(node: Node, graph: LoweringGraph) -> Fused | None:
     layer = node.layer
     if not isinstance(layer, layers.Concat):
         return None
@@ -90,7 +90,7 @@ def concat(node: Node, graph: Graph) -> Fused | None:
     return Fused((node,), node.inputs, join, TABLE)
 
 
-def pad(node: Node, graph: Graph) -> Fused | None:
+def pad(node: Node, graph: LoweringGraph) -> Fused | None:
     layer = node.layer
     if not isinstance(layer, layers.Pad) or layer.descriptor.padding_mode != "Constant" or not _only_moves(node):
         return None

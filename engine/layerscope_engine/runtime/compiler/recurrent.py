@@ -1,5 +1,6 @@
 """Float LSTMs, with their weights converted and joined once."""
 
+import functools
 from collections.abc import Callable
 
 import torch
@@ -10,13 +11,13 @@ from layerscope_engine.graph import Node
 from layerscope_engine.layers.recurrent import GATES, gate_bias
 
 from ..kernels.recurrent import Cell, operand_names
-from .graph import Fused, Graph
-from .machine import is_float
+from .lowering import Fused, LoweringGraph
+from .machine import Machine, is_float
 
 _TANH = 4
 
 
-def lstm(node: Node, graph: Graph) -> Fused | None:
+def lstm(node: Node, graph: LoweringGraph) -> Fused | None:
     layer, machine = node.layer, graph.machine
     if not isinstance(layer, layers.Lstm | layers.UnidirectionalSequenceLstm) or not is_float(layer.input):
         return None
@@ -27,7 +28,7 @@ def lstm(node: Node, graph: Graph) -> Fused | None:
     if not all(name in graph.constants for name in values.values()):
         return None
     cell = Cell(layer, {slot: graph.constants[name].to(machine.device) for slot, name in values.items()})
-    results = _in_one_call(cell) if _is_textbook(layer) else cell.results
+    results = _in_one_call(cell, machine) if _is_textbook(layer) else cell.results
     held = machine.held(layer.input)
 
     def run(*given: Tensor) -> list[Tensor]:
@@ -44,18 +45,26 @@ def _is_textbook(layer: layers.Lstm | layers.UnidirectionalSequenceLstm) -> bool
     return is_sequence and not varied and d.activation_func == _TANH and d.clipping_thres_cell <= 0
 
 
-def _in_one_call(cell: Cell) -> Callable[[Tensor, Tensor, Tensor], list[Tensor]]:
-    """oneDNN's LSTM on a CPU, and cuDNN's on a GPU, which wants its weights in one block as torch's module has them."""
+def _in_one_call(cell: Cell, machine: Machine) -> Callable[[Tensor, Tensor, Tensor], list[Tensor]]:
+    """Returns the layer as torch's own LSTM, which is oneDNN's on a CPU and cuDNN's on a GPU."""
     bias = torch.cat([cell.real[gate_bias(gate)] for gate in GATES])
-    weights = cell.input_weights, cell.recurrent_weights, bias, torch.zeros_like(bias)
-    width, units = cell.input_weights.shape[1], cell.recurrent_weights.shape[1]
-    module = torch.nn.LSTM(width, units, batch_first=not cell.options.time_major, device="meta")
-    module.to_empty(device=bias.device).eval().requires_grad_(False)
-    for parameter, values in zip(module.parameters(), weights, strict=True):
-        parameter.copy_(values)
+    weights = [cell.input_weights, cell.recurrent_weights, bias, torch.zeros_like(bias)]
+    run = functools.partial(
+        torch.lstm, params=weights if machine.for_cpu else _in_one_block(weights), has_biases=True, num_layers=1,
+        dropout=0.0, train=False, bidirectional=False, batch_first=not cell.options.time_major,
+    )  # fmt: skip
 
     def results(x: Tensor, output: Tensor, state: Tensor) -> list[Tensor]:
-        outputs, (output, state) = module(x, (output[None].contiguous(), state[None].contiguous()))
+        outputs, output, state = run(x, [output[None].contiguous(), state[None].contiguous()])
         return [output[0], state[0], outputs]
 
     return results
+
+
+def _in_one_block(weights: list[Tensor]) -> list[Tensor]:
+    """Returns copies of the weights in the one block that cuDNN wants, which torch's module lays out."""
+    module = torch.nn.LSTM(weights[0].shape[1], weights[1].shape[1], device="meta")
+    module.to_empty(device=weights[0].device).requires_grad_(False)
+    for parameter, values in zip(module.parameters(), weights, strict=True):
+        parameter.copy_(values)
+    return list(module.parameters())

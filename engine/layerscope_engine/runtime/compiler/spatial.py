@@ -14,7 +14,7 @@ from layerscope_engine.tensors import Shape, same_encoding
 
 from ..kernels.images import padded
 from .arithmetic import averaging, on_real_values
-from .graph import Fused, Graph
+from .lowering import Fused, LoweringGraph
 from .machine import Stage, chain, is_8_bit, is_float, type_name
 
 _FEW_TAPS = 6
@@ -28,7 +28,7 @@ def _on_image(function: Stage, layout: layers.DataLayout) -> Stage:
     return function
 
 
-def pooling(node: Node, graph: Graph) -> Fused | None:
+def pooling(node: Node, graph: LoweringGraph) -> Fused | None:
     layer = node.layer
     if not isinstance(layer, layers.Pooling2d) or layer.descriptor.pool_type == "L2":
         return None
@@ -71,7 +71,12 @@ def _even_pads(
 
 
 def _max_pooling(
-    node: Node, layer: layers.Pooling2d, graph: Graph, window: Shape, strides: Shape, pads: list[tuple[int, int]]
+    node: Node,
+    layer: layers.Pooling2d,
+    graph: LoweringGraph,
+    window: Shape,
+    strides: Shape,
+    pads: list[tuple[int, int]],
 ) -> Fused | None:
     source, machine = layer.input, graph.machine
     if not same_encoding(source, layer.output) or not (is_float(source) or is_8_bit(source)):
@@ -91,7 +96,7 @@ def _running_maximum(axis: int, size: int, stride: int) -> Stage:
     return lambda image: functools.reduce(torch.maximum, image.unfold(axis, size, stride).unbind(-1))
 
 
-def resize(node: Node, graph: Graph) -> Fused | None:
+def resize(node: Node, graph: LoweringGraph) -> Fused | None:
     layer = node.layer
     if not isinstance(layer, layers.Resize):
         return None

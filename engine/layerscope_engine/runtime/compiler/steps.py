@@ -12,14 +12,14 @@ from layerscope_engine.graph import Model, Node
 from ..kernels.storage import TORCH_TYPES
 from ..plain import CPU, plain_step
 from ..program import TRANSFER, Program, Step
-from . import arithmetic, convolutions, movement, patterns, recurrent, spatial, tables, weighted
-from .graph import Fused, Graph
+from . import arithmetic, convolutions, formulas, movement, recurrent, spatial, tables, weighted
+from .lowering import Fused, LoweringGraph
 from .machine import Machine, Stage, converter
 
-Lowering = Callable[[Node, Graph], Fused | None]
+Lowering = Callable[[Node, LoweringGraph], Fused | None]
 
 LOWERINGS: tuple[Lowering, ...] = (
-    patterns.formula,
+    formulas.formula,
     weighted.convolution,
     convolutions.convolution,
     recurrent.lstm,
@@ -37,7 +37,14 @@ LOWERINGS: tuple[Lowering, ...] = (
 
 
 def compile_for(machine: Machine, model: Model, refused: Set[Node]) -> Program:
-    graph = Graph(machine, model, refused)
+    """Compiles a model into steps.
+
+    Args:
+        machine: The device, and the types in which it holds values.
+        model: What to compile.
+        refused: The nodes that run their plain kernels on the host.
+    """
+    graph = LoweringGraph(machine, model, refused)
     ending: dict[Node, Fused] = {}
     taken: set[Node] = set()
     for lowering in LOWERINGS:
@@ -54,7 +61,7 @@ def compile_for(machine: Machine, model: Model, refused: Set[Node]) -> Program:
         elif node in refused:
             steps.add_plain(plain_step(node), CPU)
         elif node not in taken:
-            steps.add_plain(replace(plain_step(node), engine=machine.backend), machine.device)
+            steps.add_plain(plain_step(node).adopted_by(machine.backend), machine.device)
     outputs = tuple(steps.value(name, _Form(None, machine.device)) for name in model.outputs)
     return Program(model, machine.backend, machine.device, tuple(steps.made), steps.constants, model.inputs, outputs)
 
@@ -68,7 +75,7 @@ class _Form(NamedTuple):
 class _Steps:
     """The steps so far. A value has the model's name in the form that it is first made in, and others after that."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: LoweringGraph) -> None:
         self.made: list[Step] = []
         self.constants: dict[str, Tensor] = {}
         self._graph, self._machine = graph, graph.machine

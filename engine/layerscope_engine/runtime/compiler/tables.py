@@ -12,7 +12,7 @@ from layerscope_engine.tensors import QU8, TensorInfo
 
 from ..kernels.registry import LAYER_KERNELS
 from ..kernels.storage import listed, requantise
-from .graph import Fused, Graph
+from .lowering import Fused, LoweringGraph
 from .machine import Machine, Stage, chain, converter, is_8_bit
 
 TABLE = "int8 table"
@@ -26,7 +26,7 @@ _LONGEST_RUN = 12
 _STEPS = torch.arange(256).byte()
 
 
-def table(node: Node, graph: Graph) -> Fused | None:
+def table(node: Node, graph: LoweringGraph) -> Fused | None:
     source = next((name for name in node.inputs if name not in graph.constants), "")
     if not source or not is_8_bit(graph.info(source)) or not (run := _run_from(node, source, graph)):
         return None
@@ -44,7 +44,7 @@ def recoder(source: TensorInfo, result: TensorInfo, machine: Machine) -> Stage:
     return chain() if entries.equal(_STEPS) else _look_up(entries, machine)
 
 
-def clamp_bounds(node: Node, graph: Graph) -> tuple[int, int] | None:
+def clamp_bounds(node: Node, graph: LoweringGraph) -> tuple[int, int] | None:
     """The held values between which a node clamps its 8-bit input, where that is all that it does."""
     source = node.inputs[0]
     if not _depends_only_on(node, {source}, graph) or not is_8_bit(graph.info(source)):
@@ -57,7 +57,7 @@ def _bounds(entries: Tensor) -> tuple[int, int] | None:
     return (low, high) if entries.equal(_STEPS.clamp(low, high)) else None
 
 
-def _depends_only_on(node: Node, known: set[str], graph: Graph) -> bool:
+def _depends_only_on(node: Node, known: set[str], graph: LoweringGraph) -> bool:
     """Whether each output value follows from the `known` values at its position, and from scalar constants."""
     if node not in graph.free or not isinstance(node.layer, _ELEMENTWISE):
         return False
@@ -68,7 +68,7 @@ def _depends_only_on(node: Node, known: set[str], graph: Graph) -> bool:
     return all(name in known and name not in graph.constants and graph.info(name).shape == shape for name in varying)
 
 
-def _run_from(first: Node, source: str, graph: Graph) -> tuple[Node, ...]:
+def _run_from(first: Node, source: str, graph: LoweringGraph) -> tuple[Node, ...]:
     """The most nodes, from `first` on, that turn `source` into one 8-bit value and nothing else that is needed."""
     run: list[Node] = []
     best: tuple[Node, ...] = ()
@@ -77,13 +77,13 @@ def _run_from(first: Node, source: str, graph: Graph) -> tuple[Node, ...]:
         node = min(ready, key=graph.position.__getitem__)
         run.append(node)
         known.add(node.outputs[0])
-        waiting = [other for other in waiting + graph.readers(node.outputs[0]) if other not in run]
+        waiting = [other for other in (*waiting, *graph.readers(node.outputs[0])) if other not in run]
         if is_8_bit(node.layer.results[0]) and all(graph.is_inside(inner.outputs[0], run) for inner in run[:-1]):
             best = tuple(run)
     return best
 
 
-def _entries(run: Sequence[Node], source: str, graph: Graph) -> Tensor:
+def _entries(run: Sequence[Node], source: str, graph: LoweringGraph) -> Tensor:
     """The held result for each held value of `source`."""
 
     def flat(info: TensorInfo) -> TensorInfo:

@@ -8,13 +8,14 @@ from torch import Tensor
 
 from layerscope_engine import layers
 from layerscope_engine.graph import Node
+from layerscope_engine.graph.patterns import operation_of
 from layerscope_engine.layers.shapes import channels_last
 from layerscope_engine.tensors import QUANTISED_8, Shape, TensorInfo, same_encoding
 
 from ..kernels.images import to_channels_first
 from .activations import NO_FINISH, finish_of
 from .filters import Filter
-from .graph import Fused, Graph, operation
+from .lowering import Fused, LoweringGraph
 from .machine import Stage, chain, is_8_bit, is_float, type_name, zero_point
 from .products import float_kernel, quantised_kernel
 from .tables import clamp_bounds
@@ -22,7 +23,7 @@ from .tables import clamp_bounds
 Product = layers.Convolution2d | layers.DepthwiseConvolution2d | layers.FullyConnected
 
 
-def convolution(node: Node, graph: Graph) -> Fused | None:
+def convolution(node: Node, graph: LoweringGraph) -> Fused | None:
     layer = node.layer
     if not isinstance(layer, Product) or not all(name in graph.constants for name in node.inputs[1:]):
         return None
@@ -69,7 +70,7 @@ def _scales_are_per_filter(layer: Product) -> bool:
 class _Fusion:
     """Gathers the nodes of one step, from a Pad before the layer to an activation after it."""
 
-    def __init__(self, node: Node, layer: Product, filter: Filter, graph: Graph) -> None:
+    def __init__(self, node: Node, layer: Product, filter: Filter, graph: LoweringGraph) -> None:
         self.layer, self.filter, self.graph = layer, filter, graph
         self.nodes, self.last, self.source = [node], node, node.inputs[0]
         self.is_image = not isinstance(layer, layers.FullyConnected)
@@ -179,11 +180,11 @@ class _Fusion:
     def _take_residual(self) -> tuple[str | None, Callable[[Tensor, Tensor], Tensor]]:
         """The value to add to the result, and how. One that is padded with zeros is added to its part alone."""
         follower = self._next()
-        other = self._other_input(follower) if follower and operation(follower) == "Add" else None
+        other = self._other_input(follower) if follower and operation_of(follower) == "Add" else None
         if not follower or not other:
             return None, Tensor.add_
         self._take(follower)
-        pad = self.graph.writer(other)
+        pad = self.graph.free_writer(other)
         part = pad and self.graph.is_inside(other, [follower]) and _unpadded_part(pad.layer, follower.layer.results[0])
         if not pad or not part:
             return other, Tensor.add_
@@ -210,12 +211,12 @@ class _Fusion:
             mean, variance, beta, gamma = constants
             factor = gamma / (variance + layer.descriptor.eps).sqrt()
             return factor, beta - factor * mean
-        if operation(node) not in ("Add", "Mul") or not self._other_input(node):
+        if operation_of(node) not in ("Add", "Mul") or not self._other_input(node):
             return None
         if not _runs_along(constants[0].shape, 3 if self.channels_first else 1):
             return None
         values = constants[0].flatten()
-        return (values, torch.zeros(1)) if operation(node) == "Mul" else (torch.ones(1), values)
+        return (values, torch.zeros(1)) if operation_of(node) == "Mul" else (torch.ones(1), values)
 
 
 def _unpadded_part(layer: layers.Layer, whole: TensorInfo) -> tuple[slice, ...]:

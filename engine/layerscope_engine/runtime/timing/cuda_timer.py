@@ -7,8 +7,6 @@ from collections.abc import Callable, Container, Sequence
 
 import torch
 
-from ..plain import KERNEL_ERRORS
-
 Call = Callable[[], object]
 
 _GRAPH_SECONDS = 500e-6
@@ -95,7 +93,7 @@ class Timer:
             try:
                 for index in indices:
                     self._graphs[index] = _graph_of(self._calls[index], repeats)
-            except KERNEL_ERRORS:
+            except RuntimeError:  # CUDA refused the capture.
                 self._graphs.clear()
                 return False
         self._repeats = repeats
@@ -124,7 +122,7 @@ def _waits_for_device(call: Call) -> bool:
     torch.cuda.set_sync_debug_mode("error")
     try:
         call()
-    except KERNEL_ERRORS:
+    except RuntimeError:
         return True
     finally:
         torch.cuda.set_sync_debug_mode(before)

@@ -93,7 +93,7 @@ class Measurement:
         return drawn
 
     def _device(self, step: Step) -> torch.device:
-        return CPU if step.engine == "CpuRef" and step.computed_in != TRANSFER else self.program.device
+        return CPU if step.is_reference else self.program.device
 
     def run(self, around: Around) -> None:
         _intercepted(self.program, around).execute(self._inputs)
@@ -106,7 +106,7 @@ class Measurement:
             try:
                 seconds = wall_seconds(lambda: made.append(function(*inputs)), self._device(step))
             except KERNEL_ERRORS as error:
-                if step.engine != "CpuRef" or len(step.nodes) != 1 or min(self.skipped, default=index) >= index:
+                if not step.is_reference or min(self.skipped, default=index) >= index:
                     raise
                 return self._skip(index, f"it failed on values drawn at random ({error})")
             self.first[index] = seconds

@@ -12,7 +12,8 @@ from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.graph import Node
 from layerscope_engine.layers import Layer
 from layerscope_engine.profiles.records import BackendRecord, LayerRecord, Peaks, ProfileRecord, ProfileRequest, Timing
-from layerscope_engine.support import Backend, backends_of, target_of
+from layerscope_engine.support import FLAGS, Backend, backends_of
+from layerscope_engine.support.routes import route_of
 
 from ..accuracy import Errors, Reference
 from ..execution import check_runnable, checked_seed, compile_model, runnable_model, weights_of, with_constants
@@ -20,7 +21,7 @@ from ..fallbacks import engine_plan, refusals, verdict_notes
 from ..inputs import read_inputs
 from ..memory import free_host_bytes, needed_bytes
 from ..plain import CPU, describe, failure, to_tensor
-from ..program import TRANSFER, RunOptions, Step
+from ..program import REFERENCE, TRANSFER, RunOptions, Step
 from ..samples import Sampler
 from ..torch_state import default_settings
 from .host import device_name, measured_peaks, this_host, using_threads
@@ -43,9 +44,12 @@ _LAUNCHED = "Whole runs include the cost of launching transfers, and any layer t
 def measure(
     request: ProfileRequest, progress: Progress | None = None, publish: Callable[[ProfileRecord], None] | None = None
 ) -> ProfileRecord:
-    """After a KeyboardInterrupt this returns what it has measured, marked as incomplete.
+    """Profiles what a request asks for. After a KeyboardInterrupt it returns what it has, marked as incomplete.
 
-    `publish` gets the record so far after each stage, for a caller whose process may be ended instead.
+    Args:
+        request: What to time, and how.
+        progress: Is told of each step forward.
+        publish: Gets the record so far after each stage, for a caller whose process may be ended instead.
     """
     with _ONE_AT_A_TIME, using_threads(request.threads), default_settings(), torch.inference_mode():
         session = _Session(request, progress)
@@ -74,9 +78,9 @@ class _Findings:
 class _Session:
     def __init__(self, request: ProfileRequest, progress: Progress | None) -> None:
         self.request, self._progress, self._reported = request, progress, (0.0, "")
-        self.backends, self.target = backends_of(request.backends), target_of(request.target)
+        self.backends, self.target = backends_of(request.backends), request.plan_options.target
         self.options = RunOptions(request.fp16, request.tf32, request.device)
-        self.options.check_suits([backend.name for backend in self.backends])
+        self.options.check_suits(self.backends)
         model, seed = runnable_model(request.subject), checked_seed(request.seed)
         arrays = read_inputs(model, request.inputs, fill_seed=seed)
         if isinstance(request.subject, Layer):
@@ -84,7 +88,11 @@ class _Session:
         self.model, self.sample = model, Sampler(model, seed)
         self.inputs = {name: to_tensor(values) for name, values in arrays.items()}
         created = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
-        self._blank = ProfileRecord(model.name, this_host(), target=self.target.name, created=created, seed=seed)
+        self._blank = ProfileRecord(
+            model.name, this_host(), target=self.target.name, created=created, seed=seed,
+            route=route_of(model, request.plan_options.route).name,
+            flags=tuple(flag for flag in FLAGS if getattr(request.plan_options, flag)),
+        )  # fmt: skip
         self._reference: Reference | None = None
         self._finished: list[BackendRecord] = []
         self._current: _Findings | None = None
@@ -94,7 +102,7 @@ class _Session:
         return replace(self._blank, backends=(*self._finished, *unfinished), complete=complete)
 
     def _report(self, done: float, stage: str) -> None:
-        """`done` is the finished share of the current backend's work."""
+        """Reports progress, where `done` is the finished share of the current backend's work."""
         now, (then, last_stage) = time.perf_counter(), self._reported
         if self._progress and self._current and (stage != last_stage or now - then >= _REPORT_SECONDS):
             self._reported = now, stage
@@ -121,12 +129,12 @@ class _Session:
         self._report(0, "preparing")
         if isinstance(request.subject, Layer):
             check_runnable(request.subject, backend, self.target)
-        planned = engine_plan(self.model, backend, self.target)
-        if not isinstance(request.subject, Layer) and backend.name != "CpuRef":
+        planned = engine_plan(self.model, backend, request.plan_options)
+        if not isinstance(request.subject, Layer) and backend.name != REFERENCE:
             found.refused = refusals(self.model, planned)
         found.notes += verdict_notes(planned)
         start = time.perf_counter()
-        program = compile_model(self.model, backend, self.options, self.target, found.refused.keys())
+        program = compile_model(self.model, backend, self.options, found.refused.keys())
         found.prepare_seconds = time.perf_counter() - start
 
         found.measured = measured = Measurement(program, list(self.inputs.values()), self.sample)
@@ -175,7 +183,7 @@ def _backend_record(found: _Findings) -> BackendRecord:
 
     fallen = found.refused.keys() & ran
     if fallen:
-        notes.append(f"{len(fallen):,} of {len(places):,} layers are refused, and ran on the CpuRef engine.")
+        notes.append(f"{len(fallen):,} of {len(places):,} layers are refused, and ran on the {REFERENCE} engine.")
     if measured.skipped:
         names = [describe(program.steps[index].nodes[0]) for index in sorted(measured.skipped)]
         listed = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")

@@ -11,7 +11,7 @@ from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.graph import Model
 from layerscope_engine.layers import Layer
 from layerscope_engine.profiles.records import ProfileRequest
-from layerscope_engine.support import Backend, Target
+from layerscope_engine.support import Backend, PlanOptions, Target
 
 from ...tables import timings
 from . import axes as values
@@ -38,9 +38,17 @@ class Timer:
         from layerscope_engine.runtime.timing.device_lock import device_lock
         from layerscope_engine.runtime.timing.profiler import measure
 
-        request = ProfileRequest(point, (backend,), target, None, 0, self.threads, self.budget, False, False)
+        request = ProfileRequest(
+            point,
+            (backend,),
+            PlanOptions.of(target=target),
+            threads=self.threads,
+            budget=self.budget,
+            errors=False,
+            peaks=False,
+        )
         try:
-            with device_lock(backend.name):
+            with device_lock(backend):
                 record = measure(request)
         except LayerscopeError as error:
             return _untimed(str(error))

@@ -10,7 +10,7 @@ from layerscope_engine.base.file_kinds import Kind
 from ...api.profiling import profile
 from ...api.sharing import chrome_trace
 from ...tables.timings import total_seconds
-from ..options import add_shapes, add_target, shapes_of
+from ..options import add_plan_options, plan_options
 from ..outputs import IMAGES, check_outputs, save_figure
 
 HELP = "Time each layer of a model on this host."
@@ -22,8 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("file", help="a .tflite or .onnx model, or a .json file of an NNAPI model or a layer")
     add("--backends", "--backend", metavar="A,B", help="the backends to time (default: all)")
-    add_target(parser)
-    add_shapes(parser)
+    add_plan_options(parser, backends=False)
     add("--input", action="append", default=[], metavar="[NAME=]FILE", help="an input's .npy file (default: random)")
     add("--threads", type=int, help="CPU threads (default: torch's)")
     add("--budget", type=float, default=2.0, metavar="SECONDS", help="for each backend's repeats (default: 2)")
@@ -63,8 +62,8 @@ def _check(arguments: argparse.Namespace) -> None:
 def run(arguments: argparse.Namespace) -> int:
     _check(arguments)
     result = profile(
-        arguments.file, arguments.backends, inputs=_inputs(arguments.input), shapes=shapes_of(arguments),
-        target=arguments.target, threads=arguments.threads, budget=arguments.budget, seed=arguments.seed,
+        arguments.file, **plan_options(arguments), inputs=_inputs(arguments.input),
+        threads=arguments.threads, budget=arguments.budget, seed=arguments.seed,
         errors=not arguments.no_errors, fp16=arguments.fp16, tf32=arguments.tf32, device=arguments.device,
     )  # fmt: skip
     print(json.dumps(result.record.to_dict(), indent=1) if arguments.json else result.to_text(arguments.top))

@@ -32,7 +32,7 @@ def run(arguments: argparse.Namespace) -> int:
     check_writable(output, Kind.REPORT, inputs=[arguments.file, *arguments.profile, *arguments.device], named=named)
     profiles = [*map(load_profile, arguments.profile), *map(profile_in, arguments.device)]
     if arguments.times:
-        profiles.append(profile(made.model, made.backends, target=made.target))
+        profiles.append(profile(made))
     write_file(output, html_report(made, profiles=profiles), Kind.REPORT, named=named)
     print(printable(made.headline), printable(f"Wrote {output}."), sep="\n")
     return 0

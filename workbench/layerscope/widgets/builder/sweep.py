@@ -12,6 +12,7 @@ import ipywidgets
 from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.base.wording import counted
 from layerscope_engine.layers import Layer
+from layerscope_engine.support import backends_of
 
 from ...api.sharing import to_csv
 from ...api.sweeping import load_sweep, plot_sweep, sweep, sweep_variables
@@ -20,7 +21,7 @@ from ...render import markup
 from ..base import box, control, entry, flag, html, set_class, show
 from ..runner import Runner
 from ..transfer import download
-from ..worker import Task, portable
+from ..worker import Task
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -112,7 +113,7 @@ class SweepPanel:
         self._clear()
         self._folder = Path(tempfile.mkdtemp(prefix="layerscope-"))
         self._started = layer, target = self._case()
-        arguments = {"layer": layer, "axes": axes, "backends": portable(None), "target": target}
+        arguments = {"layer": layer, "axes": axes, "backends": backends_of(None), "target": target}
         return functools.partial(_sweep, self._folder / "sweep.jsonl", arguments | {"times": self.times.value})
 
     def _finished(self, file: Path) -> None:

@@ -11,7 +11,7 @@ from layerscope_engine.base.errors import LayerscopeError, brief
 from layerscope_engine.formats.layer_json import layer_to_json, load_layer
 from layerscope_engine.layers import LAYER_TYPES, Convolution2d, Layer, layer_type
 from layerscope_engine.profiles.records import BackendRecord, ProfileRecord, ProfileRequest
-from layerscope_engine.support import DEFAULT_TARGET, Target, Verdict, backends_of, support
+from layerscope_engine.support import DEFAULT_TARGET, PlanOptions, Target, Verdict, backends_of, support
 from layerscope_engine.tensors import DataType
 from layerscope_engine.transforms.fixes import LayerFix
 
@@ -28,7 +28,7 @@ from ..reproducers import reproducer_row
 from ..runner import Runner
 from ..transfer import Code, download, upload
 from ..verdicts import time_line
-from ..worker import Task, portable, profiling
+from ..worker import Task, profiling
 from .form import LayerForm
 from .presets import presets, typical_layer
 from .sweep import SweepPanel
@@ -197,7 +197,9 @@ class LayerBuilder(View):
     def _task(self) -> Task:
         if self._form.draft.errors:
             raise LayerscopeError("Mend the marked entry first.")
-        return profiling(ProfileRequest(self.layer, portable(None), self.target, budget=_BUDGET_SECONDS))
+        return profiling(
+            ProfileRequest(self.layer, backends_of(None), PlanOptions.of(target=self.target), budget=_BUDGET_SECONDS)
+        )
 
     def _timed(self, record: ProfileRecord) -> None:
         self.profile = Profile(record)

@@ -1,7 +1,6 @@
 """A model's nodes as the lowerings see them: what is constant, what may be fused, and what is taken already."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
 
@@ -10,8 +9,10 @@ from torch import Tensor
 from layerscope_engine import layers
 from layerscope_engine.base.errors import ShapeError
 from layerscope_engine.graph import Model, Node
-from layerscope_engine.layers.elementwise import OLDER_BINARY
+from layerscope_engine.graph.index import Index
+from layerscope_engine.graph.patterns import Matcher
 from layerscope_engine.tensors import TensorInfo
+from layerscope_engine.tensors.quantisation import Array
 
 from ..kernels.storage import dequantise
 from ..plain import fold_constants
@@ -29,57 +30,51 @@ class Fused:
     computed_in: str
 
 
-class Graph:
+class LoweringGraph(Index):
+    """The index of the nodes that are left after constant folding, with those that are not lowered yet.
+
+    Args:
+        machine: What the model is compiled for.
+        model: What is compiled.
+        refused: The nodes that no lowering may take.
+    """
+
     def __init__(self, machine: Machine, model: Model, refused: Set[Node]) -> None:
         self.machine, self.model = machine, model
-        self.constants, self.nodes = fold_constants(model)
-        self.position = {node: index for index, node in enumerate(self.nodes)}
-        self.free = {node for node in self.nodes if node not in refused and _is_regular(node, model)}
+        self.constants, nodes = fold_constants(model)
+        super().__init__(nodes, model.outputs)
+        self.free = {node for node in nodes if node not in refused and _is_regular(node, model)}
         """The nodes that a lowering may still take."""
-        self._writers = {name: node for node in self.nodes for name in node.outputs}
-        self._readers: dict[str, list[Node]] = defaultdict(list)
-        for node in self.nodes:
-            for name in dict.fromkeys(node.inputs):
-                self._readers[name].append(node)
+
+    def matcher(self) -> Matcher:
+        """Returns a matcher over the free nodes, which knows the folded constants."""
+        return Matcher(self.model, self, self.free, self._real_array)
 
     def info(self, name: str) -> TensorInfo:
         return self.model.tensors[name]
 
     def real(self, name: str) -> Tensor | None:
-        """A constant's real values in float32, or None where the value is not constant."""
+        """Returns a constant's real values in float32, or None where the value is not constant."""
         return dequantise(self.constants[name], self.info(name)) if name in self.constants else None
 
-    def writer(self, name: str) -> Node | None:
-        """The free node that computes the value."""
-        node = self._writers.get(name)
+    def _real_array(self, name: str) -> Array | None:
+        values = self.real(name)
+        return None if values is None else values.numpy()
+
+    def free_writer(self, name: str) -> Node | None:
+        """Returns the node that computes a value, if it is free."""
+        node = self.writer(name)
         return node if node in self.free else None
 
-    def readers(self, name: str) -> list[Node]:
-        return self._readers[name]
-
-    def is_inside(self, name: str, nodes: Sequence[Node]) -> bool:
-        """Whether only these nodes need the value, so that fusing them may do away with it."""
-        return name not in self.model.outputs and all(reader in nodes for reader in self._readers[name])
-
     def follower(self, node: Node) -> Node | None:
-        """The free node that alone needs this node's output."""
-        readers = self._readers[node.outputs[0]][:1]
-        return readers[0] if readers and readers[0] in self.free and self.is_inside(node.outputs[0], readers) else None
+        """Returns the free node that alone needs this node's output."""
+        reader = self.only_reader(node.outputs[0])
+        return reader if reader in self.free else None
 
     def leader(self, node: Node) -> Node | None:
-        """The free node whose output is this node's first input, and is needed by nothing else."""
+        """Returns the free node whose output is this node's first input, and is needed by nothing else."""
         name = node.inputs[0]
-        return self.writer(name) if node.inputs.count(name) == 1 and self.is_inside(name, [node]) else None
-
-
-def operation(node: Node) -> str:
-    """What an elementwise node computes, such as "Add" or "TanH"; for any other node, its layer type."""
-    layer = node.layer
-    if isinstance(layer, layers.Activation):
-        return layer.descriptor.function
-    if isinstance(layer, layers.ElementwiseBinary | layers.ElementwiseUnary):
-        return layer.descriptor.operation
-    return OLDER_BINARY.get(type(layer), layer.kind)
+        return self.free_writer(name) if node.inputs.count(name) == 1 and self.only_reader(name) is node else None
 
 
 def _is_regular(node: Node, model: Model) -> bool:

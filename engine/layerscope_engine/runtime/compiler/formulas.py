@@ -1,0 +1,89 @@
+"""Float formulas that exporters spell out as many small layers, and that torch has one kernel for."""
+
+import functools
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+
+from layerscope_engine.graph import Node
+
+from .lowering import Fused, LoweringGraph
+from .machine import Stage, is_float, type_name
+
+Bound = Mapping[str, str]
+"""The value that each name in a pattern stands for."""
+
+
+@dataclass(frozen=True, slots=True)
+class Formula:
+    """A pattern, and what makes the kernel that replaces it. That gives None where the constants do not suit."""
+
+    pattern: tuple[Any, ...]
+    """Of the input "x" and of constants."""
+    kernel: Callable[[Bound, LoweringGraph], Stage | None]
+
+
+def _always(function: Stage) -> Callable[[Bound, LoweringGraph], Stage]:
+    return lambda bound, graph: function
+
+
+def _gelu(bound: Bound, graph: LoweringGraph) -> Stage:
+    if not graph.machine.for_cpu:
+        return functools.partial(F.gelu, approximate="tanh")
+    # The same function by way of the sigmoid, which takes a CPU a fifth of the time of tanh.
+    return lambda x: torch.add(x, x.pow(3), alpha=0.044715).mul_(math.sqrt(8 / math.pi)).sigmoid_().mul_(x)
+
+
+def _layer_norm(bound: Bound, graph: LoweringGraph) -> Stage | None:
+    source = graph.info(bound["x"])
+    constants = {
+        role: values for role, name in bound.items() if role != "x" and (values := graph.real(name)) is not None
+    }
+    if len(constants) != len(bound) - 1 or (epsilon := constants.pop("epsilon")).numel() != 1:
+        return None
+    width = source.shape[-1]
+    if any(values.numel() != width or values.shape[-1:] != (width,) for values in constants.values()):
+        return None
+    held = {
+        role: values.flatten().to(graph.machine.device, graph.machine.held(source))
+        for role, values in constants.items()
+    }
+    return functools.partial(F.layer_norm, normalized_shape=(width,), eps=epsilon.item(), **held)
+
+
+_MEAN = ("RowMean", "x")
+_CENTRED = ("Sub", "x", _MEAN)
+_GAIN = ("Mul", ("Rsqrt", ("Add", ("RowMean", ("SqDiff", "x", _MEAN)), "epsilon")), "weight")
+_SQUARES = [("Power", _CENTRED, 2.0), ("Mul", _CENTRED, _CENTRED), ("Square", _CENTRED)]
+_STANDARDISED = [("Div", _CENTRED, ("Sqrt", ("Add", ("RowMean", square), "epsilon"))) for square in _SQUARES]
+_GATE = ("Add", ("TanH", ("Mul", ("Add", "x", ("Mul", ("Power", "x", 3.0), 0.044715)), math.sqrt(2 / math.pi))), 1.0)
+
+FORMULAS = (
+    Formula(("Add", ("Mul", "x", _GAIN), ("Sub", "bias", ("Mul", _MEAN, _GAIN))), _layer_norm),
+    *[Formula(("Add", ("Mul", standardised, "weight"), "bias"), _layer_norm) for standardised in _STANDARDISED],
+    Formula(("Mul", ("Mul", "x", 0.5), _GATE), _gelu),
+    Formula(("Mul", "x", ("Mul", _GATE, 0.5)), _gelu),
+    Formula(("Mul", "x", ("Sigmoid", "x")), _always(F.silu)),
+    Formula(("Div", ("Mul", "x", ("ReLu6", ("Add", "x", 3.0))), 6.0), _always(F.hardswish)),
+    Formula(("Mul", ("Mul", "x", ("ReLu6", ("Add", "x", 3.0))), 1 / 6), _always(F.hardswish)),
+)
+
+
+def formula(node: Node, graph: LoweringGraph) -> Fused | None:
+    """Lowers the first of the `FORMULAS` that ends at this node."""
+    if len(node.outputs) != 1 or not is_float(result := node.layer.results[0]):
+        return None
+    matcher = graph.matcher()
+    for each in FORMULAS:
+        for match in matcher.matches(each.pattern, node):
+            source = match.values["x"]
+            same_type = all(
+                info.dtype is result.dtype for inner in match.nodes for info in inner.layer.tensors.values()
+            )
+            if same_type and graph.info(source).shape == result.shape and (kernel := each.kernel(match.values, graph)):
+                return Fused(match.nodes, (source,), kernel, type_name(graph.machine.held(result)))
+    return None
