@@ -35,7 +35,7 @@ def _fix_text(fix: Fix, number: int) -> str:
 
 def fixes_text(found: "Fixes[Any]") -> str:
     blocks = (_fix_text(fix, number) for number, fix in enumerate(found))
-    return text.report(found.headline, blocks, [options_text(found.options)])
+    return "\n\n".join([text.wrapped(found.headline), *blocks, text.wrapped(options_text(found.options))])
 
 
 def fix_card(fix: Fix, number: int | None = None) -> Card:
