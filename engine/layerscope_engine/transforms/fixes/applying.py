@@ -1,6 +1,6 @@
 """A fix for a whole model, and how it is applied."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,6 +11,7 @@ from layerscope_engine.graph.edits import substituted
 
 from .layer_fixes import Fix
 from .media import Medium, medium_of
+from .passes import MODEL_PASSES, Faults, ModelPass
 from .search import Solution, joined
 from .tflite import FilePass, run_pass
 
@@ -36,6 +37,8 @@ class ModelFix(Fix):
     """Whether that copy can be written as a .tflite."""
     model: Model = field(kw_only=True)
     substitutions: tuple[Substitution, ...] = field(kw_only=True)
+    model_passes: Mapping[ModelPass, Faults] = field(kw_only=True)
+    """Each with the problems that it was found for."""
     passes: tuple[FilePass, ...] = field(kw_only=True)
 
     @property
@@ -78,6 +81,10 @@ def apply_fixes(model: Model, fixes: Iterable[ModelFix]) -> Model:
         raise LayerscopeError(f"Only an exporter can make this fix. {' '.join(fix.at_export for fix in chosen)}")
     medium = medium_of(model)
     fixed = with_substitutions(model, medium, [each for fix in chosen for each in fix.substitutions])
+    faults = {model_pass: given for fix in chosen for model_pass, given in fix.model_passes.items()}
+    for model_pass in MODEL_PASSES:
+        if model_pass in faults and (edited := model_pass(fixed, faults[model_pass])):
+            fixed = edited.model
     for file_pass in medium.passes:
         if any(file_pass in fix.passes for fix in chosen) and (passed := run_pass(fixed, file_pass)):
             fixed = passed.model

@@ -1,6 +1,7 @@
 """Finds a model's fixes. Each is tried on a copy, and offered only if the plan of that copy is better."""
 
 import functools
+import itertools
 import operator
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -20,6 +21,7 @@ from .applying import ModelFix, Substitution, with_substitutions
 from .deviation import EXACT, Deviation, provided
 from .layer_fixes import worded
 from .media import Medium, medium_of
+from .passes import MODEL_PASSES, Faults, ModelPass
 from .search import Search, Solution, joined
 from .tflite import FilePass, run_pass
 from .wiring import Change
@@ -28,6 +30,7 @@ _GRAVITY = {Severity.FALLS_BACK: 1, Severity.WRONG_VALUES: 2, Severity.FAILS_TO_
 _FALLS_BACK, _WRONG_VALUES, _FAILS_TO_RUN, _FAILS = _GRAVITY.values()
 _SIZED = (layers.Reshape, layers.Slice, layers.StridedSlice, layers.Tile, layers.TransposeConvolution2d)
 """Their operators state the batch size."""
+_AT_THIS_BATCH = provided("It holds at this batch size.")
 
 
 class SeverityByOperator(dict[int | None, dict[str, int]]):
@@ -57,6 +60,12 @@ def model_fixes(model: Model, before: PlanRecord) -> list[ModelFix]:
 
 def _worst(deviations: Iterable[Deviation]) -> Deviation:
     return functools.reduce(operator.or_, deviations, EXACT)
+
+
+def _not_in(model: Model, nodes: Sequence[Node]) -> list[Node]:
+    """Returns those of the nodes that a model lacks."""
+    held = {(node.layer, node.inputs, node.outputs) for node in model.nodes}
+    return [node for node in nodes if (node.layer, node.inputs, node.outputs) not in held]
 
 
 def _with_parameter(node: Node, piece: Model) -> Node:
@@ -89,6 +98,12 @@ class _Finder:
         }
         self.kinds = {place.operator: place.operator_type for problem in before.problems for place in problem.places}
         self.severities = self._severities(self.model)
+        self.faults: Faults = {
+            name: frozenset(self.severities[node.operator])
+            for node in self.model.nodes
+            if node.operator in self.severities
+            for name in node.outputs
+        }
         self.accelerated = Search(functools.partial(self._objections, _FALLS_BACK))
         """Looks for layers that the first backend runs."""
         self.right = Search(functools.partial(self._objections, _WRONG_VALUES))
@@ -98,8 +113,7 @@ class _Finder:
         if not self.severities:
             return
         claimed: set[int] = set()
-        for file_pass in self.medium.passes:
-            fix = self._by_pass(file_pass)
+        for fix in itertools.chain(map(self._by_file_pass, self.medium.passes), map(self._by_model_pass, MODEL_PASSES)):
             if fix and claimed.isdisjoint(fix.operators):
                 claimed.update(fix.operators)
                 yield fix
@@ -151,20 +165,44 @@ class _Finder:
 
     # Finding.
 
-    def _by_pass(self, file_pass: FilePass) -> ModelFix | None:
-        """A pass has to end some problem. It may bring others to light, but none graver than the model has."""
+    def _helped(self, after: SeverityByOperator) -> set[int | None]:
+        """Returns where a pass ends a problem. It may bring others to light, but none graver than the model has."""
+        before = self.severities
+        if after.gravest > before.gravest:
+            return set()
+        return {number for number, rules in before.items() if rules.keys() - after.get(number, {}).keys()}
+
+    def _by_file_pass(self, file_pass: FilePass) -> ModelFix | None:
         try:
             passed = run_pass(self.model, file_pass)
         except LayerscopeError:
             return None
         if not passed:
             return None
-        before, after = self.severities, self._severities(passed.model, passed.origins)
-        helped = {number for number, rules in before.items() if rules.keys() - after.get(number, {}).keys()}
-        if not helped or after.gravest > before.gravest:
+        if not (helped := self._helped(self._severities(passed.model, passed.origins))):
             return None
         numbers = passed.operators | {number for number in helped if number is not None}
         return self._fix([passed.change], passed.change.deviation, numbers, passes=(file_pass,))
+
+    def _by_model_pass(self, model_pass: ModelPass) -> ModelFix | None:
+        try:
+            edited = model_pass(self.model, self.faults)
+            helped = self._helped(self._severities(edited.model)) if edited else set()
+        except LayerscopeError:
+            return None
+        if not edited or not helped:
+            return None
+        gone, new = _not_in(edited.model, self.model.nodes), _not_in(self.model, edited.model.nodes)
+        open_axes = {
+            axis for node in gone for name in node.inputs + node.outputs for axis in self.medium.open_axes(name)
+        }
+        if open_axes - {0}:
+            return None
+        error = _worst(change.deviation for change in edited.changes)
+        if open_axes and any(isinstance(node.layer, _SIZED) for node in new):
+            error |= _AT_THIS_BATCH
+        numbers = {number for number in (*helped, *(node.operator for node in gone)) if number is not None}
+        return self._fix(edited.changes, error, numbers, model_passes={model_pass: self.faults})
 
     def _solved(self, number: int) -> _Solved | None:
         positions = tuple(self.positions[number])
@@ -188,7 +226,7 @@ class _Finder:
     def _described(self, number: int, solution: Solution, *, has_open_batch: bool) -> Solution:
         """Where no layer had to change, the fix is to write what the operator means in the usual way."""
         if has_open_batch and any(isinstance(layer, _SIZED) for layer in solution.layers):
-            solution = replace(solution, deviation=solution.deviation | provided("It holds at this batch size."))
+            solution = replace(solution, deviation=solution.deviation | _AT_THIS_BATCH)
         if solution.changes:
             return solution
         made = list(dict.fromkeys(map(self.medium.operator_for, solution.layers)))
@@ -213,10 +251,11 @@ class _Finder:
         numbers: Collection[int],
         *,
         substitutions: tuple[Substitution, ...] = (),
+        model_passes: Mapping[ModelPass, Faults] | None = None,
         passes: tuple[FilePass, ...] = (),
     ) -> ModelFix:
         origins = [self._origin(number) for number in sorted(numbers)]
-        applies = bool(substitutions or passes)
+        applies = bool(substitutions or model_passes or passes)
         return ModelFix(
             *worded(changes, "" if applies else " (at export, with its neighbours)"),
             error,
@@ -226,5 +265,6 @@ class _Finder:
             writable=applies and self.medium.is_writable,
             model=self.original,
             substitutions=substitutions,
+            model_passes=model_passes or {},
             passes=passes,
         )

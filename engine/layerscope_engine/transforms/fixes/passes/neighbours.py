@@ -1,0 +1,82 @@
+"""Layers that are right alone, and go wrong when Arm NN merges them with a neighbour. These passes keep them apart."""
+
+from collections.abc import Sequence
+
+from layerscope_engine import layers
+from layerscope_engine.armnn.optimiser.rewrites import MIRROR_FOLDED
+from layerscope_engine.armnn.optimiser.subtensors import (
+    CONCAT_SKIPPED,
+    READS_FROM_SPLIT,
+    UNREAD_VIEW,
+    WRITES_INTO_CONCAT,
+)
+from layerscope_engine.graph import Model, Node
+from layerscope_engine.graph.ops import Value
+from layerscope_engine.support import Rule
+
+from ..wiring import Change
+from .rewriter import Edited, Faults, Rewriter, is_static
+
+
+def _breaks(faults: Faults, node: Node, *rules: Rule) -> bool:
+    return any(rule.id in faults.get(name, ()) for name in node.outputs for rule in rules)
+
+
+def _edited(g: Rewriter, changed: Model, change: Change) -> Edited | None:
+    return None if changed.nodes == g.original.nodes else Edited(changed, [change])
+
+
+def concat_inputs_apart(model: Model, faults: Faults) -> Edited | None:
+    """Puts a Reshape between a concatenation and each layer that cannot write its part in place.
+
+    The backend drops such a Reshape and then copies all the parts. One that it keeps writes its part rightly.
+    """
+    g = Rewriter(model)
+
+    def is_miswritten(name: str) -> bool:
+        return WRITES_INTO_CONCAT.id in faults.get(name, ())
+
+    def replacement(node: Node) -> Sequence[Value] | None:
+        if not isinstance(node.layer, layers.Concat) or not any(map(is_miswritten, node.inputs)):
+            return None
+        return g.placed(node.layer, [g.copy(g.of(name)) if is_miswritten(name) else g.of(name) for name in node.inputs])
+
+    description = "Reshape the parts to their own shapes, which has the concatenation copy them"
+    return _edited(g, g.rewritten(replacement), Change(description, WRITES_INTO_CONCAT.advice))
+
+
+def splits_as_slices(model: Model, faults: Faults) -> Edited | None:
+    """Cuts with slices, which copy, wherever a part of a split is misread in place or is not read at all."""
+    g = Rewriter(model)
+
+    def is_misread(name: str) -> bool:
+        """The backend may drop a Reshape, whose readers then read the part itself."""
+        readers = list(g.index.readers(name))
+        for reader in readers:
+            if isinstance(reader.layer, layers.Reshape):
+                readers += g.index.readers(reader.outputs[0])
+        return any(_breaks(faults, reader, READS_FROM_SPLIT, CONCAT_SKIPPED) for reader in readers)
+
+    def replacement(node: Node) -> Sequence[Value] | None:
+        if not isinstance(node.layer, layers.Splitter) or not is_static(node):
+            return None
+        if not _breaks(faults, node, UNREAD_VIEW) and not any(map(is_misread, node.outputs)):
+            return None
+        d, whole = node.layer.descriptor, g.of(node.inputs[0])
+        views = zip(d.view_origins, d.view_sizes, node.layer.results, strict=True)
+        return [g.layer(layers.Slice, whole, output=part, begin=origin, size=size) for origin, size, part in views]
+
+    return _edited(g, g.rewritten(replacement), Change("Cut each part with a Slice", READS_FROM_SPLIT.advice))
+
+
+def mirror_pads_apart(model: Model, faults: Faults) -> Edited | None:
+    """Puts a Reshape after each mirrored Pad that Optimize() would fold. The backend drops it once that is over."""
+    g = Rewriter(model)
+
+    def replacement(node: Node) -> Sequence[Value] | None:
+        if not isinstance(node.layer, layers.Pad) or not _breaks(faults, node, MIRROR_FOLDED):
+            return None
+        return [g.copy(g.placed(node.layer, [g.of(node.inputs[0])])[0])]
+
+    description = "Reshape the padded tensor to its own shape, which keeps the Pad from being folded"
+    return _edited(g, g.rewritten(replacement), Change(description, MIRROR_FOLDED.advice))
