@@ -71,7 +71,7 @@ __all__ = [
     "styled", "support", "support_matrix", "sweep", "sweep_variables", "target_difference", "to_csv", "type_matrix",
     "unregister_backend", "widgets", "workbench",
 ]  # fmt: skip
-__all__ += layers.__all__
+__all__ += layers.EXPORTED
 
 
 def __getattr__(name: str) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 from layerscope_engine.base.wording import alternatives, counted, listed
 
 from .routes import Gate
-from .rules import CRASHES, Finding
+from .rules import CRASHES, Finding, Tag
 
 
 class Severity(StrEnum):
@@ -32,8 +32,8 @@ class Severity(StrEnum):
 
 
 def failure_severity(findings: Iterable[Finding]) -> Severity:
-    """A rule's id says whether it breaks only in the first run."""
-    return Severity.FAILS_TO_RUN if all(".run." in finding.id for finding in findings) else Severity.FAILS
+    """Whether these failures stop the load, or only the first run."""
+    return Severity.FAILS_TO_RUN if all(finding.is_about(Tag.FIRST_RUN) for finding in findings) else Severity.FAILS
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,7 +93,7 @@ class Problem:
 
     @property
     def where(self) -> str:
-        """Such as "Activation from CONV_2D × 3 (operators 2, 5 and 9)"."""
+        """The places in words, such as "Activation from CONV_2D × 3 (operators 2, 5 and 9)"."""
         places = {(p.operator_type or self.layer, p.name if p.operator is None else p.operator) for p in self.places}
         kinds = Counter(sorted(kind for kind, _ in places if kind))
         what = listed([kind if n == 1 else f"{kind} × {n:,}" for kind, n in kinds.most_common()], most=4)
@@ -143,13 +143,13 @@ class Problem:
 
 
 def _cause(gate: Gate, severity: Severity, layer: str, at: str | None, why: Sequence[Reason]) -> tuple[object, ...]:
-    """A front end's objections, which have no layer, are told apart by what would help."""
+    """The key that groups problems. A front end's objections, which have no layer, differ by what would help."""
     rules = ((r.backend, r.finding.id, r.finding.subject if layer else r.finding.advice) for r in why)
     return gate, severity, layer, at, *rules
 
 
 def tally(problems: Sequence[Problem]) -> str:
-    """Such as "2 problems at the front end gate and 1 at the load gate, starting at operator 3 (WHILE)"."""
+    """Counts problems by gate, such as "2 problems at the front end gate and 1 at the load gate"."""
     (gate, count), *rest = Counter(problem.gate for problem in problems).items()
     gates = listed([f"{counted(count, 'problem')} at the {gate} gate", *(f"{n} at the {g} gate" for g, n in rest)])
     return gates + starting_at(problems)

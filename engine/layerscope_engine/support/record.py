@@ -233,7 +233,8 @@ class PlanRecord:
             return "loads, but its first run fails"
         first, fallback = self.backends[0], self.fallback
         if not fallback.layers:
-            return f"loads and runs wholly on {first}" + ", the slow reference backend" * (first == "CpuRef")
+            caution = ", the slow reference backend" if self.options.backends[0].is_reference else ""
+            return f"loads and runs wholly on {first}{caution}"
         cost = f"{percent(fallback.macs)} of the MACs, {percent(fallback.bytes)} of the bytes"
         if self.copies:
             cost += f" and {counted(len(self.copies), 'copy', 'copies')} ({size_text(self.copied_bytes)})"

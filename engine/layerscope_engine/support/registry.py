@@ -33,7 +33,7 @@ def register_backend(backend: B) -> B:
     for kind in made.kernels:
         layer_type(kind)
     taken = Vocabulary("backend", _BACKENDS).get(name)
-    if taken and taken.name in BUILT_IN:
+    if taken and taken.is_built_in:
         raise LayerscopeError(f"The name {name!r} belongs to a built-in backend: choose another.")
     if taken:
         del _BACKENDS[taken.name]
@@ -42,10 +42,11 @@ def register_backend(backend: B) -> B:
 
 
 def unregister_backend(name: str) -> None:
-    name = backend_of(name).name
-    if name in BUILT_IN:
-        raise LayerscopeError(f"{name} is built in and cannot be removed.")
-    del _BACKENDS[name]
+    """Removes a user's backend, given by its name in any letter case."""
+    backend = backend_of(name)
+    if backend.is_built_in:
+        raise LayerscopeError(f"{backend.name} is built in and cannot be removed.")
+    del _BACKENDS[backend.name]
 
 
 @functools.cache

@@ -1,10 +1,12 @@
 """A rule is words; a finding is a rule with the values that broke it; a rule book holds the logic by layer type."""
 
+import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass
-from enum import IntEnum, StrEnum, auto
+from enum import Flag, IntEnum, StrEnum, auto
 from typing import Any, TypeVar
 
+from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.layers import Layer
 from layerscope_engine.tensors import DataType, shape_text
 
@@ -29,13 +31,45 @@ class Effect(StrEnum):
 REFUSES, CRASHES, CONVERTS = Effect.REFUSES, Effect.CRASHES, Effect.CONVERTS
 FAILS_AT_LOAD, WRONG_VALUES, WARNS = Effect.FAILS_AT_LOAD, Effect.WRONG_VALUES, Effect.WARNS
 
+
+class Tag(Flag):
+    """What a rule is about, for code that treats a kind of rule alike. No code reads meaning from an id."""
+
+    NONE = 0
+    FIRST_RUN = auto()
+    """The network loads, and its first run fails."""
+    NOT_IMPLEMENTED = auto()
+    """The backend lacks the layer type."""
+    DATA_TYPE = auto()
+    """A tensor's data type is not among those that the backend takes."""
+    FIXED_QUANTISATION = auto()
+    """The kernel assumes one scale and offset, which cover all that the function can give."""
+    SHAPE = auto()
+    """A tensor does not have the shape that it should."""
+    BROADCAST = auto()
+    PADDING = auto()
+    """The padding of a convolution."""
+
+
 RULES: dict[str, "Rule"] = {}
 """Every rule declared so far, by id."""
+_OUR_IDS: set[str] = set()
+
+
+def _is_declared_by_us() -> bool:
+    """Whether the code that is declaring a rule is layerscope's own, not a user's."""
+    frame = inspect.currentframe()
+    while frame and frame.f_globals.get("__name__") in (__name__, "dataclasses"):
+        frame = frame.f_back
+    module = str(frame.f_globals.get("__name__")) if frame else ""
+    return module.partition(".")[0] in ("layerscope", "layerscope_engine")
 
 
 @dataclass(frozen=True, slots=True)
 class Rule:
-    """`must`, `got` and `advice` are format strings over a finding's values and its `{subject}`.
+    """One condition of Arm NN's, in words. Calling it with the values that broke it gives a Finding.
+
+    `must`, `got` and `advice` are format strings over a finding's values and its `{subject}`.
 
     A set prints as "A, B or C", a tuple as a shape, a list as "1, 2, 3" and a float with six digits.
     """
@@ -50,8 +84,18 @@ class Rule:
     advice: str = ""
     subject: str = ""
     """The tensor (`weights`, `inputs[1]`) or field (`descriptor.stride_x`) at fault, unless a finding names it."""
+    tags: Tag = Tag.NONE
+    summary: str = ""
+    """Stands for `must` where its values are not known, as with a line of a log."""
+    general_advice: str = ""
+    """Stands for `advice` where its values are not known."""
 
     def __post_init__(self) -> None:
+        """A user's rule can be declared anew, as when a notebook's cell runs again. No other id can be used twice."""
+        if self.id in _OUR_IDS:
+            raise LayerscopeError(f"There is a rule with the id {self.id!r} already: choose another.")
+        if _is_declared_by_us():
+            _OUR_IDS.add(self.id)
         RULES[self.id] = self
 
     def __call__(self, subject: str = "", /, **values: Any) -> "Finding":
@@ -65,11 +109,13 @@ class Family:
     prefix: str
     source: str
     effect: Effect = REFUSES
+    tags: Tag = Tag.NONE
 
-    def __call__(
-        self, name: str, must: str, got: str, *, source: str = "", advice: str = "", subject: str = ""
-    ) -> Rule:
-        return Rule(f"{self.prefix}.{name}", must, got, source or self.source, self.effect, advice, subject)
+    def __call__(self, name: str, must: str, got: str, *, source: str = "", tags: Tag = Tag.NONE, **words: str) -> Rule:
+        """Declares one rule. `words` are its other texts, such as `advice` and `subject`."""
+        return Rule(
+            f"{self.prefix}.{name}", must, got, source or self.source, self.effect, tags=self.tags | tags, **words
+        )
 
 
 def _worded(value: object) -> object:
@@ -104,6 +150,10 @@ class Finding:
     def is_about_values(self) -> bool:
         """Whether Arm NN goes on regardless."""
         return self.effect is WRONG_VALUES or self.effect is WARNS
+
+    def is_about(self, tags: Tag) -> bool:
+        """Whether its rule has any of these tags."""
+        return bool(self.rule.tags & tags)
 
     def _filled(self, text: str) -> str:
         return text.format(subject=self.subject, **{name: _worded(value) for name, value in self.values.items()})

@@ -2,17 +2,28 @@
 
 from dataclasses import dataclass
 
-from layerscope_engine.base.errors import Vocabulary
+from layerscope_engine.base.errors import LayerscopeError, Vocabulary, brief
+
+MODELLED_RELEASE = "Arm NN 23.08 with Compute Library 24.11"
+MODELLED_GPU = "Mali-G78"
+"""What the rules were written from and checked against. They know no other release or GPU."""
 
 
 @dataclass(frozen=True, slots=True)
 class Target:
+    """A build of the modelled release. One that names another release or GPU is refused."""
+
     name: str
     fp16: bool
     """Whether the CPU library has Float16 kernels."""
     devices: str
-    release: str = "Arm NN 23.08 with Compute Library 24.11"
-    gpu: str = "Mali-G78"
+    release: str = MODELLED_RELEASE
+    gpu: str = MODELLED_GPU
+
+    def __post_init__(self) -> None:
+        for field, given, modelled in (("release", self.release, MODELLED_RELEASE), ("gpu", self.gpu, MODELLED_GPU)):
+            if given != modelled:
+                raise LayerscopeError(f"There are no rules for {brief(given)}: they describe only {modelled}.", field)
 
     def __str__(self) -> str:
         return f"{self.name} ({self.release}, {self.gpu})"

@@ -23,7 +23,7 @@ QuantizedLstmInputParamsInfo = LstmInputParamsInfo
 
 _DESCRIPTORS_AND_ENUMS = {
     name: value
-    for name in _layers.__all__
+    for name in _layers.EXPORTED
     if isinstance(value := getattr(_layers, name), type) and issubclass(value, _layers.Descriptor | str)
 }
 globals().update(FREE_FUNCTIONS | _DESCRIPTORS_AND_ENUMS)

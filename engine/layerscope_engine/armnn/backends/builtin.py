@@ -4,7 +4,7 @@ from collections.abc import Sequence, Set
 from typing import Any
 
 from layerscope_engine.layers import Layer, Permute, Transpose
-from layerscope_engine.support import Backend, Finding, Rule, Target, backend_of
+from layerscope_engine.support import Backend, Finding, Rule, Tag, Target, backend_of
 from layerscope_engine.support.rules import CONVERTS, FAILS_AT_LOAD, RuleBook
 from layerscope_engine.tensors import F16
 
@@ -25,6 +25,7 @@ RESHAPE_FAILS = Rule(
     source="Network.cpp",
     effect=FAILS_AT_LOAD,
     subject="input",
+    tags=Tag.BROADCAST,
 )
 
 
@@ -39,6 +40,11 @@ def capabilities(*held: str) -> dict[str, bool]:
 
 
 class BuiltIn(Backend):
+    """One of Arm NN's own backends, whose answers come from its rule books."""
+
+    is_built_in = True
+    rule_prefix: str
+    """What the ids of its own rules start with."""
     checks: RuleBook
     load_checks: RuleBook
     value_checks: RuleBook
@@ -55,7 +61,11 @@ class BuiltIn(Backend):
         found = self.checks.findings(core.closed(layer), target)
         if found and found[0].subject in ("layer", "descriptor.operation"):  # It lacks these, and looks at no tensor.
             return found
-        return core.throws_on_open(layer, self.name) or found
+        return (core.throws_on_open(layer) or found) if self.reads_open_sizes(layer) else found
+
+    def reads_open_sizes(self, layer: Layer) -> bool:
+        """Whether its check of a layer type that it implements reads a size that this layer leaves open."""
+        raise NotImplementedError
 
     def check_load(self, layer: Layer, target: Target) -> Sequence[Finding]:
         if not core.is_plain(layer):

@@ -9,7 +9,7 @@ from layerscope_engine import layers
 from layerscope_engine.layers import Layer
 from layerscope_engine.layers.common import Binary
 from layerscope_engine.layers.shapes import channels_last
-from layerscope_engine.support import Rule, Target
+from layerscope_engine.support import Rule, Tag, Target
 from layerscope_engine.support.rules import FAILS_AT_LOAD, Check, Family, Found
 from layerscope_engine.tensors import (
     BF16,
@@ -36,10 +36,12 @@ _REMEDIES = {
     BOOL: (F32, "Cast to Float32 around the layer."),
 }
 
+OTHER_DATA_TYPE = "Export this layer in another data type: the support matrix shows those that the backend takes."
+
 ALIKE: dict[type[Layer], tuple[str, ...]] = {
     **{kind: ("input", "output") for kind in layers.LAYER_TYPES.values() if kind.slots.keys() >= {"input", "output"}},
     **{kind: ("input0", "input1", "output") for kind in layers.LAYER_TYPES.values() if issubclass(kind, Binary)},
-    **dict.fromkeys((layers.Gather, layers.GatherNd, layers.ReverseV2), ("input0", "output")),
+    **{kind: ("input0", "output") for kind in layers.LAYER_TYPES.values() if kind.takes_indices},
     **dict.fromkeys((layers.Concat, layers.Stack), ("output", "inputs")),
     layers.Comparison: ("input0", "input1"),
     layers.Prelu: ("input", "alpha", "output"),
@@ -90,6 +92,8 @@ def not_implemented(backend: str, source: str) -> Check:
         advice="{remedy}",
         source=source,
         subject="layer",
+        tags=Tag.NOT_IMPLEMENTED,
+        general_advice="Let the layer fall back to a backend that has it, or do its work outside the model.",
     )
 
     def lacking(layer: Layer, target: Target) -> Found:
@@ -119,7 +123,15 @@ class DataTypes:
     def __init__(self, rule: Family) -> None:
         self._the = "To load, the" if rule.effect is FAILS_AT_LOAD else "The"
         must = self._the + " {subject} must be {allowed}{when}."
-        self._dtype = rule("data-type", must, "The data type is {dtype}.", advice="{remedy}")
+        self._dtype = rule(
+            "data-type",
+            must,
+            "The data type is {dtype}.",
+            advice="{remedy}",
+            tags=Tag.DATA_TYPE,
+            summary=f"{self._the} tensor must have a data type that the backend has a kernel for.",
+            general_advice=OTHER_DATA_TYPE,
+        )
 
     def dtype_in(self, tensor: TensorInfo, name: str, allowed: Set[DataType], when: str = "") -> Found:
         """`when` narrows the claim, with a leading space: " for Rsqrt"."""
@@ -138,11 +150,20 @@ class Conditions(DataTypes):
             "same-data-type",
             self._the + " {subject} must have the data type of the {other}, {wanted}.",
             "The data type is {dtype}.",
+            summary=f"{self._the} tensor must have the data type of the input.",
         )
         self._same_size = rule(
-            "same-size", self._the + " output must hold as many values as the input, {wanted}.", "It holds {size}."
+            "same-size",
+            self._the + " output must hold as many values as the input, {wanted}.",
+            "It holds {size}.",
+            summary=f"{self._the} output must hold as many values as the input.",
         )
-        self._rank = rule("rank", self._the + " {subject} must have rank {wanted}.", "The shape is {shape}.")
+        self._rank = rule(
+            "rank",
+            self._the + " {subject} must have rank {wanted}.",
+            "The shape is {shape}.",
+            summary=f"{self._the} tensor must have the rank that the layer type takes.",
+        )
 
     def same_dtype(self, tensor: TensorInfo, name: str, other: TensorInfo, other_name: str = "input") -> Found:
         if tensor.dtype is other.dtype:

@@ -27,15 +27,15 @@ class Members(NamedTuple):
 
 @functools.cache
 def _members(cifg: bool, peephole: bool, layer_norm: bool, projection: bool, projection_bias: bool) -> Members:
-    gates = GATES[cifg:]
+    gates = GATES[1:] if cifg else GATES
     return Members(
         tuple(f"input_to_{gate}_weights" for gate in gates),
         tuple(f"recurrent_to_{gate}_weights" for gate in gates),
         tuple(map(gate_bias, gates)),
         tuple(f"cell_to_{gate}_weights" for gate in gates if peephole and gate != "cell"),
         tuple(f"{gate}_layer_norm_weights" for gate in gates if layer_norm),
-        ("projection_weights",) * projection,
-        ("projection_bias",) * (projection and projection_bias),
+        ("projection_weights",) if projection else (),
+        ("projection_bias",) if projection and projection_bias else (),
     )
 
 

@@ -1,38 +1,25 @@
-"""A message's likely rules, in words. A log gives few of a rule's values, so the words do without the rest."""
+"""A message's likely rules, in words. A log gives few of a rule's values, so a rule's summary often stands in."""
 
 import contextlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from string import Formatter
 
 from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.formats.tflite.schema import enumeration
 from layerscope_engine.layers import LAYER_TYPES
-from layerscope_engine.support import BUILT_IN, RULES, Finding, Rule, Target, support
+from layerscope_engine.support import BUILT_IN, RULES, Finding, Rule, Tag, Target, backend_of, support
 
+from ..backends.builtin import BuiltIn
 from ..routes.tflite import rules as tflite_rules
 from .message_patterns import CLUES, FRONT_END_CLUES, LSTMS
 from .messages import Message, Topic
 
-_PREFIXES = {"CpuAcc": "neon", "GpuAcc": "opencl", "CpuRef": "reference"}
+_SHARED_PREFIX = "acl"
+"""Of the rules that CpuAcc and GpuAcc share."""
 _OWN_DATA_TYPES = ("Cast", "Constant", "ConvertFp16ToFp32", "ConvertFp32ToFp16", "ElementwiseUnary", "Floor")
 """The layer types for which CpuAcc and GpuAcc each have a list of data types, and so a rule, of their own."""
-
-_DETAIL = re.compile(r"(?:, (?:here )?|: scale | ?)\{(\w+)\}(?:, offset \{\w+\})?(?=\.|:|, (?:which|on) )")
-_VAGUE = {
-    "subject": "tensor", "other": "input", "kind": "This layer", "operator": "the operator", "when": "",
-    "allowed": "one that the backend has a kernel for", "wanted": "the right", "mode": "This", "most": "so many",
-    "wanted_scale": "(the one that the kernel assumes)", "wanted_offset": "likewise", "dtype": "quantised",
-    "channels": "", "features": "", "rank": "", "columns": "", "groups": "several", "rows": "rows", "group": "",
-    "remedy": "", "advice": "", "offset": "0",
-}  # fmt: skip
-
-_REMEDIES = {
-    "grouped": "Split it into a convolution for each group, or use a depthwise convolution where it is one.",
-    "data-type": "Export this layer in another data type: the support matrix shows those that the backend takes.",
-    "not-implemented": "Let the layer fall back to a backend that has it, or do its work outside the model.",
-}
-"""By the end of a rule's id, for rules whose advice depends on values that a log does not give."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,20 +33,17 @@ class Cause:
         return cls(finding.id, f"{finding.must} {finding.got}".strip(), finding.advice)
 
 
-def _filled(text: str, values: Mapping[str, object]) -> str:
-    def without_detail(detail: re.Match[str]) -> str:
-        is_aside = detail[0].startswith((",", ":"))
-        return "" if is_aside and detail[1] not in values else detail[0]
-
-    def value(name: re.Match[str]) -> str:
-        return str(values.get(name[1], _VAGUE.get(name[1], "…")))
-
-    return " ".join(re.sub(r"\{(\w+)[^}]*\}", value, _DETAIL.sub(without_detail, text)).split())
+def _filled(text: str, values: Mapping[str, object], otherwise: str) -> str:
+    """The text with its values, if all of them are known."""
+    needed = {name for _, name, _, _ in Formatter().parse(text) if name}
+    return text.format_map(values) if needed <= values.keys() else otherwise
 
 
-def _worded(rule: Rule, values: Mapping[str, object]) -> Cause:
-    advice = _filled(rule.advice, values) or _REMEDIES.get(rule.id.rpartition(".")[2], "")
-    return Cause(rule.id, _filled(rule.must, values), advice)
+def without_finding(rule: Rule, values: Mapping[str, object]) -> Cause:
+    """A rule in its own words where these values fill them, and otherwise in its general ones."""
+    values = {"subject": rule.subject or "tensor", **values}
+    advice = _filled(rule.advice, values, "") or rule.general_advice
+    return Cause(rule.id, _filled(rule.must, values, rule.summary), advice)
 
 
 def _sample_findings(message: Message, target: Target) -> tuple[Finding, ...]:
@@ -73,17 +57,31 @@ def _sample_findings(message: Message, target: Target) -> tuple[Finding, ...]:
     return ()
 
 
+def _backend(message: Message) -> BuiltIn | None:
+    backend = backend_of(message.backend) if message.backend in BUILT_IN else None
+    return backend if isinstance(backend, BuiltIn) else None
+
+
+def _possible_ids(name: str, message: Message) -> set[str]:
+    """The ids that a clue's name for a rule can stand for on the message's backend."""
+    backend = _backend(message)
+    return {name, _SHARED_PREFIX + name, backend.rule_prefix + name} if backend else {name}
+
+
 def _full_id(name: str, message: Message) -> str:
+    """The likeliest id that a clue's name for a rule stands for."""
     if not name.startswith("."):
         return name
+    if not (backend := _backend(message)):
+        return _SHARED_PREFIX + name
     is_own = (
-        message.backend == "CpuRef"
+        backend.is_reference
         or name == ".layer.not-implemented"
         or message.layer in LSTMS.split()
         or (name == ".tensor.data-type" and message.layer in (*_OWN_DATA_TYPES, "ArgMinMax") and _is_own_list(message))
         or (name == ".tensor.same-data-type" and message.layer == "BatchMatMul")
     )
-    return (_PREFIXES.get(message.backend, "acl") if is_own else "acl") + name
+    return (backend.rule_prefix if is_own else _SHARED_PREFIX) + name
 
 
 def _is_own_list(message: Message) -> bool:
@@ -95,7 +93,7 @@ def _refusal_causes(message: Message, target: Target) -> tuple[Cause, ...]:
     clue = next((clue for clue in CLUES.get(message.backend, ()) if clue.fits(message)), None)
     if clue is None and message.text:
         return ()
-    typical = [f for f in _sample_findings(message, target) if f.id.endswith((".data-type", ".not-implemented"))]
+    typical = [f for f in _sample_findings(message, target) if f.is_about(Tag.DATA_TYPE | Tag.NOT_IMPLEMENTED)]
     if clue is None:
         return tuple(map(Cause.of, typical[:1]))
     known = {"kind": message.layer, "function": message.layer, "dtype": message.input, "input": message.input}
@@ -103,8 +101,8 @@ def _refusal_causes(message: Message, target: Target) -> tuple[Cause, ...]:
     causes = []
     for name in clue.rules.split():
         # A sample knows the allowed types, unless they depend on an operation, which the log does not give.
-        finding = next((f for f in typical if f.id.endswith(name) and not f.values.get("when")), None)
-        causes.append(Cause.of(finding) if finding else _worded(RULES[_full_id(name, message)], values))
+        finding = next((f for f in typical if f.id in _possible_ids(name, message) and not f.values.get("when")), None)
+        causes.append(Cause.of(finding) if finding else without_finding(RULES[_full_id(name, message)], values))
     return tuple(causes)
 
 
@@ -115,7 +113,9 @@ def _front_end_causes(message: Message) -> tuple[Cause, ...]:
             code = said.get("code")
             operator = enumeration("BuiltinOperator").name(int(code)) if code else said.get("operator")
             if not operator:
-                return (_worded(RULES[clue.rules], {"advice": tflite_rules.OTHER_OPERATOR_ADVICE, **clue.values}),)
+                return (
+                    without_finding(RULES[clue.rules], {"advice": tflite_rules.OTHER_OPERATOR_ADVICE, **clue.values}),
+                )
             advice = tflite_rules.OPERATOR_ADVICE.get(operator, tflite_rules.OTHER_OPERATOR_ADVICE)
             return (Cause.of(RULES[clue.rules](operator=operator, advice=advice)),)
     return ()

@@ -22,12 +22,13 @@ from layerscope_engine.layers import (
     StandIn,
 )
 from layerscope_engine.support import Backend, Finding, Gate, Reason, Rule, Severity, Target, backend_of
-from layerscope_engine.support.problems import reasons
-from layerscope_engine.support.rules import CONVERTS, CRASHES, FAILS_AT_LOAD, WRONG_VALUES
-from layerscope_engine.tensors import F16, F32, QU8, S64
+from layerscope_engine.support.problems import failure_severity, reasons
+from layerscope_engine.support.rules import CONVERTS, CRASHES, WRONG_VALUES
+from layerscope_engine.tensors import F16, F32, QU8
 
 from ..backends.core import as_asked
 from ..backends.core.quantisation import within_a_step
+from ..backends.reference import CpuRef
 from .graph import Graph, Vertex
 from .precision import CONVERSIONS, keep_in_fp32
 
@@ -47,16 +48,6 @@ SOFTMAX_REQUANTISED = Rule(
     source="Network.cpp",
     effect=WRONG_VALUES,
     subject="output",
-)
-WIDE_INTEGERS = Rule(
-    "optimize.run.signed64-taken-for-float",
-    must="To run, a Float16 layer on CpuRef must read no Signed64: Optimize() asks again as if all its tensors were "
-    "Float32, and CpuRef then aborts.",
-    got="One of its inputs is Signed64.",
-    advice="Export with 32-bit integers, or do not reduce this model to Float16.",
-    source="Decoders.hpp",
-    effect=FAILS_AT_LOAD,
-    subject="input",
 )
 
 _NOT_WIDENED: dict[type[Layer], str] = {Concat: "output", Dequantize: "input", Gather: "input1", GatherNd: "input1"}
@@ -82,7 +73,7 @@ def _crashed(findings: Sequence[Finding]) -> bool:
 
 
 class Assigner:
-    """`selected` holds the backends that were given a layer, in the order of their first."""
+    """Assigns layers to backends. `selected` holds those that were given a layer, in the order of their first."""
 
     def __init__(self, graph: Graph, backends: Sequence[Backend], target: Target, objected: Set[int | None]) -> None:
         self.graph = graph
@@ -161,9 +152,9 @@ class Assigner:
             if self._attempt(vertex, backend):
                 self.selected.setdefault(backend.name, backend)
                 return
-        if vertex.kind in (Constant, MemCopy, Permute) and all(backend.name != "CpuRef" for backend in self.backends):
-            vertex.backend = "CpuRef"
-            self.selected.setdefault("CpuRef", backend_of("CpuRef"))
+        if vertex.kind in (Constant, MemCopy, Permute) and not any(backend.is_reference for backend in self.backends):
+            vertex.backend = CpuRef.name  # Optimize() falls back to it for these, even if it is not listed.
+            self.selected.setdefault(CpuRef.name, backend_of(CpuRef.name))
             return
         if vertex.kind is StandIn:
             vertex.refusals = self._stand_in(vertex)
@@ -183,8 +174,8 @@ class Assigner:
                     self.graph.log.add(Gate.BACKEND, Severity.CONVERTS, vertex, reasons(backend.name, found))
                 for conversion in keep_in_fp32(self.graph, vertex):
                     self._place_conversion(conversion, backend)
-                if backend.name == "CpuRef" and any(inlet.info.dtype is S64 for inlet in vertex.inlets):
-                    self.graph.log.add(Gate.LOAD, Severity.FAILS_TO_RUN, vertex, [Reason("CpuRef", WIDE_INTEGERS())])
+                if failures := backend.check_widened([inlet.info for inlet in vertex.inlets]):
+                    self.graph.log.add(Gate.LOAD, failure_severity(failures), vertex, reasons(backend.name, failures))
                 return True
             found = again if _crashed(again) else found
         why = reasons(backend.name, found)

@@ -26,7 +26,9 @@ def add_copies(graph: Graph) -> None:
             home = _home(outlet)
             if vertex.kind is Input:
                 vertex.backend = home or vertex.backend
-            for inlet in list(outlet.readers) if home else ():
+            if not home:
+                continue
+            for inlet in list(outlet.readers):
                 reader = inlet.owner
                 if reader.backend not in (None, home) and reader.kind not in (Output, MemCopy) and not reader.hosted:
                     name = f"[ {vertex.name} ({position}) -> {reader.name} ({reader.inlets.index(inlet)}) ]"

@@ -1,41 +1,22 @@
-"""What each built-in backend does to the layers that it was given: fusing, splitting and dropping some."""
+"""What each backend does to the layers that it was given: fusing, splitting and dropping some."""
 
 from collections.abc import Callable
+from typing import cast
 
 from layerscope_engine.layers import (
-    NCDHW,
     NCHW,
     Activation,
-    Addition,
-    BatchMatMul,
-    BatchNormalization,
-    BatchToSpaceNd,
     Constant,
-    Convolution2d,
-    Convolution3d,
     DepthwiseConvolution2d,
-    Division,
-    ElementwiseBinary,
-    FullyConnected,
     Input,
-    InstanceNormalization,
-    L2Normalization,
-    Multiplication,
-    Normalization,
     Output,
     Pad,
     Permute,
     Pooling2d,
-    Pooling3d,
     Reduce,
     Reshape,
-    SpaceToBatchNd,
-    SpaceToDepth,
-    Splitter,
-    StridedSlice,
-    Subtraction,
 )
-from layerscope_engine.support import Backend, Rule, Target
+from layerscope_engine.support import Backend, Rule, Substitution, Target
 from layerscope_engine.support.rules import CRASHES
 
 from .graph import Graph, Vertex
@@ -60,11 +41,6 @@ REDUCE_CHANGES_TENSOR = Rule(
     subject="output",
 )
 
-_LAID_OUT = {
-    BatchNormalization, BatchToSpaceNd, Convolution2d, Convolution3d, DepthwiseConvolution2d, InstanceNormalization,
-    L2Normalization, Normalization, Pooling2d, Pooling3d, SpaceToBatchNd, SpaceToDepth, StridedSlice,
-}  # fmt: skip
-
 
 class Fuser:
     """One backend's turn. It decides which reshapes to drop on the graph as it finds it, and drops them last."""
@@ -76,7 +52,7 @@ class Fuser:
         self.needless: list[Vertex] = []
 
     def run(self) -> None:
-        steps = _STEPS.get(self.backend.name, ())
+        steps = [_STEPS[substitution] for substitution in self.backend.substitutions]
         for vertex in self.graph:
             if vertex.backend == self.backend.name:
                 for step in steps:
@@ -99,7 +75,9 @@ class Fuser:
             return
         source, result = follower.inlets[0].info, follower.outlet.info
         requantises = source.dtype.is_quantised and (source.scale, source.offset) != (result.scale, result.offset)
-        if source.dtype is not result.dtype or requantises or not self._takes_activation(vertex, follower):
+        if source.dtype is not result.dtype or requantises:
+            return
+        if not self.backend.fuses_activation(vertex.current(), cast(Activation, follower.current()), self.target):
             return
         if self._passes_without_views(vertex) and self._shares_backend(vertex, follower):
             vertex.activation = follower.descriptor
@@ -111,22 +89,6 @@ class Fuser:
         if not any(inlet.view for inlet in vertex.inlets):
             return True
         return not self.backend.check(vertex.reading([inlet.source.info for inlet in vertex.inlets]), self.target)
-
-    def _takes_activation(self, vertex: Vertex, follower: Vertex) -> bool:
-        d, dtype, on_gpu = follower.descriptor, vertex.outlet.info.dtype, self.backend.name == "GpuAcc"
-        clamps = d.function in ("ReLu", "BoundedReLu")
-        if vertex.kind is FullyConnected:
-            return clamps or not dtype.is_quantised
-        if vertex.kind is BatchNormalization:
-            return clamps and d.b <= d.a
-        if vertex.kind in (Convolution2d, DepthwiseConvolution2d):
-            # All but GpuAcc's depthwise kernel leave other functions to an activation kernel, if there is one.
-            asks = vertex.kind is Convolution2d or not on_gpu
-            return clamps or not asks or not self.backend.check(follower.current(), self.target)
-        arithmetic = vertex.kind in (Addition, Subtraction, Multiplication, Division) or (
-            vertex.kind is ElementwiseBinary and vertex.descriptor.operation in ("Add", "Sub", "Mul", "Div")
-        )
-        return on_gpu and arithmetic and dtype.is_float
 
     def permute_depthwise_weights(self, vertex: Vertex) -> None:
         """Channels-first depthwise weights are reordered: ahead of time if constant, otherwise in every run."""
@@ -172,26 +134,17 @@ class Fuser:
         if vertex.kind is Reshape:
             maker = vertex.source.owner
             leaves = any(inlet.owner.kind is Output or inlet.owner.hosted for inlet in vertex.outlet.readers)
-            if not (leaves or maker.hosted or maker.kind in (Input, Constant)):
+            if leaves or maker.hosted or maker.kind in (Input, Constant):
+                return
+            neighbours = [maker, *(inlet.owner for inlet in vertex.outlet.readers)]
+            if not any(self.backend.keeps_reshape_beside(other.layer) for other in neighbours):
                 self.needless.append(vertex)
 
-    def drop_reshape_on_neon(self, vertex: Vertex) -> None:
-        if vertex.kind is Reshape:
-            neighbours = [vertex.source.owner, *(inlet.owner for inlet in vertex.outlet.readers)]
-            if not any(other.kind is Splitter or _channels_first(other) for other in neighbours):
-                self.drop_reshape(vertex)
 
-
-def _channels_first(vertex: Vertex) -> bool:
-    d = vertex.descriptor
-    if vertex.kind is BatchMatMul:
-        return NCHW in (d.data_layout_x, d.data_layout_y)
-    return vertex.kind in _LAID_OUT and d.data_layout in (NCHW, NCDHW)
-
-
-_COMPUTE_LIBRARY = (Fuser.fuse_activation, Fuser.permute_depthwise_weights, Fuser.chain_reduce)
-_STEPS: dict[str, tuple[Callable[[Fuser, Vertex], None], ...]] = {
-    "CpuRef": (Fuser.fold_pad_into_pooling, Fuser.drop_reshape),
-    "CpuAcc": (*_COMPUTE_LIBRARY, Fuser.drop_reshape_on_neon),
-    "GpuAcc": (*_COMPUTE_LIBRARY, Fuser.fold_pad_into_pooling),
+_STEPS: dict[Substitution, Callable[[Fuser, Vertex], None]] = {
+    Substitution.FUSE_ACTIVATION: Fuser.fuse_activation,
+    Substitution.PERMUTE_DEPTHWISE_WEIGHTS: Fuser.permute_depthwise_weights,
+    Substitution.CHAIN_REDUCE: Fuser.chain_reduce,
+    Substitution.FOLD_PAD_INTO_POOLING: Fuser.fold_pad_into_pooling,
+    Substitution.DROP_RESHAPE: Fuser.drop_reshape,
 }

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Set
 
 from layerscope_engine.layers import Input, Output, UnidirectionalSequenceLstm
-from layerscope_engine.support import Backend, Finding, Gate, PlanOptions, Rule, Severity, Target
+from layerscope_engine.support import Backend, Finding, Gate, PlanOptions, Rule, Severity, Tag, Target
 from layerscope_engine.support.problems import failure_severity, reasons
 from layerscope_engine.support.rules import FAILS_AT_LOAD, Check
 from layerscope_engine.tensors import UNKNOWN
@@ -22,6 +22,7 @@ UNREAD_INPUT = Rule(
     source="LoadedNetwork.cpp",
     effect=FAILS_AT_LOAD,
     subject="input",
+    tags=Tag.FIRST_RUN,
 )
 EXPANDED_DIMS = Rule(
     "optimize.shape.expanded-dims",
@@ -31,10 +32,11 @@ EXPANDED_DIMS = Rule(
     source="Layer.cpp",
     effect=FAILS_AT_LOAD,
     subject="output",
+    tags=Tag.SHAPE,
 )
 
 _SHAPE_CHECKS: tuple[Check, ...] = (outputs.same_shape, outputs.inferred_shape)
-_SHAPE_RULES = {rule.id for rule in (outputs.NO_SHAPE, outputs.WRONG_SHAPE)}
+_SHAPE_RULES = (outputs.NO_SHAPE, outputs.WRONG_SHAPE)
 
 
 def validate_shapes(graph: Graph, target: Target, options: PlanOptions, objected: Set[int | None]) -> None:
@@ -70,7 +72,7 @@ def validate_shapes(graph: Graph, target: Target, options: PlanOptions, objected
 
 
 def check_inputs(graph: Graph) -> None:
-    """For the inputs that the application passes itself."""
+    """Logs each input that Optimize() dropped, where the application passes the inputs itself."""
     kept = {vertex for vertex in graph if vertex.kind is Input}
     for vertex in graph.inputs:
         if vertex not in kept:
@@ -83,16 +85,16 @@ def _is_spared(finding: Finding, vertex: Vertex, inside: Mapping[Outlet, SubTens
         return all(inlet.source in inside for inlet in vertex.inlets)
     if finding.rule is constants.EMPTY:
         return vertex.kind not in (Input, Output)
-    return finding.id in _SHAPE_RULES
+    return finding.rule in _SHAPE_RULES
 
 
 def load(graph: Graph, backends: Mapping[str, Backend], target: Target, options: PlanOptions) -> None:
-    inside, rounded = sub_tensors(graph), holding_rounded_integers(graph)
+    inside, rounded = sub_tensors(graph, backends), holding_rounded_integers(graph)
     for vertex in graph:
         backend = backends.get(vertex.backend or "")
         if backend is None or vertex.hosted:
             continue
-        found = [*backend.check_load(vertex.current(), target), *unread_views(vertex)]
+        found = [*backend.check_load(vertex.current(), target), *unread_views(vertex, backend)]
         if found := [finding for finding in found if not _is_spared(finding, vertex, inside)]:
             graph.log.add(Gate.LOAD, failure_severity(found), vertex, reasons(backend.name, found))
         elif vertex not in graph.log.failed:

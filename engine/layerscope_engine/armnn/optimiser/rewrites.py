@@ -14,27 +14,23 @@ from layerscope_engine.layers import (
     DepthwiseConvolution2d,
     Dequantize,
     Descriptor,
-    Division,
     ElementwiseBinary,
     FakeQuantization,
     Floor,
     Layer,
-    Maximum,
     MemCopy,
-    Minimum,
     Multiplication,
     Pad,
     Permute,
     Pooling2d,
-    Prelu,
     Reshape,
-    Subtraction,
     Transpose,
 )
-from layerscope_engine.support import Rule
+from layerscope_engine.support import Rule, Tag
 from layerscope_engine.support.rules import CRASHES, WRONG_VALUES
 from layerscope_engine.tensors import F16, F32, FLOATS, QS8, QSYMM8, Shape, TensorInfo
 
+from ..backends.core.rewrites import LEVELLED
 from .graph import Graph, Inlet, Vertex, readers_of
 
 FOLDED_TO_ZEROS = Rule(
@@ -63,6 +59,7 @@ MIRROR_FOLDED = Rule(
     source="FoldPadIntoLayer2d.hpp",
     effect=WRONG_VALUES,
     subject="descriptor.padding_mode",
+    tags=Tag.PADDING,
 )
 FOLD_NEEDS_CONSTANTS = Rule(
     "optimize.batch-norm.needs-constant-weights",
@@ -74,7 +71,6 @@ FOLD_NEEDS_CONSTANTS = Rule(
     subject="weights",
 )
 
-_BROADCASTING = {ElementwiseBinary, Addition, Subtraction, Multiplication, Division, Maximum, Minimum, Prelu}
 _POSITIONLESS = {Activation, Addition, Multiplication, FakeQuantization, Floor, MemCopy}
 _REORDERING: tuple[type[Layer], ...] = (Permute, Transpose)
 
@@ -93,7 +89,7 @@ def _reshape(source: TensorInfo, result: TensorInfo) -> Reshape:
 
 def level_ranks(graph: Graph, vertex: Vertex) -> None:
     """Gives both operands of a broadcasting layer one rank. To Arm NN, a scalar has one dimension."""
-    if vertex.kind not in _BROADCASTING:
+    if vertex.kind not in LEVELLED:
         return
     short, long = sorted(vertex.inlets, key=lambda inlet: inlet.info.rank)
     shape = short.info.shape or (1,)

@@ -4,6 +4,7 @@ Some of Compute Library's CPU kernels take a tensor to be one stretch of memory,
 """
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from layerscope_engine.layers import (
@@ -21,7 +22,7 @@ from layerscope_engine.layers import (
     Splitter,
     Subtraction,
 )
-from layerscope_engine.support import Finding, Rule
+from layerscope_engine.support import Backend, Finding, Rule
 from layerscope_engine.support.rules import FAILS_AT_LOAD, WRONG_VALUES, Findings
 from layerscope_engine.tensors import Shape, TensorInfo
 
@@ -64,10 +65,6 @@ CONCAT_SKIPPED = Rule(
     subject="inputs",
 )
 
-_PADDED_ON_NEON = {
-    "ArgMinMax", "Convolution2d", "DepthToSpace", "DepthwiseConvolution2d", "Dequantize", "FullyConnected", "Gather",
-    "Lstm", "Mean", "Permute", "Pooling2d", "Quantize", "QuantizedLstm", "Stack", "TransposeConvolution2d",
-}  # fmt: skip
 _MERGES_OUTER_AXES = {"Activation", "DepthwiseConvolution2d", "Dequantize", "L2Normalization", "Pooling2d", "Quantize"}
 """Their kernels step through all but the last two dimensions as one."""
 
@@ -97,28 +94,30 @@ def _first_reader(outlet: Outlet) -> Vertex:
     return next(iter(outlet.readers)).owner
 
 
-def unread_views(vertex: Vertex) -> list[Finding]:
+def unread_views(vertex: Vertex, backend: Backend) -> list[Finding]:
     """A backend with sub-tensors goes through a Splitter's readers until one of them needs padded memory."""
-    if vertex.kind is not Splitter or vertex.backend not in ("CpuAcc", "GpuAcc") or not vertex.outlets:
+    if vertex.kind is not Splitter or not backend.has_sub_tensors or not vertex.outlets:
         return []
-    pads_matter = vertex.backend == "CpuAcc" and _minds_padding(vertex.inlets[0].info.shape, vertex.outlet.info.shape)
+    pads_matter = bool(backend.needs_padded_memory) and _minds_padding(
+        vertex.inlets[0].info.shape, vertex.outlet.info.shape
+    )
     for position, outlet in enumerate(vertex.outlets):
         if not outlet.readers:
             return [UNREAD_VIEW(f"outputs[{position}]")]
-        if pads_matter and _first_reader(outlet).layer.kind in _PADDED_ON_NEON:
+        if pads_matter and _first_reader(outlet).kind in backend.needs_padded_memory:
             break
     return []
 
 
-def _splits_in_place(split: Vertex) -> bool:
+def _splits_in_place(split: Vertex, backend: Backend) -> bool:
     whole = split.inlets[0].info
     if not split.outlets or not all(o.readers and _same_encoding(whole, o.info) for o in split.outlets):
         return False
-    padded = any(_first_reader(outlet).layer.kind in _PADDED_ON_NEON for outlet in split.outlets)
+    padded = any(_first_reader(outlet).kind in backend.needs_padded_memory for outlet in split.outlets)
     return not (padded and _minds_padding(whole.shape, split.outlet.info.shape))
 
 
-def _joins_in_place(concat: Vertex) -> bool:
+def _joins_in_place(concat: Vertex, backend: Backend) -> bool:
     whole = concat.outlet
     if not concat.inlets or not whole.readers or next(iter(whole.readers)).view:
         return False
@@ -126,31 +125,34 @@ def _joins_in_place(concat: Vertex) -> bool:
         maker = inlet.source.owner
         if maker.kind in (Input, Constant, Splitter) or maker.hosted or inlet.view or len(inlet.source.readers) > 1:
             return False
-        padded = maker.layer.kind in _PADDED_ON_NEON and _minds_padding(whole.info.shape, inlet.info.shape)
+        padded = maker.kind in backend.needs_padded_memory and _minds_padding(whole.info.shape, inlet.info.shape)
         if padded or not _same_encoding(whole.info, inlet.info):
             return False
     return True
 
 
-def sub_tensors(graph: Graph) -> dict[Outlet, SubTensor]:
-    """The tensors on CpuAcc that lie inside a larger one."""
+def sub_tensors(graph: Graph, backends: Mapping[str, Backend]) -> dict[Outlet, SubTensor]:
+    """The tensors that lie inside a larger one, on the backends where that can go wrong."""
     found: dict[Outlet, SubTensor] = {}
 
     def place(part: Outlet, parent: Outlet) -> None:
         found[part] = SubTensor(part.info.shape, found[parent].whole if parent in found else parent.info.shape)
 
-    on_neon = [vertex for vertex in graph if vertex.backend == "CpuAcc" and vertex.kind in (Concat, Splitter)]
-    for concat in reversed(on_neon):
-        for inlet in concat.inlets if concat.kind is Concat and _joins_in_place(concat) else ():
-            place(inlet.source, concat.outlet)
-    for split in on_neon:
-        for outlet in split.outlets if split.kind is Splitter and _splits_in_place(split) else ():
-            place(outlet, split.source)
+    prone = {name: backend for name, backend in backends.items() if backend.mishandles_sub_tensors}
+    placed = [(vertex, prone[vertex.backend]) for vertex in graph if vertex.backend in prone]
+    for concat, backend in reversed(placed):
+        if concat.kind is Concat and _joins_in_place(concat, backend):
+            for inlet in concat.inlets:
+                place(inlet.source, concat.outlet)
+    for split, backend in placed:
+        if split.kind is Splitter and _splits_in_place(split, backend):
+            for outlet in split.outlets:
+                place(outlet, split.source)
     return found
 
 
 def _mishandles(vertex: Vertex, tensor: SubTensor) -> bool:
-    """Whether it is read or written."""
+    """Whether the layer's kernel gets the sub-tensor wrong, be it read or written."""
     if vertex.kind is BatchMatMul:
         return math.prod(tensor.part[:-2]) > 1
     return vertex.layer.kind in _MERGES_OUTER_AXES and tensor.has_gaps(ignored=2)
@@ -168,7 +170,7 @@ def _writes_flat(vertex: Vertex, inside: dict[Outlet, SubTensor]) -> bool:
 
 
 def wrong_places(vertex: Vertex, inside: dict[Outlet, SubTensor]) -> Findings:
-    """How a layer on CpuAcc gets the sub-tensors that it touches wrong."""
+    """How a layer gets the sub-tensors that it touches wrong."""
     if vertex.kind is Splitter:
         return
     read = [inside[i.source] for i in vertex.inlets if i.source in inside and i.source.owner.kind is Splitter]

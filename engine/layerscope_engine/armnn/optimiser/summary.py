@@ -12,10 +12,15 @@ from .graph import Graph, Vertex
 
 
 def frozen(graph: Graph, model: Model) -> tuple[tuple[PlannedLayer, ...], tuple[Partition, ...]]:
-    """A partition holds one backend's layers that lie behind equally many changes of backend."""
+    """The graph as a plan's layers and partitions.
+
+    A partition holds one backend's layers that lie behind equally many changes of backend.
+    """
     meant: Counter[int | None] = Counter()
-    for node in model.nodes if any(vertex.kind is StandIn for vertex in graph) else ():
-        meant[node.operator] += node.layer.macs * (node.operator is not None)
+    if any(vertex.kind is StandIn for vertex in graph):
+        for node in model.nodes:
+            if node.operator is not None:
+                meant[node.operator] += node.layer.macs
     layers: list[PlannedLayer] = []
     outlets = {}
     stages: dict[Vertex, tuple[int, str | None] | None] = {}

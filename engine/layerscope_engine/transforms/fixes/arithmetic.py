@@ -6,20 +6,24 @@ from layerscope_engine import layers
 from layerscope_engine.layers import StandIn
 from layerscope_engine.layers.common import Binary
 from layerscope_engine.layers.elementwise import OLDER_BINARY
+from layerscope_engine.support import Tag
 
 from .deviation import Deviation, provided, rounding
+from .terms import Term
 from .windows import repeated
 from .wiring import Change, Step, Wiring, rewrite
 
 _TINY = 1e-30
 _HIGHEST_POWER = 8
+_UNDERFLOW = 80
+"""exp(-80) rounds to 0 in any quantisation, and is still a normal Float32."""
 _GELU_BY_TANH = 5e-4
 """The largest difference between GELU and its usual approximation."""
 
 
-def _written_as(w: Wiring, value: str, formula: str, deviation: Deviation | None = None) -> Step:
+def _written_as(w: Wiring, term: Term, formula: str, deviation: Deviation | None = None) -> Step:
     deviation = rounding(*w.layer.results) + (deviation or Deviation())
-    return w.done(value, Change(f"Compute it as {formula}", f"Write it as {formula}.", deviation))
+    return w.done(term.value, Change(f"Compute it as {formula}", f"Write it as {formula}.", deviation))
 
 
 @rewrite(layers.ElementwiseBinary)
@@ -27,16 +31,35 @@ def whole_power(w: Wiring, layer: layers.ElementwiseBinary) -> Step | None:
     exponent, *others = w.options.get("input1", [0])
     if others or exponent not in range(1, _HIGHEST_POWER + 1):
         return None
-    product = x = w.real("input0")
+    product = x = Term.of(w, "input0")
     for _ in range(int(exponent) - 1):
-        product = w.binary("Mul", product, x)
+        product *= x
     return _written_as(w, product, " × ".join("x" * int(exponent)))
 
 
-@rewrite(layers.ElementwiseBinary, layers.Comparison, layers.Prelu)
-def broadcast_by_tiling(w: Wiring, layer: layers.ElementwiseBinary | layers.Comparison | layers.Prelu) -> Step | None:
-    if not any("broadcast" in finding.id or "reshape" in finding.id for finding in w.findings):
+@rewrite(layers.ElementwiseBinary, sound_shapes=True, last_resort=True)
+def power_by_logarithm(w: Wiring, layer: layers.ElementwiseBinary) -> Step | None:
+    """A quantised power from the logarithm of its base's magnitude, with the sign and a base of 0 put right.
+
+    A quantised base is 0 or at least a step away from it, so clamping tells the cases apart exactly.
+    """
+    tensors = layer.input0, layer.input1, layer.output
+    if layer.descriptor.operation != "Power" or not all(t.is_scaled and not t.scales and t.scale > 0 for t in tensors):
         return None
+    x, y, step = Term.of(w, "input0"), Term.of(w, "input1"), layer.input0.scale
+    size = x.apply("Abs")
+    is_not_zero = (size * (2 / step)).at_most(1)
+    logarithm = size.at_least(step).apply("Log") + (is_not_zero - 1) * (_UNDERFLOW / layer.input1.scale)
+    saturates = math.log(layer.output.scale * 2**17)  # Beyond the range of any quantised type.
+    magnitude = (y * logarithm).at_most(saturates).at_least(-_UNDERFLOW).apply("Exp")
+    is_negative = (x * (-2 / step)).at_most(1).at_least(0)
+    is_odd = y - 2 * (0.5 * y).floor()
+    caveat = provided("A negative base needs a whole exponent, as it does in Power.")
+    return _written_as(w, magnitude * (-2 * is_negative * is_odd + 1), "±exp(y × log |x|)", caveat)
+
+
+@rewrite(layers.ElementwiseBinary, layers.Comparison, layers.Prelu, mends=Tag.BROADCAST)
+def broadcast_by_tiling(w: Wiring, layer: layers.ElementwiseBinary | layers.Comparison | layers.Prelu) -> Step | None:
     made = w.again({name: repeated(w, name, layer.output.shape) for name in w.inputs}, layer.results)
     return w.done(made, Change("Repeat what is broadcast", "Tile the smaller operand to the result's shape."))
 
@@ -54,19 +77,18 @@ def equal_ranks(w: Wiring, layer: Binary) -> Step | None:
 def ceiling(w: Wiring, layer: layers.ElementwiseUnary) -> Step | None:
     if layer.descriptor.operation != "Ceil":
         return None
-    return _written_as(w, w.unary("Neg", w.add(layers.Floor, w.unary("Neg", w.real("input")))), "-floor(-x)")
+    return _written_as(w, -(-Term.of(w, "input")).floor(), "-floor(-x)")
 
 
 @rewrite(layers.Activation)
 def activation_as_arithmetic(w: Wiring, layer: layers.Activation) -> Step | None:
     d = layer.descriptor
     if d.function == "BoundedReLu":
-        x = w.real("input")
-        return _written_as(w, w.binary("Maximum", w.binary("Minimum", x, d.a), d.b), "a minimum and a maximum")
+        x = Term.of(w, "input")
+        return _written_as(w, x.at_most(d.a).at_least(d.b), "a minimum and a maximum")
     if d.function == "Square":
-        return _written_as(
-            w, w.add(layers.ElementwiseBinary, "input", "input", output=layer.output, operation="Mul"), "x × x"
-        )
+        square = w.add(layers.ElementwiseBinary, "input", "input", output=layer.output, operation="Mul")
+        return _written_as(w, Term(w, square), "x × x")
     return None
 
 
@@ -74,9 +96,9 @@ def activation_as_arithmetic(w: Wiring, layer: layers.Activation) -> Step | None
 def root_mean_square(w: Wiring, layer: layers.Pooling2d) -> Step | None:
     if layer.descriptor.pool_type != "L2":
         return None
-    x = w.real("input")
-    mean = w.add(layers.Pooling2d, w.binary("Mul", x, x), descriptor=layer.descriptor.replace(pool_type="Average"))
-    return _written_as(w, w.unary("Sqrt", mean), "the root of the average of x × x")
+    x = Term.of(w, "input")
+    mean = (x * x).through(layers.Pooling2d, descriptor=layer.descriptor.replace(pool_type="Average"))
+    return _written_as(w, mean.apply("Sqrt"), "the root of the average of x × x")
 
 
 @rewrite(layers.Normalization)
@@ -97,45 +119,41 @@ def some_epsilon(w: Wiring, layer: layers.InstanceNormalization) -> Step | None:
     return w.done(w.again({}, layer.results, eps=_TINY), change)
 
 
-def _tanh(w: Wiring, x: str) -> str:
-    return w.add(layers.Activation, x, function="TanH", a=1, b=1)
-
-
 @rewrite("gelu")
 def gelu(w: Wiring, layer: StandIn) -> Step:
-    x, factor = w.real(w.inputs[0]), math.sqrt(2 / math.pi)
-    slope = w.binary("Add", w.binary("Mul", w.binary("Mul", x, x), 0.044715 * factor), factor)
-    gate = w.binary("Add", _tanh(w, w.binary("Mul", x, slope)), 1)
+    x, factor = Term.of(w, w.inputs[0]), math.sqrt(2 / math.pi)
+    slope = x * x * (0.044715 * factor) + factor
+    gate = (x * slope).tanh() + 1
     deviation = Deviation(0 if w.options.get("approximate") in (True, "tanh") else _GELU_BY_TANH)
-    return _written_as(w, w.binary("Mul", w.binary("Mul", x, 0.5), gate), "GELU's approximation by tanh", deviation)
+    return _written_as(w, 0.5 * x * gate, "GELU's approximation by tanh", deviation)
 
 
 @rewrite("cos")
 def cosine(w: Wiring, layer: StandIn) -> Step:
-    shifted = w.binary("Add", w.real(w.inputs[0]), math.pi / 2)
-    return _written_as(w, w.unary("Sin", shifted), "sin(x + π/2)", provided("This holds for angles up to 1,000."))
+    shifted = Term.of(w, w.inputs[0]) + math.pi / 2
+    return _written_as(w, shifted.apply("Sin"), "sin(x + π/2)", provided("This holds for angles up to 1,000."))
 
 
 @rewrite("sign")
 def sign(w: Wiring, layer: StandIn) -> Step:
-    steep = w.binary("Mul", w.real(w.inputs[0]), 1 / _TINY)
+    steep = Term.of(w, w.inputs[0]) * (1 / _TINY)
     caveat = provided(f"This holds unless a value lies within {_TINY:g} of 0 without being 0.")
-    return _written_as(w, w.binary("Maximum", w.binary("Minimum", steep, 1), -1), "a steep ramp from -1 to 1", caveat)
+    return _written_as(w, steep.at_most(1).at_least(-1), "a steep ramp from -1 to 1", caveat)
 
 
 @rewrite("floor_mod", "floor_div")
 def floored_division(w: Wiring, layer: StandIn) -> Step:
-    x, y = map(w.real, w.inputs)
-    quotient = w.add(layers.Floor, w.binary("Div", x, y))
+    x, y = (Term.of(w, name) for name in w.inputs)
+    quotient = (x / y).floor()
     caveat = provided("This holds unless x / y is within Float32's rounding of a whole number that it is not.")
     if w.operation == "floor_div":
         return _written_as(w, quotient, "floor(x / y)", caveat)
-    return _written_as(w, w.binary("Sub", x, w.binary("Mul", quotient, y)), "x - floor(x / y) × y", caveat)
+    return _written_as(w, x - quotient * y, "x - floor(x / y) × y", caveat)
 
 
 @rewrite("zeros_like")
 def zeros(w: Wiring, layer: StandIn) -> Step:
-    made = w.binary("Mul", w.real(w.inputs[0]), 0)
+    made = Term.of(w, w.inputs[0]) * 0
     return _written_as(w, made, "x × 0", provided("The input must be finite."))
 
 

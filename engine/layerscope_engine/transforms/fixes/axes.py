@@ -43,11 +43,11 @@ def gathered(w: Wiring, value: str, axis: int, indices: Sequence[int]) -> str:
 @rewrite(*_IMAGES)
 def channels_to_the_end(w: Wiring, layer: Any) -> Step | None:
     rank = layer.input.rank
-    if channels_last(layer.descriptor.data_layout) or rank < 3:
+    if channels_last(layer.descriptor.data_layout) or rank < 3 or layer.output.rank != rank:
         return None
     order, layout = (0, *range(2, rank), 1), NDHWC if rank == 5 else NHWC
     has_filters = isinstance(layer, layers.Convolution2d | layers.TransposeConvolution2d)
-    values = {name: w.transpose(name, order) for name in ["input", "weights"][: 1 + has_filters]}
+    values = {name: w.transpose(name, order) for name in (["input", "weights"] if has_filters else ["input"])}
     shape = [layer.output.shape[axis] for axis in order]
     fields = {"output_shape": shape} if getattr(layer.descriptor, "output_shape_enabled", False) else {}
     made = w.shaped_again(values, shape, data_layout=layout, **fields)
@@ -63,8 +63,10 @@ def only_a_reshape(w: Wiring, layer: Any) -> Step | None:
         case layers.DepthToSpace() | layers.SpaceToDepth():
             is_idle = d.block_size == 1
         case layers.ChannelShuffle():
-            is_idle = d.num_groups in (1, shape[d.axis])
+            is_idle = d.axis < len(shape) and d.num_groups in (1, shape[d.axis])
         case layers.Transpose():
+            if any(axis >= len(shape) for axis in d.dim_mappings):
+                return None
             moved = [axis for axis in d.dim_mappings if shape[axis] > 1]
             is_idle = moved == sorted(moved)
         case layers.Tile() | layers.Slice() | layers.Pad() | layers.Mean() | layers.Reduce():
@@ -83,7 +85,7 @@ def permute_as_transpose(w: Wiring, layer: layers.Permute) -> Step:
     return w.done(made, Change("Use Transpose", "Export it as a transpose."))
 
 
-@rewrite(layers.Transpose)
+@rewrite(layers.Transpose, sound_shapes=True)
 def transpose_in_fewer_dimensions(w: Wiring, layer: layers.Transpose) -> Step | None:
     """Axes that stay neighbours move as one. Where too many are left, one of them goes to the end first."""
     shape = layer.input.shape
@@ -103,8 +105,10 @@ def transpose_in_fewer_dimensions(w: Wiring, layer: layers.Transpose) -> Step | 
     return w.done(value, _BY_AXIS)
 
 
-@rewrite(layers.ChannelShuffle)
-def shuffle_as_transpose(w: Wiring, layer: layers.ChannelShuffle) -> Step:
+@rewrite(layers.ChannelShuffle, sound_shapes=True)
+def shuffle_as_transpose(w: Wiring, layer: layers.ChannelShuffle) -> Step | None:
+    if layer.descriptor.axis >= layer.input.rank or not layer.descriptor.num_groups:
+        return None
     before, channels, after = around(layer.input.shape, layer.descriptor.axis)
     groups = layer.descriptor.num_groups
     made = w.transpose(w.reshape("input", (before, groups, channels // groups, after)), (0, 2, 1, 3))
@@ -148,7 +152,7 @@ def axes_listed(w: Wiring, layer: layers.Mean | layers.Reduce) -> Step | None:
     return w.done(w.again({}, layer.results, axis=axes), change, exportable=True)
 
 
-@rewrite(layers.Mean, layers.Reduce)
+@rewrite(layers.Mean, layers.Reduce, sound_shapes=True)
 def reduced_over_one_axis(w: Wiring, layer: layers.Mean | layers.Reduce) -> Step | None:
     """The reduced axes become one, after a transpose if they are not neighbours."""
     shape = layer.input.shape
@@ -166,6 +170,8 @@ def reduced_over_one_axis(w: Wiring, layer: layers.Mean | layers.Reduce) -> Step
 @rewrite(layers.Concat, layers.Stack)
 def joined_in_three_dimensions(w: Wiring, layer: layers.Concat | layers.Stack) -> Step | None:
     axis = layer.descriptor.concat_axis if isinstance(layer, layers.Concat) else layer.descriptor.axis
+    if axis >= layer.output.rank or not layer.output.size:
+        return None
     whole = before, _, after = around(layer.output.shape, axis)
     if isinstance(layer, layers.Concat) and layer.output.rank <= 3:
         return None
@@ -175,9 +181,11 @@ def joined_in_three_dimensions(w: Wiring, layer: layers.Concat | layers.Stack) -
     return w.done(made, Change("Concatenate in three dimensions", advice))
 
 
-@rewrite(layers.Splitter)
-def split_as_slices(w: Wiring, layer: layers.Splitter) -> Step:
+@rewrite(layers.Splitter, sound_shapes=True)
+def split_as_slices(w: Wiring, layer: layers.Splitter) -> Step | None:
     d = layer.descriptor
+    if len(d.view_origins) != len(d.view_sizes):
+        return None
     views = zip(d.view_origins, d.view_sizes, strict=True)
     parts = [w.add(layers.Slice, "input", begin=origin, size=size) for origin, size in views]
     is_exact = all(same_encoding(layer.input, info) for info in layer.outputs)
@@ -225,7 +233,7 @@ def sliced(w: Wiring, value: str, picked: Sequence[range]) -> str:
     return w.add(layers.StridedSlice, value, begin=begin, end=end, stride=stride, end_mask=to_start, data_layout=NHWC)
 
 
-@rewrite(layers.StridedSlice)
+@rewrite(layers.StridedSlice, sound_shapes=True)
 def slice_without_masks(w: Wiring, layer: layers.StridedSlice) -> Step | None:
     if not same_encoding(layer.input, layer.output):
         return None
@@ -233,7 +241,7 @@ def slice_without_masks(w: Wiring, layer: layers.StridedSlice) -> Step | None:
     return w.done(sliced(w, "input", _picked(layer)), Change("Slice without masks, then reshape", advice))
 
 
-@rewrite(layers.Slice, layers.StridedSlice, layers.Pad, layers.Tile)
+@rewrite(layers.Slice, layers.StridedSlice, layers.Pad, layers.Tile, sound_shapes=True)
 def one_axis_at_a_time(w: Wiring, layer: layers.Slice | layers.StridedSlice | layers.Pad | layers.Tile) -> Step | None:
     if layer.input.rank <= 3 or not same_encoding(layer.input, layer.output):
         return None
@@ -253,7 +261,7 @@ def one_axis_at_a_time(w: Wiring, layer: layers.Slice | layers.StridedSlice | la
     return w.done(value, _BY_AXIS)
 
 
-@rewrite(layers.Pad)
+@rewrite(layers.Pad, sound_shapes=True)
 def border_as_constant(w: Wiring, layer: layers.Pad) -> Step | None:
     d, value = layer.descriptor, "input"
     if d.padding_mode != "Constant" or not same_encoding(layer.input, layer.output):
@@ -261,6 +269,8 @@ def border_as_constant(w: Wiring, layer: layers.Pad) -> Step | None:
     for axis, (before, after) in enumerate(d.pad_list):
         info = w.tensors[value]
         borders = [info.replace(shape=resized(info.shape, axis, size)) for size in (before, after)]
+        if any(border.nbytes >= 2**32 for border in borders):  # More than a tensor can hold.
+            return None
         filled = [np.broadcast_to(np.array(d.pad_value).astype(info.dtype.storage), b.shape) for b in borders]
         first, last = ([w.constant("border", b, v)] if b.size else [] for b, v in zip(borders, filled, strict=True))
         if first or last:
@@ -268,7 +278,7 @@ def border_as_constant(w: Wiring, layer: layers.Pad) -> Step | None:
     return w.done(value, Change("Concatenate a constant border", "Concatenate constants in place of padding."))
 
 
-@rewrite(layers.SpaceToBatchNd, layers.BatchToSpaceNd)
+@rewrite(layers.SpaceToBatchNd, layers.BatchToSpaceNd, sound_shapes=True)
 def blocks_in_four_dimensions(w: Wiring, layer: layers.SpaceToBatchNd | layers.BatchToSpaceNd) -> Step | None:
     d = layer.descriptor
     if layer.input.rank != 3:

@@ -41,8 +41,9 @@ class Deviation:
         if not self.is_bounded:
             bound = "Values change, by an amount that depends on the data."
         elif self.changes_values:
-            parts = [f"{self.absolute:.3g}"] * bool(self.absolute)
-            parts += [f"{self.relative * 100:.3g}% of the largest value"] * bool(self.relative)
+            parts = [f"{self.absolute:.3g}"] if self.absolute else []
+            if self.relative:
+                parts.append(f"{self.relative * 100:.3g}% of the largest value")
             bound = f"The layer's output changes by at most {' plus '.join(parts)}."
         else:
             bound = "Values stay the same" + (", but for Float32's rounding." if self.relative else ".")

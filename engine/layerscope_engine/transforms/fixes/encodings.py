@@ -1,5 +1,6 @@
 """Rewrites of data types, quantisation and what a layer declares about its tensors."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -7,7 +8,9 @@ from typing import Any
 from layerscope_engine import layers
 from layerscope_engine.armnn.optimiser.values import CAST_SATURATES
 from layerscope_engine.layers import Layer
+from layerscope_engine.layers.recurrent import Gated
 from layerscope_engine.layers.weighted import Weighted
+from layerscope_engine.support import Tag
 from layerscope_engine.tensors import (
     F16,
     F32,
@@ -27,30 +30,30 @@ from layerscope_engine.tensors import (
 from .deviation import EXACT, STORED_VALUES, Deviation, provided, rounding, unbounded
 from .wiring import Change, Step, Wiring, rewrite, with_encoding
 
-_CONVERSIONS = (layers.Cast, layers.Quantize, layers.Dequantize, layers.ConvertFp16ToFp32, layers.ConvertFp32ToFp16)
-_COPYING = (layers.Reshape, layers.Permute, layers.Transpose, layers.Slice, layers.StridedSlice, layers.DepthToSpace)
-"""They copy stored values, whatever the output's quantisation."""
-_INDEXING = (layers.Gather, layers.GatherNd, layers.ReverseV2)
-_INTEGER_LSTMS = (layers.QLstm, layers.QuantizedLstm)
 _FLOAT = TensorInfo((), F32)
 
 
 def _data(layer: Layer) -> dict[str, TensorInfo]:
     """The tensors that hold the layer's numbers, not indices, shapes or the truth of a comparison."""
-    skipped = "input1" if isinstance(layer, _INDEXING) else "input" if isinstance(layer, layers.Fill) else ""
+    skipped = "input1" if layer.takes_indices else "input" if isinstance(layer, layers.Fill) else ""
     if isinstance(layer, layers.ArgMinMax | layers.Comparison | layers.Shape | layers.Rank):
         skipped = "output"
     return {name: info for name, info in layer.tensors.items() if name != skipped}
 
 
+def _copies_stored_values(layer: Layer) -> bool:
+    """Whether stored values are what the layer means. A copy between backends stands for the tensor that it passes."""
+    return layer.copies_stored_values and not isinstance(layer, layers.MemCopy | layers.MemImport)
+
+
 def _keeps_real_values(layer: Layer) -> bool:
     """Whether the layer's meaning is in real values, so that its tensors can be stored otherwise."""
-    if isinstance(layer, _COPYING):
-        return same_encoding(layer.input, layer.output)
+    if _copies_stored_values(layer):
+        return same_encoding(layer.sources[0], layer.results[0])
     is_integer_lstm = (
-        "Lstm" in layer.kind and layer.sources[0].dtype.is_quantised and layer.tensors["cell_bias"].dtype is S32
+        isinstance(layer, Gated) and layer.sources[0].dtype.is_quantised and layer.tensors["cell_bias"].dtype is S32
     )
-    return bool(layer.sources and layer.results) and not is_integer_lstm and not isinstance(layer, _CONVERSIONS)
+    return bool(layer.sources and layer.results) and not is_integer_lstm and not layer.converts
 
 
 def _recoded(w: Wiring, new: Mapping[str, TensorInfo], change: Change) -> Step | None:
@@ -62,6 +65,10 @@ def _recoded(w: Wiring, new: Mapping[str, TensorInfo], change: Change) -> Step |
     fields: dict[str, Any] = {}
     if isinstance(layer, layers.Pad) and "output" in new:
         before, after, value = layer.output, new["output"], layer.descriptor.pad_value
+        if not math.isfinite(value) and (before.is_scaled or after.is_scaled):
+            return None
+        if after.is_scaled and not after.scale > 0:
+            return None
         real = (int(value) - before.offset) * before.scale if before.is_scaled else value
         fields["pad_value"] = round(real / after.scale) + after.offset if after.is_scaled else real
     if isinstance(layer, layers.ArgMinMax) and "output" in new:
@@ -85,8 +92,11 @@ def _bias_for(source: TensorInfo, weights: TensorInfo) -> TensorInfo:
 
 @rewrite(Layer)
 def in_float32(w: Wiring, layer: Layer) -> Step | None:
-    data, first = _data(layer), layer.sources[0]
-    if first.dtype is F32 and all(w.is_weight(name) for name, info in data.items() if info.dtype is not F32):
+    if not layer.sources:
+        return None
+    data = _data(layer)
+    others = [name for name, info in data.items() if info.dtype is not F32]
+    if layer.sources[0].dtype is F32 and all(name in w.inputs and w.is_weight(name) for name in others):
         advice = "Export without dynamic-range quantisation of this layer: keep its weights in float32 or float16."
         deviation = rounding(*layer.results) | provided("LiteRT's hybrid kernels also round the input; this does not.")
         return _retyped(w, lambda _: _FLOAT, Change("Dequantise the weights", advice, deviation))
@@ -162,11 +172,7 @@ def _stays_within_input(layer: Layer) -> bool:
     """Whether each output value is one of the input's, or lies between some."""
     if isinstance(layer, layers.Reduce):
         return layer.descriptor.reduce_operation in ("Max", "Min", "Mean")
-    return (
-        layer.family == "movement"
-        or isinstance(layer, layers.Resize | layers.Mean)
-        or layer.kind.startswith(("Space", "BatchTo"))
-    )
+    return (layer.moves_values and layer.family != "structure") or isinstance(layer, layers.Resize | layers.Mean)
 
 
 @rewrite(Layer)
@@ -182,9 +188,9 @@ def wanted_quantisation(w: Wiring, layer: Layer) -> Step | None:
     first = next(iter(new.values()))
     description = f"Give the {' and '.join(new)} scale {first.scale:.6g} and offset {first.offset}"
     advice = "Set that quantisation at export; a current LiteRT converter chooses it by itself."
-    if isinstance(layer, _COPYING):
+    if _copies_stored_values(layer):
         return w.amended(layer.replace(**new), Change(description, advice, STORED_VALUES))
-    if asked[0].id.endswith("fixed-quantisation") or all(
+    if asked[0].is_about(Tag.FIXED_QUANTISATION) or all(
         _covers(info, old[name])
         or (name not in w.inputs and _stays_within_input(layer))
         or (_covers(info, layer.results[0]) and _stays_within_input(layer))
@@ -286,7 +292,7 @@ def static_shapes(w: Wiring, layer: Layer) -> Step | None:
 
 @rewrite(Layer)
 def inferred_output(w: Wiring, layer: Layer) -> Step | None:
-    if len(layer.results) != 1 or not any(f.subject == "output" and "shape" in f.id for f in w.findings):
+    if len(layer.results) != 1 or not any(f.subject == "output" and f.is_about(Tag.SHAPE) for f in w.findings):
         return None
     (inferred,) = layer.infer_results()
     if inferred.size != layer.results[0].size and all(info.is_static for info in layer.sources):

@@ -85,7 +85,15 @@ def _fix(solution: Solution) -> LayerFix:
 
 
 def layer_fixes(layer: Layer, backend: Backend | str, target: Target | str) -> list[LayerFix]:
-    """Those that keep the values come first, then the smaller. None where the layer runs without a warning."""
+    """Finds the fixes for a layer: those that keep the values first, then the smaller.
+
+    There are none where the layer runs without a warning.
+
+    Args:
+        layer: The layer to get accepted.
+        backend: The backend that has to run it, or its name.
+        target: The build of Arm NN, or its name.
+    """
     search = Search(functools.partial(objections, backend_of(backend), target_of(target)))
     if not search.judge(layer):
         return []

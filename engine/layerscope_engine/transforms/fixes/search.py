@@ -65,7 +65,10 @@ def joined(chain: Model, parts: Sequence[Solution]) -> Solution:
 
 
 class Search:
-    """With `free`, a solution may need other tensors from the layer's neighbours, as an exporter could arrange."""
+    """Searches the rewrites, under one judge.
+
+    With `free`, a solution may need other tensors from the layer's neighbours, as an exporter could arrange.
+    """
 
     def __init__(self, judge: Judge) -> None:
         self.judge = functools.cache(judge)
@@ -104,10 +107,14 @@ class Search:
         return joined(chain, parts) if sum(len(part.layers) for part in parts) <= MAX_LAYERS else None
 
     def _solutions(self, node: Node, depth: int, *, free: bool) -> Iterator[Solution]:
-        for step in self._steps(node):
+        is_solved = False
+        for step in sorted(self._steps(node), key=lambda step: step.last_resort):
+            if step.last_resort and is_solved:
+                return
             rest = self._left_to_exporter(step, depth - 1) if free else None
             rest = rest or (self.through(step.chain, depth - 1) if step.drop_in else None)
             if rest:
+                is_solved = True
                 others = (change for change in rest.changes if change.description != step.change.description)
                 yield replace(rest, changes=(step.change, *others), deviation=step.change.deviation + rest.deviation)
 
@@ -128,7 +135,7 @@ class Search:
         for function in rewrites_of(node):
             try:
                 step = function(Wiring(node, findings), node.layer)
-            except (LayerscopeError, LookupError, ValueError, ArithmeticError):
+            except LayerscopeError:
                 continue  # The layer's tensors and descriptor contradict each other in a way that this rewrite meets.
             if not step or (step.drop_in and not is_static):
                 continue

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from layerscope_engine import layers
+from layerscope_engine.base.errors import ShapeError
 from layerscope_engine.layers.shapes import broadcast, channels_last, join_image, split_image
-from layerscope_engine.tensors import Shape, float32
+from layerscope_engine.support import Tag
+from layerscope_engine.tensors import Shape, float32, shape_text
 
 from .axes import gathered, resized, sliced
 from .deviation import EXACT, Deviation, rounding, unbounded
@@ -19,6 +21,7 @@ Convolution = layers.Convolution2d | layers.DepthwiseConvolution2d | layers.Conv
 Pooling = layers.Pooling2d | layers.Pooling3d
 Pads = Sequence[tuple[int, int]]
 
+_LONGEST_GATHER = 1 << 20
 _SIDES = (("front", "back"), ("top", "bottom"), ("left", "right"))
 
 
@@ -44,7 +47,7 @@ def _part(w: Wiring, value: str, start: int, stop: int) -> str:
     return w.derive(value, info.replace(shape=resized(info.shape, 0, stop - start), **scales), cut, 0, start, stop)
 
 
-@rewrite(layers.Convolution2d)
+@rewrite(layers.Convolution2d, sound_shapes=True)
 def groups_as_depthwise(w: Wiring, layer: layers.Convolution2d) -> Step | None:
     last = channels_last(layer.descriptor.data_layout)
     if layer.groups == 1 or layer.weights.shape[3 if last else 1] != 1 or not w.is_weight("weights"):
@@ -58,7 +61,7 @@ def groups_as_depthwise(w: Wiring, layer: layers.Convolution2d) -> Step | None:
     return w.done(made, Change("Use DepthwiseConvolution2d", advice, _summed(layer)))
 
 
-@rewrite(layers.Convolution2d)
+@rewrite(layers.Convolution2d, sound_shapes=True)
 def groups_split(w: Wiring, layer: layers.Convolution2d) -> Step | None:
     groups, axis = layer.groups, 3 if channels_last(layer.descriptor.data_layout) else 1
     if not 1 < groups < MAX_LAYERS or not all(map(w.is_weight, w.inputs[1:])):
@@ -73,10 +76,10 @@ def groups_split(w: Wiring, layer: layers.Convolution2d) -> Step | None:
     return w.done(w.add(layers.Concat, parts, concat_axis=axis), change)
 
 
-@rewrite(layers.Convolution2d, layers.DepthwiseConvolution2d, layers.Convolution3d)
+@rewrite(layers.Convolution2d, layers.DepthwiseConvolution2d, layers.Convolution3d, mends=Tag.PADDING)
 def convolution_after_pad(w: Wiring, layer: Convolution) -> Step | None:
     d = layer.descriptor
-    if not np.any(d.pads) or not any("pad" in finding.id for finding in w.findings):
+    if not np.any(d.pads):
         return None
     padded = _padded(w, d.pads, d.data_layout, layer.input.offset)
     made = w.again({"input": padded}, layer.results, **_pad_fields([(0, 0)] * len(d.pads)))
@@ -96,7 +99,7 @@ def biases_added_after(w: Wiring, layer: Convolution | layers.FullyConnected) ->
     return w.done(w.binary("Add", made, biases), change)
 
 
-@rewrite(layers.Convolution3d)
+@rewrite(layers.Convolution3d, sound_shapes=True)
 def dilation_as_zeros(w: Wiring, layer: layers.Convolution3d) -> Step | None:
     dilations, info = layer.descriptor.dilations, layer.weights
     if max(dilations) == 1 or not w.is_weight("weights"):
@@ -108,10 +111,12 @@ def dilation_as_zeros(w: Wiring, layer: layers.Convolution3d) -> Step | None:
     return w.done(made, Change("Spread the kernel out with zeros", advice, rounding(layer.output)))
 
 
-@rewrite(layers.TransposeConvolution2d)
+@rewrite(layers.TransposeConvolution2d, sound_shapes=True)
 def cropped_after(w: Wiring, layer: layers.TransposeConvolution2d) -> Step | None:
     """Zeros at the input's end give the output what it has beyond the full result."""
     d, layout = layer.descriptor, layer.descriptor.data_layout
+    if layer.output.rank != layer.input.rank or not all(d.strides):
+        return None
     (batch, wanted, filters), (_, kernel, _) = (split_image(t.shape, layout) for t in (layer.output, layer.weights))
     ends = [before + side for (before, _), side in zip(d.pads, wanted, strict=True)]
     axes = list(zip(split_image(layer.input.shape, layout)[1], d.strides, kernel, ends, strict=True))
@@ -128,7 +133,7 @@ def cropped_after(w: Wiring, layer: layers.TransposeConvolution2d) -> Step | Non
     return w.done(sliced(w, made, kept), Change("Crop with a Slice in place of padding", advice, _summed(layer)))
 
 
-@rewrite(layers.FullyConnected)
+@rewrite(layers.FullyConnected, sound_shapes=True)
 def flattened_first(w: Wiring, layer: layers.FullyConnected) -> Step | None:
     ((rows, units),) = layer.infer_shapes()
     flat = rows, layer.input.size // rows
@@ -149,7 +154,7 @@ def adjoint_as_transpose(w: Wiring, layer: layers.BatchMatMul) -> Step | None:
     return w.done(w.again({}, layer.results, adjoint_x=False, adjoint_y=False, **swaps), change)
 
 
-@rewrite(layers.BatchMatMul)
+@rewrite(layers.BatchMatMul, sound_shapes=True)
 def batches_repeated(w: Wiring, layer: layers.BatchMatMul) -> Step | None:
     d, shapes = layer.descriptor, (layer.input0.shape, layer.input1.shape)
     if shapes[0][:-2] == shapes[1][:-2] or channels_last(d.data_layout_x) or channels_last(d.data_layout_y):
@@ -164,6 +169,8 @@ def batches_repeated(w: Wiring, layer: layers.BatchMatMul) -> Step | None:
 def repeated(w: Wiring, value: str, shape: Shape) -> str:
     """The value broadcast to a shape."""
     given = w.tensors[value].shape
+    if 0 in given or broadcast(given, shape) != shape:
+        raise ShapeError(f"{shape_text(given)} does not broadcast to {shape_text(shape)}.", value)
     given = (1,) * (len(shape) - len(given)) + given
     multiples = [wanted // size for wanted, size in zip(shape, given, strict=True)]
     return (
@@ -179,8 +186,10 @@ def _covered(layer: Pooling) -> list[tuple[int, int]]:
     return [(before, max(0, (n - 1) * stride + size - before - side)) for side, n, size, stride, (before, _) in axes]
 
 
-@rewrite(layers.Pooling2d, layers.Pooling3d)
+@rewrite(layers.Pooling2d, layers.Pooling3d, sound_shapes=True)
 def rounded_down(w: Wiring, layer: Pooling) -> Step | None:
+    if layer.output.rank != layer.input.rank:
+        return None
     d, covered = layer.descriptor, _covered(layer)
     is_wider = any(new[1] > old[1] for new, old in zip(covered, d.pads, strict=True))
     if not all(d.strides) or (is_wider and d.pool_type != "Max" and d.padding_method == "IgnoreValue"):
@@ -190,10 +199,12 @@ def rounded_down(w: Wiring, layer: Pooling) -> Step | None:
     return w.done(made, change, exportable=True)
 
 
-@rewrite(layers.Pooling2d, layers.Pooling3d)
+@rewrite(layers.Pooling2d, layers.Pooling3d, sound_shapes=True)
 def pooling_after_pad(w: Wiring, layer: Pooling) -> Step | None:
     """Where padding counts as zeros, it may as well be zeros."""
     d = layer.descriptor
+    if layer.output.rank != layer.input.rank:
+        return None
     if not all(d.strides) or d.pool_type == "Max" or d.padding_method != "IgnoreValue":
         return None
     beyond = [(0, max(0, new[1] - old[1])) for new, old in zip(_covered(layer), d.pads, strict=True)]
@@ -203,10 +214,12 @@ def pooling_after_pad(w: Wiring, layer: Pooling) -> Step | None:
     return w.done(w.again({"input": padded}, layer.results, **fields), change)
 
 
-@rewrite(layers.Pooling2d, layers.Pooling3d)
+@rewrite(layers.Pooling2d, layers.Pooling3d, sound_shapes=True)
 def empty_windows_as_pad(w: Wiring, layer: Pooling) -> Step | None:
     """A window that holds only padding gives 0."""
     d, layout = layer.descriptor, layer.descriptor.data_layout
+    if layer.output.rank != layer.input.rank:
+        return None
     (batch, counts, channels), sides = (
         split_image(layer.output.shape, layout),
         split_image(layer.input.shape, layout)[1],
@@ -234,17 +247,19 @@ def empty_windows_as_pad(w: Wiring, layer: Pooling) -> Step | None:
 def _positions(side: int, size: int, d: layers.ResizeDescriptor) -> Any:
     """Where along a side each output pixel is taken from."""
     scale = np.float32(float32((side - 1) / (size - 1) if d.align_corners and size > 1 else side / size))
-    shift = np.float32(0.5 * d.half_pixel_centers)
+    shift = np.float32(0.5 if d.half_pixel_centers else 0)
     at = (np.arange(size, dtype=np.float32) + shift) * scale
     if d.method == "NearestNeighbor":
-        return np.minimum(np.floor(at.astype(float) + 0.5 * d.align_corners), side - 1)
+        return np.minimum(np.floor(at.astype(float) + (0.5 if d.align_corners else 0)), side - 1)
     return np.clip(at - shift, 0, side - 1)
 
 
-@rewrite(layers.Resize)
+@rewrite(layers.Resize, sound_shapes=True)
 def resize_as_gathers(w: Wiring, layer: layers.Resize) -> Step | None:
     d = layer.descriptor
     if (not d.align_corners and not d.half_pixel_centers) or layer.output.size > 1 << 31:
+        return None
+    if layer.output.rank != 4 or max(layer.output.shape) > _LONGEST_GATHER:
         return None
     value = w.real("input") if d.method == "Bilinear" else "input"
     for axis in reversed(split_image((0, 1, 2, 3), d.data_layout)[1]):

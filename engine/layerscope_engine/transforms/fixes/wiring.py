@@ -1,5 +1,6 @@
 """What a rewrite builds with. A rewrite states one way to compute a layer otherwise; the search judges it."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -8,10 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from layerscope_engine import layers
+from layerscope_engine.base.errors import ShapeError
 from layerscope_engine.graph import Model, ModelBuilder, Node
 from layerscope_engine.graph.derived import Derived, Given
 from layerscope_engine.layers import Layer
-from layerscope_engine.support import Finding
+from layerscope_engine.support import Finding, Tag
 from layerscope_engine.tensors import F32, Shape, TensorInfo, same_encoding
 from layerscope_engine.tensors.quantisation import Array, encoded, recoded
 
@@ -39,6 +41,7 @@ class Step:
     """The changed layer, where the rest only converts around it and an exporter could do without that."""
     drop_in: bool = True
     """False where the chain itself takes or gives other tensors than the layer does."""
+    last_resort: bool = False
 
 
 def with_encoding(info: TensorInfo, like: TensorInfo) -> TensorInfo:
@@ -47,12 +50,15 @@ def with_encoding(info: TensorInfo, like: TensorInfo) -> TensorInfo:
 
 
 def _operation_name(node: Node) -> str:
-    """Without the front end's prefix."""
+    """The name of the node's operation, without the front end's prefix."""
     return node.operation.name.rpartition(".")[2] if node.operation else ""
 
 
 class Wiring(ModelBuilder):
-    """Starts with the layer's sources as inputs, under their own names. What is done to weights is done ahead."""
+    """Builds the chain that replaces one layer.
+
+    It starts with the layer's sources as inputs, under their own names. What is done to weights is done ahead.
+    """
 
     def __init__(self, subject: Node, findings: Sequence[Finding]) -> None:
         super().__init__()
@@ -63,7 +69,19 @@ class Wiring(ModelBuilder):
         for name, info in zip(self.layer.source_names, self.layer.sources, strict=True):
             self.input(name, info)
 
+    @functools.cached_property
+    def has_sound_shapes(self) -> bool:
+        """Whether the inputs fit the descriptor, there are as many outputs as follow, and no tensor is empty."""
+        if not all(info.is_static and info.size for info in self.layer.tensors.values()):
+            return False
+        try:
+            shapes = self.layer.infer_shapes()
+        except ShapeError:
+            return False
+        return len(shapes) == len(self.layer.results) and all(map(all, shapes))
+
     def is_weight(self, value: str) -> bool:
+        """Whether a source or a value that was made here is known ahead of time."""
         slot = self.layer.slots.get(value)
         fixed = self.tensors[value].constant or (slot is not None and slot.role == "member")
         return fixed and value != self.inputs[0]
@@ -104,12 +122,11 @@ class Wiring(ModelBuilder):
         info = self.tensors[value]
         if not self.is_weight(value):
             return super().transpose(value, order)
+        if len(order) != info.rank or (info.quantization_dim or 0) not in order:
+            raise ShapeError(f"It lacks the {len(order)} axes to reorder, or the axis of its scales.", value)
         axis = None if info.quantization_dim is None else list(order).index(info.quantization_dim)
         moved = info.replace(shape=[info.shape[n] for n in order], quantization_dim=axis)
         return self.derive(value, moved, np.transpose, tuple(order))
-
-    def unary(self, operation: str, value: str) -> str:
-        return self.add(layers.ElementwiseUnary, value, operation=operation)
 
     def binary(self, operation: str, first: str, second: str | float) -> str:
         other = second if isinstance(second, str) else self.numbers(second, first)
@@ -154,11 +171,29 @@ R = TypeVar("R", bound=Rewrite)
 REWRITES: list[tuple[tuple[type[Layer] | str, ...], Rewrite]] = []
 
 
-def rewrite(*subjects: type[Layer] | str) -> Callable[[R], R]:
-    """Declares a rewrite of these layer types, or of the StandIns with these operations."""
+def rewrite(
+    *subjects: type[Layer] | str, mends: Tag = Tag.NONE, sound_shapes: bool = False, last_resort: bool = False
+) -> Callable[[R], R]:
+    """Declares a rewrite. It returns None, or raises a LayerscopeError, for a layer that it does not suit.
+
+    Args:
+        subjects: The layer types that it is for, or the operations of the StandIns.
+        mends: If given, it is tried only where a finding has one of these tags.
+        sound_shapes: Whether it relies on `Wiring.has_sound_shapes`.
+        last_resort: Whether its step counts only where no other rewrite leads to a solution.
+    """
 
     def add(function: R) -> R:
-        REWRITES.append((subjects, function))
+        @functools.wraps(function)
+        def guarded(w: Wiring, layer: Layer) -> Step | None:
+            if mends and not any(finding.is_about(mends) for finding in w.findings):
+                return None
+            if sound_shapes and not w.has_sound_shapes:
+                return None
+            step = function(w, layer)
+            return replace(step, last_resort=True) if step and last_resort else step
+
+        REWRITES.append((subjects, guarded))
         return function
 
     return add

@@ -27,6 +27,7 @@ REFUSED = {case["rewrite"]: (ls.Layer.from_dict(case), case["backend"]) for case
     "groups_split": (GROUPED, "CpuAcc"),
     "groups_as_depthwise": (convolution(T((8, 3, 3, 1), constant=True), stride_x=2), "GpuAcc"),
     "search_in_three_dimensions": (ls.ArgMinMax(input=T((2, 3, 2, 3, 4)), axis=0), "CpuAcc"),
+    "power_by_logarithm": (ls.ElementwiseBinary(BYTES, BYTES.replace(scale=1), operation="Power"), "CpuAcc"),
     "static_shapes": (ls.Softmax(input=T((None, 10))), "CpuAcc"),
     "inferred_output": (ls.Softmax(input=T((2, 10)), output=T((10, 2))), "CpuAcc"),
     "biases_like_products": (

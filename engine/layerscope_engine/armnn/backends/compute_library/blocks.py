@@ -34,12 +34,14 @@ BLOCK_TOO_SMALL = Rule(
     must="A block must be at least {least} wide.",
     got="It is {block}.",
     source="NEDepthToSpaceLayerKernel.cpp and its siblings",
+    summary="A block must be as wide as the kernel needs.",
 )
 NOT_WHOLE_BLOCKS = Rule(
     "acl.blocks.not-whole",
     must="The {what} of the {subject} must be a multiple of {block}, to make whole blocks.",
     got="It is {size}.",
     source="NEDepthToSpaceLayerKernel.cpp and its siblings",
+    summary="The dimensions that are divided must be multiples of the block's size, to make whole blocks.",
 )
 ENTRY_MISSING = Rule(
     "acl.blocks.entry-missing",

@@ -1,7 +1,7 @@
 """The geometry of a convolution as Compute Library reads it, and the conditions on it that both backends set."""
 
 from layerscope_engine.layers import NHWC, Convolution2d, DataLayout, DepthwiseConvolution2d, TransposeConvolution2d
-from layerscope_engine.support import Finding, Rule
+from layerscope_engine.support import Finding, Rule, Tag
 from layerscope_engine.support.rules import Found
 from layerscope_engine.tensors import Shape, TensorInfo
 
@@ -31,6 +31,8 @@ GROUPED = Rule(
     advice="{remedy}",
     source="CpuGemmConv2d.cpp",
     subject="weights",
+    general_advice="Split it into a convolution for each group, or use a depthwise convolution where it is one.",
+    summary="Arm NN has no grouped convolution: each filter must span all input channels.",
 )
 CHANNELS = Rule(
     "acl.convolution.channels",
@@ -39,6 +41,7 @@ CHANNELS = Rule(
     advice="Check the data layout, and the order of the weights' dimensions.",
     source="CpuGemmConv2d.cpp",
     subject="weights",
+    summary="Each filter must span the input's channels.",
 )
 ZERO_DILATION = Rule(
     "acl.convolution.zero-dilation",
@@ -68,6 +71,8 @@ PADDED_POINTWISE = Rule(
     advice="Move the padding into a Pad layer before the convolution.",
     source="CpuGemmConv2d.cpp",
     subject="descriptor.pad_left",
+    tags=Tag.PADDING,
+    summary="An NHWC convolution with a 1×1 kernel and stride 1 cannot pad.",
 )
 OUTPUT_SHAPE = Rule(
     "acl.convolution.output-shape",
@@ -76,6 +81,8 @@ OUTPUT_SHAPE = Rule(
     got="It is {shape}.",
     source="ShapeCalculator.h",
     subject="output",
+    tags=Tag.SHAPE,
+    summary="The output must have the shape that follows from the input, the kernel, the strides and the padding.",
 )
 
 

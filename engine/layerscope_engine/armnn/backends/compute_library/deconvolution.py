@@ -24,6 +24,7 @@ OUTPUT_PADDING = Rule(
     advice="Lessen the bottom and right padding by the difference, or pad the output in a separate layer.",
     source="NEDeconvolutionLayer.cpp",
     subject="output",
+    summary="The output's sides must be (input - 1) × stride + kernel - padding: there is no output padding.",
 )
 
 

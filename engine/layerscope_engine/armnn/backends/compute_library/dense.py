@@ -1,7 +1,7 @@
 """What both backends ask of FullyConnected and BatchMatMul."""
 
 from layerscope_engine.layers import NCHW, BatchMatMul, FullyConnected
-from layerscope_engine.support import Finding, Rule
+from layerscope_engine.support import Finding, Rule, Tag
 from layerscope_engine.support.rules import CRASHES, Findings, Found
 from layerscope_engine.tensors import Shape, TensorInfo
 
@@ -15,6 +15,7 @@ FEATURES = Rule(
     advice="Weights are [features, units], or [units, features] with transpose_weight_matrix.",
     source="CpuFullyConnected.cpp",
     subject="input",
+    summary="The input must hold rows of the features that the weights take.",
 )
 UNFLATTENED = Rule(
     "acl.fully-connected.input-not-flat",
@@ -24,6 +25,7 @@ UNFLATTENED = Rule(
     advice="Reshape the input to [{rows}, {features}], and make the output [{rows}, {units}].",
     source="CpuFullyConnected.cpp",
     subject="input",
+    general_advice="Reshape the input to [rows, features], and make the output [rows, units].",
 )
 OUTPUT_SHAPE = Rule(
     "acl.product.output-shape",
@@ -31,6 +33,8 @@ OUTPUT_SHAPE = Rule(
     got="It is {shape}.",
     source="CpuGemm.cpp",
     subject="output",
+    tags=Tag.SHAPE,
+    summary="The output must have the shape of the product.",
 )
 ADJOINT = Rule(
     "acl.batch-matmul.adjoint",
@@ -54,6 +58,7 @@ INNER_SIZE = Rule(
     got="It has {rows}.",
     source="CpuMatMul.cpp",
     subject="input1",
+    summary="After any transposing, input1 must have as many rows as input0 has columns.",
 )
 BROADCAST = Rule(
     "acl.batch-matmul.broadcast",
@@ -62,6 +67,7 @@ BROADCAST = Rule(
     advice="Tile the smaller operand, or fold the batch into the rows of input0 where input1 is a single matrix.",
     source="CpuMatMul.cpp",
     subject="input1",
+    tags=Tag.BROADCAST,
 )
 
 

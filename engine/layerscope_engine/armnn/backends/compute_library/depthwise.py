@@ -29,6 +29,7 @@ MULTIPLIER = Rule(
     advice="Weights are [1, height, width, channels × multiplier] in either layout.",
     source="CpuDepthwiseConv2dNativeKernel.cpp",
     subject="weights",
+    summary="The last dimension of the weights must be a whole multiple of the input's channels.",
 )
 
 

@@ -13,7 +13,7 @@ from layerscope_engine.layers import (
 )
 from layerscope_engine.layers.common import Binary
 from layerscope_engine.layers.elementwise import OLDER_BINARY
-from layerscope_engine.support import Rule
+from layerscope_engine.support import Rule, Tag
 from layerscope_engine.support.rules import Findings, Found
 from layerscope_engine.tensors import FLOATS, QS8, QSYMM16, QU8, QUANTISED, DataType, TensorInfo
 
@@ -40,6 +40,7 @@ QUANTISED_FUNCTION = Rule(
     advice="Leave this layer in float when quantising the model.",
     source="CpuActivationKernel.cpp, ClActivationKernel.cpp",
     subject="input",
+    summary="On quantised values the function must be one that the backend has a kernel for.",
 )
 NO_OPERATION = Rule(
     "acl.elementwise.no-operation",
@@ -54,6 +55,7 @@ NO_BROADCAST = Rule(
     must="The two inputs must broadcast: aligned at the last dimension, each pair of sizes is equal or holds a 1.",
     got="They are {first} and {second}.",
     source="TensorShape.h",
+    tags=Tag.BROADCAST,
 )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from layerscope_engine.layers import Concat, Splitter, Stack
-from layerscope_engine.support import Rule, Target
+from layerscope_engine.support import Rule, Tag, Target
 from layerscope_engine.support.rules import CRASHES, Findings
 from layerscope_engine.tensors import TensorInfo
 
@@ -39,12 +39,15 @@ CONCAT_SIDES = Rule(
     must="Every input must have the output's shape, {wanted}, on all axes but axis {axis}.",
     got="The {subject} is {shape}.",
     source="CpuConcatenate.cpp, ClConcatenate.cpp",
+    tags=Tag.SHAPE,
+    summary="Every input must have the output's shape on all axes but the one that is joined.",
 )
 PARTS_AND_WHOLE = Rule(
     "acl.joining.lengths",
     must="Along axis {axis} the parts must add up to the {subject}'s {wanted}.",
     got="They add up to {total}.",
     source="CpuConcatenate.cpp, ClConcatenate.cpp, CPPSplit.h",
+    summary="Along the axis, the parts must add up to the whole.",
 )
 VIEW_SCALES = Rule(
     "acl.joining.per-axis-scales",

@@ -51,6 +51,7 @@ SINGLE_STEP = Rule(
     advice="Reshape the input and the output to [1, {batch}, features], and set time_major.",
     source="NeonUnidirectionalSequenceLstmFloatWorkload.cpp",
     subject="input",
+    general_advice="Reshape the input and the output to [1, batch, features], and set time_major.",
 )
 
 
@@ -107,7 +108,8 @@ def _float_types(step: Step, states: Names) -> Findings:
 def _peepholes(step: Step, cell: TensorInfo) -> Findings:
     """They multiply the cell state, with broadcasting."""
     units, batch, held = step.units, step.batch, dims(cell)
-    yield from step.shaped(step.peepholes, (units,), *[(1,)] * (held[0] == units))
+    broadcast = [(1,)] if held[0] == units else []
+    yield from step.shaped(step.peepholes, (units,), *broadcast)
     if step.peepholes and (held[1] != batch or held[0] not in (1, units)):
         yield unexpected_shape(cell, "cell_state_in", (batch, units))
 

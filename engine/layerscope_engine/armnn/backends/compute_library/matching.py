@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from layerscope_engine.layers import NCDHW, NCHW, NDHWC, NHWC
-from layerscope_engine.support import Finding, Rule
+from layerscope_engine.support import Finding, Rule, Tag
 from layerscope_engine.support.rules import CRASHES, Family, Found
 from layerscope_engine.tensors import FLOATS, QASYMM8, S32, Shape, TensorInfo
 
@@ -20,23 +20,33 @@ NUMBERS = ACTIVATIONS | {S32}
 IMAGE_AXES = {NHWC: (1, 2, 0, 3), NCHW: (0, 1, 2, 3), NDHWC: (1, 2, 0, 4), NCDHW: (0, 1, 3, 4)}
 """Where a layout has its width, height, channels and batch, counted from the innermost dimension."""
 
-SAME_SHAPE = _rule("same-shape", "The {subject} must have the shape of the {other}, {wanted}.", "The shape is {shape}.")
+SAME_SHAPE = _rule(
+    "same-shape",
+    "The {subject} must have the shape of the {other}, {wanted}.",
+    "The shape is {shape}.",
+    tags=Tag.SHAPE,
+    summary="The tensor must have the shape of the input.",
+)
 EXPECTED_SHAPE = _rule(
     "expected-shape",
     "The {subject} must have the shape {wanted}, which follows from the other tensors and the descriptor.",
     "The shape is {shape}.",
+    tags=Tag.SHAPE,
+    summary="The tensor must have the shape that follows from the other tensors and the descriptor.",
 )
 TOO_MANY_DIMENSIONS = _rule(
     "too-many-dimensions",
     "The rank of the {subject} can be at most {most}.",
     "The shape is {shape}.",
     advice="Merge neighbouring dimensions with a reshape.",
+    summary="The tensor can have no more dimensions than the kernel takes.",
 )
 SAME_QUANTISATION = _rule(
     "same-quantisation",
     "The {subject} must have the quantisation of the {other}: scale {wanted_scale}, offset {wanted_offset}.",
     "The scale is {scale} and the offset {offset}.",
     advice="Give both the same quantisation, and change it in a Quantize layer.",
+    summary="The tensor must have the quantisation of the input.",
 )
 ONE_HAS_PER_AXIS_SCALES = Rule(
     "acl.tensor.per-axis-type",
@@ -58,6 +68,8 @@ FIXED_QUANTISATION = Rule(
     advice="Give it that quantisation, and add a Quantize layer if the next layer needs another.",
     source="Validate.h",
     subject="output",
+    tags=Tag.FIXED_QUANTISATION,
+    summary="The quantised output must have the scale and offset that the function's kernel assumes.",
 )
 NO_SUCH_AXIS = Rule(
     "acl.axis.out-of-range",

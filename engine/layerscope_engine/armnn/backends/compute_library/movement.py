@@ -1,9 +1,10 @@
 """Reshape, Pad, Tile and the permutations, as both backends check them."""
 
 import math
+from typing import Any
 
 from layerscope_engine.layers import Fill, Pad, PaddingMode, Permute, Reshape, Tile, Transpose
-from layerscope_engine.support import Rule, Target
+from layerscope_engine.support import Rule, Tag, Target
 from layerscope_engine.support.rules import CRASHES, FAILS_AT_LOAD, REFUSES, WRONG_VALUES, Findings, Found
 from layerscope_engine.tensors import BF16, BOOL, F16, S64, DataType, Shape, TensorInfo
 
@@ -21,6 +22,7 @@ FILL_TYPE = Rule(
     source="ArmComputeTensorUtils.cpp",
     effect=CRASHES,
     subject="input",
+    tags=Tag.DATA_TYPE,
 )
 FILL_OVERFLOW = Rule(
     "acl.pad.value-overflows",
@@ -47,6 +49,7 @@ PAD_ENTRIES = Rule(
     advice="Reshape to fewer dimensions around the layer.",
     source="NEPadLayerKernel.cpp, CLPadLayerKernel.cpp",
     subject="descriptor.pad_list",
+    summary="The padding can cover no more dimensions than the kernel takes, counting those that get none.",
 )
 MIRROR_TOO_WIDE = Rule(
     "acl.pad.mirror-too-wide",
@@ -54,6 +57,7 @@ MIRROR_TOO_WIDE = Rule(
     got="It adds {padding}.",
     source="NEPadLayer.cpp, CLPadLayerKernel.cpp",
     subject="descriptor.pad_list",
+    summary="Mirror padding can add no more to an end of a dimension than there is to mirror.",
 )
 MULTIPLES = Rule(
     "acl.tile.multiples",
@@ -79,7 +83,7 @@ TOO_MANY_AXES = Rule(
     source="CpuPermuteKernel.cpp, ClPermuteKernel.cpp",
     subject="descriptor.dim_mappings",
 )
-_MISREAD = {
+_MISREAD: dict[str, Any] = {
     "must": "The mappings must mean the same from either end: Arm NN does not reverse them for Compute Library, "
     "which counts axes from the last.",
     "advice": "Use a Transpose layer.",

@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterable
 
 from layerscope_engine.layers import QLstm, QuantizedLstm
 from layerscope_engine.layers.recurrent import GATES, gate_bias
-from layerscope_engine.support import Finding, Rule
+from layerscope_engine.support import Finding, Rule, Tag
 from layerscope_engine.support.rules import Findings, Found
 from layerscope_engine.tensors import QS8, QSYMM16, QU8, S32, DataType, TensorInfo
 
@@ -43,6 +43,7 @@ FIXED_QUANTISATION = Rule(
     must="The {subject} must have scale {wanted_scale} and offset {wanted_offset}.",
     got="It has scale {scale}, offset {offset}.",
     source="NELSTMLayerQuantized.cpp",
+    tags=Tag.FIXED_QUANTISATION,
 )
 
 

@@ -24,6 +24,7 @@ AXES_INVALID = Rule(
     got="They are {axes}.",
     source="NEReduceMean.cpp, CLReduceMean.cpp",
     subject="descriptor.axis",
+    summary="The axes must be among the input's, each named once.",
 )
 AXES_TOO_MANY = Rule(
     "acl.reduction.too-many-axes",

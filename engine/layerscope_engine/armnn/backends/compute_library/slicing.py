@@ -30,6 +30,7 @@ TOO_MANY_ENTRIES = Rule(
     advice="Add new axes with a reshape.",
     source=_KERNEL,
     subject="descriptor.begin",
+    summary="A slice can have no more entries than the input has dimensions.",
 )
 ZERO_STRIDE = Rule(
     "acl.slice.zero-stride",
@@ -76,6 +77,7 @@ GATHERED_RANK = Rule(
     advice="Flatten the indices, and reshape the result.",
     source="NEGatherKernel.cpp, CLGatherKernel.cpp",
     subject="input1",
+    summary="The result can have no more dimensions than the kernel takes.",
 )
 COORDINATES_TOO_LONG = Rule(
     "acl.gather-nd.coordinates",

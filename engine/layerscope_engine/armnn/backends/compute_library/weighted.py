@@ -2,7 +2,7 @@
 
 from layerscope_engine.layers import Layer
 from layerscope_engine.layers.weighted import Weighted
-from layerscope_engine.support import Rule
+from layerscope_engine.support import Rule, Tag
 from layerscope_engine.support.rules import Found
 from layerscope_engine.tensors import F16, F32, FLOATS, QASYMM8, QSYMM8, QSYMM16, S32, TensorInfo
 
@@ -18,6 +18,9 @@ DATA_TYPE = Rule(
     got="The {subject} is {dtype}.",
     advice="Use Float32, or quantise the activations to QAsymmS8.",
     source="Validate.h",
+    tags=Tag.DATA_TYPE,
+    general_advice="Export this layer in another data type: the support matrix shows those that the backend takes.",
+    summary="The layer needs data of a type that the backend has a kernel for.",
 )
 INT16_ACTIVATIONS = Rule(
     "acl.weighted.int16-activations",
@@ -25,6 +28,7 @@ INT16_ACTIVATIONS = Rule(
     got="The {subject} is QSymmS16.",
     advice="Export the model with int8 activations, or in Float32 or Float16.",
     source="Validate.h",
+    summary="The layer has no kernel for 16-bit activations (the int16x8 quantisation scheme).",
 )
 HYBRID_WEIGHTS = Rule(
     "acl.weighted.hybrid-weights",
@@ -39,6 +43,8 @@ SYMMETRIC_WEIGHTS = Rule(
     got="The {subject} are QSymmS8 with one scale.",
     advice="Declare them {wanted}: with an offset of {offset} they mean the same.",
     source="ArmComputeTensorUtils.cpp",
+    summary="Weights with a single scale must have the data type of the input.",
+    general_advice="Declare them in the input's type, with the offset that keeps their values.",
 )
 PER_AXIS_WEIGHTS = Rule(
     "acl.weighted.per-axis-weights",
@@ -46,6 +52,7 @@ PER_AXIS_WEIGHTS = Rule(
     got="The {subject} are QSymmS8 with {count} per-axis scales.",
     advice="Export the model with per-tensor quantisation for this layer type.",
     source="Validate.h",
+    summary="The layer needs weights with a single scale, of the input's data type.",
 )
 WEIGHTS_TYPE = Rule(
     "acl.weighted.weights-data-type",
@@ -53,12 +60,15 @@ WEIGHTS_TYPE = Rule(
     got="They are {dtype}.",
     advice="Convert them to {wanted}.",
     source="Validate.h",
+    summary="The weights must have the data type of the input.",
+    general_advice="Convert them to the input's type.",
 )
 WEIGHTS_RANK = Rule(
     "acl.weighted.weights-rank",
     must="The {subject} can have at most {most} dimensions.",
     got="They have {rank}: {shape}.",
     source="Validate.h",
+    summary="The weights can have no more dimensions than the kernel takes.",
 )
 VARIABLE_WEIGHTS = Rule(
     "acl.weighted.weights-not-constant",
@@ -90,6 +100,8 @@ BIASES_TYPE = Rule(
     got="They are {dtype}.",
     advice="Convert them to {wanted}{how}.",
     source="Validate.h",
+    summary="The biases must be Signed32 with a quantised input, and of its type with a float one.",
+    general_advice="Convert them to that type.",
 )
 BIASES_RANK = Rule(
     "acl.weighted.biases-rank",
@@ -103,6 +115,7 @@ BIASES_LENGTH = Rule(
     must="The {subject} must hold one value for each of the {wanted} output channels.",
     got="Their shape is {shape}.",
     source="Validate.h",
+    summary="The biases must hold one value for each output channel.",
 )
 OUTPUT_TYPE = Rule(
     "acl.weighted.output-data-type",
@@ -110,6 +123,8 @@ OUTPUT_TYPE = Rule(
     got="It is {dtype}.",
     advice="Produce {wanted}, and convert it in a separate layer.",
     source="Validate.h",
+    summary="The output must have the data type of the input.",
+    general_advice="Produce the input's type, and convert it in a separate layer.",
 )
 MULTIPLIER = Rule(
     "acl.weighted.requantisation",

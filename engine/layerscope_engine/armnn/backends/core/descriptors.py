@@ -4,7 +4,7 @@ from layerscope_engine import layers
 from layerscope_engine.layers import NCDHW, NDHWC, ActivationFunction, Layer
 from layerscope_engine.layers.common import Unary
 from layerscope_engine.layers.shapes import channels_last
-from layerscope_engine.support import Target
+from layerscope_engine.support import Tag, Target
 from layerscope_engine.support.rules import Findings
 
 from .registry import oddity, value_checks, warning
@@ -47,15 +47,20 @@ BOXES = warning(
     "detection-shapes",
     "The {subject} should be {wanted}: one image, with a row for each box.",
     "The shape is {shape}.",
+    tags=Tag.SHAPE,
 )
 RESHAPE_SIZE = warning(
     "reshape-size",
     "The output should hold as many values as the input, {wanted}.",
     "It holds {size}.",
     subject="output",
+    tags=Tag.SHAPE,
 )
 STACKED_SHAPES = warning(
-    "stacked-shapes", "Stacked tensors should all have the first one's shape, {wanted}.", "The {subject} is {shape}."
+    "stacked-shapes",
+    "Stacked tensors should all have the first one's shape, {wanted}.",
+    "The {subject} is {shape}.",
+    tags=Tag.SHAPE,
 )
 OUTSIDE_INPUT = warning(
     "view-outside-input", "Each view should lie inside the input, {whole}.", "One of {shape} starts at [{start}]."

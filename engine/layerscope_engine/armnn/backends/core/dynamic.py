@@ -1,9 +1,7 @@
 """Tensors whose rank or dimensions are open. Reading such a size throws, and a network that holds one does not load."""
 
-from layerscope_engine import layers
 from layerscope_engine.layers import Layer
-from layerscope_engine.layers.elementwise import OLDER_BINARY
-from layerscope_engine.support import Finding, Rule
+from layerscope_engine.support import Finding, Rule, Tag
 from layerscope_engine.support.rules import CRASHES
 from layerscope_engine.tensors import TensorInfo, shape_text
 
@@ -18,6 +16,7 @@ OPEN_IN_CHECK = Rule(
     advice=_ADVICE,
     source="Tensor.cpp",
     effect=CRASHES,
+    tags=Tag.SHAPE,
 )
 OPEN_AT_LOAD = failure(
     "dynamic-shape",
@@ -25,26 +24,8 @@ OPEN_AT_LOAD = failure(
     "Its shape is {shape}.",
     advice=_ADVICE,
     source="Layer.cpp",
+    tags=Tag.SHAPE,
 )
-
-_NEVER_READ = {layers.Fill, layers.Input, layers.MemCopy, layers.MemImport, layers.Output, layers.Rank}
-_NOT_CONVERTED = {
-    "CpuAcc": _NEVER_READ | {layers.ConvertFp16ToFp32, layers.ConvertFp32ToFp16, layers.Floor},
-    "GpuAcc": _NEVER_READ,
-}
-"""The layer types whose tensors an accelerated backend does not hand to Compute Library."""
-
-_REFERENCE_READS_SIZES = frozenset({layers.Prelu, *OLDER_BINARY})
-_REFERENCE_READS_RANKS: dict[type[Layer], tuple[str, ...]] = {
-    layers.BatchMatMul: ("input0", "input1"),
-    layers.FullyConnected: ("biases",),
-} | dict.fromkeys(
-    (
-        layers.Activation, layers.Cast, layers.Dequantize, layers.ElementwiseUnary, layers.InstanceNormalization,
-        layers.L2Normalization, layers.Mean, layers.Normalization, layers.Quantize,
-    ),
-    ("input", "output"),
-)  # fmt: skip
 
 
 def _open(layer: Layer) -> dict[str, TensorInfo]:
@@ -60,15 +41,9 @@ def closed(layer: Layer) -> Layer:
     return layer.map_tensors(lambda t: t if t.is_static else t.replace(shape=tuple(map(abs, t.shape))))
 
 
-def throws_on_open(layer: Layer, backend: str) -> list[Finding]:
-    """The open tensors, if the check of a backend that implements the layer type reads one."""
-    kind, tensors = type(layer), _open(layer)
-    if backend in _NOT_CONVERTED:
-        reads = kind not in _NOT_CONVERTED[backend]
-    else:
-        ranked = _REFERENCE_READS_RANKS.get(kind, ())
-        reads = kind in _REFERENCE_READS_SIZES or any(t.unranked and name in ranked for name, t in tensors.items())
-    return _found(OPEN_IN_CHECK, tensors) if reads else []
+def throws_on_open(layer: Layer) -> list[Finding]:
+    """The findings on the open tensors, for a backend whose check reads one."""
+    return _found(OPEN_IN_CHECK, _open(layer))
 
 
 def open_failures(layer: Layer) -> list[Finding]:

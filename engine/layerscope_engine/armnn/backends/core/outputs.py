@@ -7,7 +7,7 @@ from layerscope_engine.layers import LAYER_TYPES, Fill, Layer, StandIn
 from layerscope_engine.layers.common import Unary
 from layerscope_engine.layers.recurrent import Gated
 from layerscope_engine.layers.structure import Terminal
-from layerscope_engine.support import Target
+from layerscope_engine.support import Tag, Target
 from layerscope_engine.support.rules import Findings, Found, Stage
 from layerscope_engine.tensors import Shape
 
@@ -19,12 +19,14 @@ NO_SHAPE = failure(
     "To load, the output's shape must follow from the inputs and the descriptor.",
     "The {subject} prevents that. {why}",
     source="Layer.cpp",
+    tags=Tag.SHAPE,
 )
 WRONG_SHAPE = failure(
     "output-shape",
     "To load, the {subject} must have the shape that Optimize() infers, {wanted}.",
     "It is {shape}.",
     source="Layer.cpp",
+    tags=Tag.SHAPE,
 )
 INCONSISTENT = warning(
     "inputs-contradict", "The inputs and the descriptor should agree with each other.", "The {subject} does not. {why}"
@@ -33,6 +35,7 @@ UNEXPECTED_SHAPE = warning(
     "output-shape",
     "The {subject} should have the shape {wanted}, which follows from the inputs and the descriptor.",
     "It is {shape}.",
+    tags=Tag.SHAPE,
 )
 
 _INFERRED = [kind for kind in LAYER_TYPES.values() if not issubclass(kind, Terminal | Fill | StandIn)]

@@ -58,15 +58,12 @@ FOLDED_TO_ZEROS = warning(
     subject="input",
 )
 
-COPYING = (
-    layers.DepthToSpace, layers.MemCopy, layers.MemImport, layers.Permute, layers.Reshape, layers.Slice,
-    layers.StridedSlice, layers.Transpose,
-)  # fmt: skip
+COPYING = tuple(kind for kind in layers.LAYER_TYPES.values() if kind.copies_stored_values)
 """The layer types that move stored values without decoding them."""
 
 _CONVERTING = (
-    layers.ArgMinMax, layers.Cast, layers.ConvertFp16ToFp32, layers.ConvertFp32ToFp16, layers.Dequantize,
-    layers.Fill, layers.Quantize, layers.Rank, layers.Shape,
+    *(kind for kind in layers.LAYER_TYPES.values() if kind.converts),
+    layers.ArgMinMax, layers.Fill, layers.Rank, layers.Shape,
 )  # fmt: skip
 _IGNORING_SCALES = (layers.Cast, layers.Rank, layers.Shape)
 _STEP_WITH_FLOAT_ERROR = 1.001

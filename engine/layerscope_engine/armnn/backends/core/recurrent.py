@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from layerscope_engine.layers import Lstm, QLstm, QuantizedLstm, UnidirectionalSequenceLstm
 from layerscope_engine.layers.recurrent import Gated
-from layerscope_engine.support import Target
+from layerscope_engine.support import Tag, Target
 from layerscope_engine.support.rules import Findings, Found, Stage
 from layerscope_engine.tensors import F32, QS8, QSYMM8, QSYMM16, QU8, S32, DataType, Shape, TensorInfo, float32
 
@@ -20,6 +20,7 @@ WRONG_SHAPE = failure(
     "lstm-shape",
     "To load, the {subject} must be {wanted}, to fit the input and the other tensors.",
     "The shape is {shape}.",
+    tags=Tag.SHAPE,
 )
 NEGATIVE_CLIP = failure("lstm-clipping", "To load, a clipping threshold cannot be negative.", "It is {value}.")
 HIDDEN_STATE = failure(
@@ -29,7 +30,10 @@ HIDDEN_STATE = failure(
     subject="descriptor.hidden_state_scale",
 )
 UNEXPECTED_SHAPE = warning(
-    "lstm-shape", "The {subject} should be {wanted}, to fit the input and the other tensors.", "The shape is {shape}."
+    "lstm-shape",
+    "The {subject} should be {wanted}, to fit the input and the other tensors.",
+    "The shape is {shape}.",
+    tags=Tag.SHAPE,
 )
 IGNORED = oddity(
     "lstm-tensor-ignored",

@@ -1,18 +1,17 @@
 """How the layer that Arm NN loads differs from the one that the support check was asked about."""
 
 from layerscope_engine.layers import (
+    LAYER_TYPES,
     ArgMinMax,
     ChannelShuffle,
     Comparison,
-    ElementwiseBinary,
     Layer,
+    LogicalBinary,
     Permute,
-    Prelu,
     Reshape,
     ReverseV2,
     Transpose,
 )
-from layerscope_engine.layers.elementwise import OLDER_BINARY
 from layerscope_engine.layers.weighted import Weighted
 from layerscope_engine.support import Finding
 from layerscope_engine.tensors import BOOL, F16, F32, S32, Shape, TensorInfo
@@ -26,8 +25,9 @@ MIXED_OPERANDS = failure(
     source="NetworkUtils.cpp",
 )
 
-_BROADCASTING = frozenset({ElementwiseBinary, Prelu, *OLDER_BINARY})
-RESHAPING = _BROADCASTING | {Permute, Transpose}
+LEVELLED = frozenset(kind for kind in LAYER_TYPES.values() if kind.broadcasts) - {Comparison, LogicalBinary}
+"""The layer types whose operands Optimize() gives one rank."""
+RESHAPING = LEVELLED | {Permute, Transpose}
 """The layer types that Optimize() may give a Reshape, or turn into one."""
 
 

@@ -2,21 +2,43 @@
 
 from collections.abc import Mapping, Sequence
 
+from layerscope_engine import layers
 from layerscope_engine.base.discovery import import_families
-from layerscope_engine.layers import Layer
-from layerscope_engine.support import Finding, Target
+from layerscope_engine.layers import NCDHW, NCHW, Layer
+from layerscope_engine.support import Finding, Substitution, Target
 from layerscope_engine.support.rules import CONVERTS
 
-from ..builtin import BuiltIn, capabilities
+from ..builtin import capabilities
+from ..compute_library.backend import SUBSTITUTIONS, ComputeLibraryBackend
 from . import registry
 from .half import asked_again
 
+_LAID_OUT = {
+    layers.BatchNormalization, layers.BatchToSpaceNd, layers.Convolution2d, layers.Convolution3d,
+    layers.DepthwiseConvolution2d, layers.InstanceNormalization, layers.L2Normalization, layers.Normalization,
+    layers.Pooling2d, layers.Pooling3d, layers.SpaceToBatchNd, layers.SpaceToDepth, layers.StridedSlice,
+}  # fmt: skip
+"""The layer types whose `data_layout` it looks at before it drops a Reshape."""
 
-class CpuAcc(BuiltIn):
+
+class CpuAcc(ComputeLibraryBackend):
     name = "CpuAcc"
+    rule_prefix = "neon"
     engine = "cpu"
     capabilities = capabilities()
     checks, load_checks, value_checks = registry.checks, registry.load_checks, registry.value_checks
+    own_workloads = ComputeLibraryBackend.own_workloads | {
+        layers.ConvertFp16ToFp32,
+        layers.ConvertFp32ToFp16,
+        layers.Floor,
+    }
+    substitutions = (*SUBSTITUTIONS, Substitution.DROP_RESHAPE)
+    mishandles_sub_tensors = True
+    needs_padded_memory = frozenset({
+        layers.ArgMinMax, layers.Convolution2d, layers.DepthToSpace, layers.DepthwiseConvolution2d, layers.Dequantize,
+        layers.FullyConnected, layers.Gather, layers.Lstm, layers.Mean, layers.Permute, layers.Pooling2d,
+        layers.Quantize, layers.QuantizedLstm, layers.Stack, layers.TransposeConvolution2d,
+    })  # fmt: skip
 
     def capabilities_on(self, target: Target) -> Mapping[str, bool]:
         return {**self.capabilities, "HasFp16": target.fp16}
@@ -27,6 +49,13 @@ class CpuAcc(BuiltIn):
         if found and found[0].rule.effect is CONVERTS:
             return asked_again(layer, target, found)
         return found if target.fp16 else [finding for finding in found if finding.rule.effect is not CONVERTS]
+
+    def keeps_reshape_beside(self, neighbour: Layer) -> bool:
+        if isinstance(neighbour, layers.BatchMatMul):
+            return NCHW in (neighbour.descriptor.data_layout_x, neighbour.descriptor.data_layout_y)
+        if type(neighbour) in _LAID_OUT:
+            return vars(neighbour.descriptor)["data_layout"] in (NCHW, NCDHW)
+        return isinstance(neighbour, layers.Splitter)
 
 
 import_families(__name__)

@@ -18,6 +18,7 @@ PADDING_TOO_LARGE = Rule(
     got="It totals {total} for a kernel of {size}.",
     advice="Pad less, and crop the output with a Slice.",
     source="NEDeconvolutionLayer.cpp",
+    summary="The padding along an axis can total at most twice the kernel's size less one.",
 )
 ONE_SIDED_CRASH = Rule(
     "neon.deconvolution.one-sided-padding-crashes",

@@ -17,7 +17,7 @@ from layerscope_engine.layers import (
 )
 from layerscope_engine.layers.common import Binary
 from layerscope_engine.layers.elementwise import OLDER_BINARY
-from layerscope_engine.support import Rule, Target
+from layerscope_engine.support import Rule, Tag, Target
 from layerscope_engine.support.rules import Findings, Found
 from layerscope_engine.tensors import (
     BOOL,
@@ -69,6 +69,8 @@ LAST_AXIS_BROADCAST = Rule(
     advice="Repeat the smaller input along that axis, or quantise with 8-bit activations.",
     source="CpuMulKernel.cpp",
     subject="input1",
+    tags=Tag.BROADCAST,
+    summary="A product of tensors of this data type cannot broadcast along the last axis.",
 )
 PER_AXIS_OUTPUT = Rule(
     "neon.quantize.per-axis-output",

@@ -1,17 +1,34 @@
 """GpuAcc: Compute Library's OpenCL kernels, on a Mali GPU."""
 
 from layerscope_engine.base.discovery import import_families
+from layerscope_engine.layers import Activation, DepthwiseConvolution2d, ElementwiseBinary, Layer
+from layerscope_engine.layers.elementwise import OLDER_BINARY
+from layerscope_engine.support import Substitution, Target
 
-from ..builtin import BuiltIn, capabilities
+from ..builtin import capabilities
+from ..compute_library.backend import SUBSTITUTIONS, ComputeLibraryBackend
 from . import registry
 
 
-class GpuAcc(BuiltIn):
+class GpuAcc(ComputeLibraryBackend):
     name = "GpuAcc"
+    rule_prefix = "opencl"
     engine = "cuda"
     capabilities = capabilities("ProtectedContentAllocation", "HasFp16")
     cache_files = 1
     checks, load_checks, value_checks = registry.checks, registry.load_checks, registry.value_checks
+    substitutions = (*SUBSTITUTIONS, Substitution.FOLD_PAD_INTO_POOLING)
+
+    def fuses_activation(self, layer: Layer, activation: Activation, target: Target) -> bool:
+        """Its depthwise kernel applies any function itself, and so does its arithmetic on floats."""
+        if isinstance(layer, DepthwiseConvolution2d):
+            return True
+        operation = (
+            layer.descriptor.operation if isinstance(layer, ElementwiseBinary) else OLDER_BINARY.get(type(layer))
+        )
+        if operation in ("Add", "Sub", "Mul", "Div"):
+            return layer.results[0].dtype.is_float
+        return super().fuses_activation(layer, activation, target)
 
 
 import_families(__name__)

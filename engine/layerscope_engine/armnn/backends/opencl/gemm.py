@@ -17,6 +17,7 @@ IMAGE_TOO_WIDE = Rule(
     got="Each sums {depth}.",
     advice="Split the layer along its input channels and add the parts, or quantise it to int8.",
     source="ClGemmHelpers.cpp",
+    summary="At this size the GPU holds an operand in an OpenCL image, which limits how many products are summed.",
 )
 
 

@@ -19,6 +19,7 @@ SHARED_SCALE = Rule(
     got="The {subject} have scale {scale}, offset {offset}.",
     advice="Requantise the gates' weights to one common scale, or run the layer on CpuAcc.",
     source="CLQLSTMLayer.cpp",
+    summary="All gates' weights must have the quantisation of the forget gate's.",
 )
 CELL_OFFSET = Rule(
     "opencl.qlstm.cell-offset",

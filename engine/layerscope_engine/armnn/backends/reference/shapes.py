@@ -3,7 +3,7 @@
 from layerscope_engine import layers
 from layerscope_engine.layers.common import Binary, Unary
 from layerscope_engine.layers.elementwise import OLDER_BINARY
-from layerscope_engine.support import Rule, Target
+from layerscope_engine.support import Rule, Tag, Target
 from layerscope_engine.support.rules import Findings, Found
 
 from .registry import checks, require
@@ -13,6 +13,7 @@ NO_BROADCAST = Rule(
     must="Each dimension of the {subject} must be 1 or equal the output's, counting from the last.",
     got="It is {shape} and the output is {output}.",
     source="LayerSupportRules.hpp",
+    tags=Tag.SHAPE | Tag.BROADCAST,
 )
 NOT_A_MATRIX = Rule(
     "reference.batch-matmul.needs-matrices",

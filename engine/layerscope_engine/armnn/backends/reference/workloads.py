@@ -6,14 +6,14 @@ from layerscope_engine.layers.common import Unary
 from layerscope_engine.layers.recurrent import GATES
 from layerscope_engine.layers.shapes import split_image
 from layerscope_engine.layers.structure import Terminal
-from layerscope_engine.support import Target
+from layerscope_engine.support import Tag, Target
 from layerscope_engine.support.rules import FAILS_AT_LOAD, Family, Findings
 from layerscope_engine.tensors import BF16, QSYMM8, S64
 
 from ..core.quantisation import COPYING
 from .registry import load_checks
 
-_rule = Family("reference.run", "RefWorkloadFactory.cpp", FAILS_AT_LOAD)
+_rule = Family("reference.run", "RefWorkloadFactory.cpp", FAILS_AT_LOAD, tags=Tag.FIRST_RUN)
 
 UNREADABLE = _rule(
     "data-type",

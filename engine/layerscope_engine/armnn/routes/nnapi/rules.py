@@ -1,5 +1,6 @@
 """What Arm's NNAPI driver refuses, accepts and then cannot prepare, or gets wrong."""
 
+from layerscope_engine.support import Tag
 from layerscope_engine.support.rules import FAILS_AT_LOAD, WRONG_VALUES, Family
 
 _refuses = Family("nnapi", "Converter.cpp")
@@ -103,6 +104,7 @@ NEGATIVE_PADDING = _refuses(
     "SAME padding of a transposed convolution must not come out negative.",
     "The output of {output} is larger than a filter of {filter} reaches at strides of {strides}.",
     advice="Use a filter at least as large as the stride, or pad the output afterwards.",
+    tags=Tag.PADDING,
 )
 SHRINK = _refuses(
     "shrink-axis",

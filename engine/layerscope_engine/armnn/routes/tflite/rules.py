@@ -1,23 +1,26 @@
 """What Arm NN's TfLite parser and LiteRT delegate refuse, abort on or get wrong."""
 
 from dataclasses import replace
+from typing import Any
 
-from layerscope_engine.support import Effect, Rule
+from layerscope_engine.support import Effect, Rule, Tag
 from layerscope_engine.support.rules import CRASHES, FAILS_AT_LOAD, REFUSES, WRONG_VALUES
 
 _STATIC = "Export with static shapes, batch included, so that the converter folds the shape arithmetic."
 
 
-def _parser(name: str, must: str, got: str, advice: str = "", effect: Effect = REFUSES) -> Rule:
-    return Rule(f"tflite.{name}", must, got, "TfLiteParser.cpp", effect, advice)
+def _parser(name: str, must: str, got: str, advice: str = "", effect: Effect = REFUSES, **fields: Any) -> Rule:
+    return Rule(f"tflite.{name}", must, got, "TfLiteParser.cpp", effect, advice, **fields)
 
 
-def _values(name: str, must: str, got: str, advice: str, source: str = "TfLiteParser.cpp") -> Rule:
-    return Rule(f"tflite.values.{name}", must, got, source, WRONG_VALUES, advice)
+def _values(name: str, must: str, got: str, advice: str, source: str = "TfLiteParser.cpp", **fields: Any) -> Rule:
+    return Rule(f"tflite.values.{name}", must, got, source, WRONG_VALUES, advice, **fields)
 
 
-def _delegate(name: str, must: str, got: str, advice: str = "", source: str = "armnn_delegate.cpp") -> Rule:
-    return Rule(f"tflite.delegate.{name}", must, got, source, REFUSES, advice)
+def _delegate(
+    name: str, must: str, got: str, advice: str = "", source: str = "armnn_delegate.cpp", **fields: Any
+) -> Rule:
+    return Rule(f"tflite.delegate.{name}", must, got, source, REFUSES, advice, **fields)
 
 
 OPERATOR_ADVICE = {
@@ -95,6 +98,7 @@ SAME_QUANTISATION = _parser(
     "The parser needs the {subject} of {operator} to have the type, scale and offset of its first input.",
     "They are {other} and {first}.",
     "Give both one quantisation at export, with a QUANTIZE before or after.",
+    summary="The parser needs the operator's tensors to have the type, scale and offset of its first input.",
 )
 PARAMETER_NOT_CONSTANT = _parser(
     "parameter-not-constant",
@@ -133,6 +137,7 @@ WEIGHTS_TYPE = _parser(
     "With a float32 input, the {subject} of {operator} must be float32 or quantised to 8 bits.",
     "It is {dtype}.",
     "Put a DEQUANTIZE after it, or export it as float32.",
+    summary="With a float32 input, the weights must be float32 or quantised to 8 bits.",
 )
 RESHAPE_TARGET = _parser(
     "reshape-target", "The parser must be able to work out the target of a RESHAPE.", "{cause}", _STATIC
@@ -180,6 +185,7 @@ WINDOW_WRAPS = replace(
     id="tflite.run.window-exceeds-placeholder",
     got="{cause} The size wraps around.",
     effect=FAILS_AT_LOAD,
+    tags=Tag.FIRST_RUN,
 )
 OUTPUT_SIZE = _parser(
     "run.output-size",
@@ -187,6 +193,7 @@ OUTPUT_SIZE = _parser(
     "The parser makes {made}, but the file says {declared}.",
     _STATIC,
     FAILS_AT_LOAD,
+    tags=Tag.FIRST_RUN,
 )
 DETECTION_OUTPUTS = _parser(
     "run.detection-outputs",
@@ -195,6 +202,7 @@ DETECTION_OUTPUTS = _parser(
     "Output {position} is {made}, and {taken}.",
     "List the model's outputs in that order, and no others.",
     FAILS_AT_LOAD,
+    tags=Tag.FIRST_RUN,
 )
 MALFORMED = _parser("malformed", "The inputs and options of {operator} must fit each other.", "{cause}")
 
@@ -270,6 +278,7 @@ NEGATIVE_PADDING = _values(
     "With SAME padding, Arm NN needs the kernel of TRANSPOSE_CONV to be at least its stride, or the padding wraps.",
     "The kernel is {kernel} and the stride {strides}.",
     "Fill the kernel up with zeros to the size of the stride.",
+    tags=Tag.PADDING,
 )
 DETECTIONS_PER_CLASS = _values(
     "detections-per-class",
@@ -318,8 +327,14 @@ DELEGATE_DYNAMIC = _delegate(
     "It is computed.",
     _STATIC,
     "ClassicDelegateUtils.hpp",
+    summary="The delegate needs this input of the operator to be a constant.",
 )
-DELEGATE_FORM = _delegate("form", "The delegate takes {operator} only in some forms.", "{cause}")
+DELEGATE_FORM = _delegate(
+    "form",
+    "The delegate takes {operator} only in some forms.",
+    "{cause}",
+    summary="The delegate takes the operator only in some forms.",
+)
 DELEGATE_DECLINED = _delegate(
     "declined",
     "LiteRT declines the delegate for the whole model if the shape of any tensor is only known in a run.",
