@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from layerscope_engine import layers
+from layerscope_engine.base.errors import ShapeError
 from layerscope_engine.layers import NDHWC, NHWC, Layer
 from layerscope_engine.layers.common import Unary
 from layerscope_engine.layers.shapes import axis_index, channels_last
@@ -157,7 +158,7 @@ def reduced_over_one_axis(w: Wiring, layer: layers.Mean | layers.Reduce) -> Step
     """The reduced axes become one, after a transpose if they are not neighbours."""
     shape = layer.input.shape
     axes = sorted(set(layer.descriptor.axis)) or list(range(len(shape)))
-    if len(axes) == 1 and len(shape) <= 3:
+    if not axes or (len(axes) == 1 and len(shape) <= 3):
         return None
     order = [axis for axis in range(axes[0], len(shape)) if axis not in axes]
     value = w.transpose("input", [*range(axes[0]), *axes, *order])
@@ -170,7 +171,7 @@ def reduced_over_one_axis(w: Wiring, layer: layers.Mean | layers.Reduce) -> Step
 @rewrite(layers.Concat, layers.Stack)
 def joined_in_three_dimensions(w: Wiring, layer: layers.Concat | layers.Stack) -> Step | None:
     axis = layer.descriptor.concat_axis if isinstance(layer, layers.Concat) else layer.descriptor.axis
-    if axis >= layer.output.rank or not layer.output.size:
+    if not layer.inputs or axis >= layer.output.rank or not layer.output.size:
         return None
     whole = before, _, after = around(layer.output.shape, axis)
     if isinstance(layer, layers.Concat) and layer.output.rank <= 3:
@@ -216,6 +217,8 @@ def reversed_by_gathering(w: Wiring, layer: layers.ReverseV2) -> Step | None:
 def _picked(layer: layers.Slice | layers.StridedSlice) -> list[range]:
     """The indices that a slice takes along each axis of its input."""
     if isinstance(layer, layers.Slice):
+        if not len(layer.descriptor.begin) == len(layer.descriptor.size) == layer.input.rank:
+            raise ShapeError("It needs a begin and a size for each axis.", "descriptor.begin")
         return [range(at, at + n) for at, n in zip(layer.descriptor.begin, layer.descriptor.size, strict=True)]
     entries = [entry for entry in layer.descriptor.index(layer.input.rank) if entry is not None]
     return [

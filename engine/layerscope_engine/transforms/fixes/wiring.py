@@ -84,7 +84,7 @@ class Wiring(ModelBuilder):
         """Whether a source or a value that was made here is known ahead of time."""
         slot = self.layer.slots.get(value)
         fixed = self.tensors[value].constant or (slot is not None and slot.role == "member")
-        return fixed and value != self.inputs[0]
+        return fixed and value not in self.inputs[:1]
 
     def derive(self, value: str, info: TensorInfo, function: Callable[..., Array], *arguments: Any) -> str:
         source = self.constants.get(value) or Given(value)
