@@ -9,11 +9,11 @@ from layerscope_engine.base.file_kinds import Kind
 from layerscope_engine.base.files import PathLike
 from layerscope_engine.base.writing import write_file
 from layerscope_engine.formats import load
-from layerscope_engine.formats.nnapi import Builder, Graph, NnapiSource, to_document
+from layerscope_engine.formats.nnapi import Builder, NnapiModel, NnapiSource, to_document
 from layerscope_engine.graph import Model
 
 
-def nnapi_model(given: object) -> tuple[Model, Graph]:
+def nnapi_model(given: object) -> tuple[Model, NnapiModel]:
     """From a model, a dictionary, a .json path or a builder."""
     model = given.finish() if isinstance(given, Builder) else load(given)
     source = model.source

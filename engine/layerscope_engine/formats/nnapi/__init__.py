@@ -2,7 +2,7 @@
 
 from .building import Builder, Ref
 from .document import to_document
-from .records import ARMNN_TYPES, Graph
+from .records import ARMNN_TYPES, NnapiModel
 from .samples import sample, sample_types
 from .signatures import SIGNATURES
 from .source import NnapiSource, read
@@ -11,7 +11,7 @@ __all__ = [
     "ARMNN_TYPES",
     "SIGNATURES",
     "Builder",
-    "Graph",
+    "NnapiModel",
     "NnapiSource",
     "Ref",
     "read",

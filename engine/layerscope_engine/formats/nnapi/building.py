@@ -23,8 +23,8 @@ from .records import (
     SIGNED,
     STORAGE,
     UNSIGNED,
-    Graph,
     Lifetime,
+    NnapiModel,
     Operand,
     Operation,
 )
@@ -51,12 +51,18 @@ Fields = Mapping[str, Any]
 
 @dataclass(frozen=True, slots=True)
 class Ref:
-    """An operand of a model that is being built."""
+    """An operand of a model that is being built. A Builder's methods return these.
+
+    Args:
+        index: The operand's position in the model.
+        type: Its operand type, such as TENSOR_FLOAT32.
+        shape: Its shape as far as that is known, with 0 for an unknown dimension.
+        owner: The Builder that made it.
+    """
 
     index: int
     type: str
     shape: Shape
-    """As far as it is known: 0 for an unknown dimension."""
     owner: "Builder" = field(repr=False)
 
 
@@ -76,7 +82,10 @@ def _type_for(name: object, shape: Shape | None) -> str:
 class Builder:
     """Makes operands and operations in the order that they run; `finish` gives the model.
 
-    Each output is declared with the shape that follows from the inputs. Without `declare_shapes`, it is left unknown.
+    Args:
+        name: The model's name.
+        relaxed: Whether the model allows Float32 to be computed in Float16.
+        declare_shapes: Whether each output is declared with the shape that follows from the inputs, or left unknown.
     """
 
     def __init__(self, name: str = "model", *, relaxed: bool = False, declare_shapes: bool = True) -> None:
@@ -106,11 +115,23 @@ class Builder:
         return self._add({"type": _type_for(type, shape), "dimensions": shape, **fields}, lifetime)
 
     def input(self, shape: object, type: str = FLOAT32, **fields: Any) -> Ref:
-        """An input of the model; `()` makes a scalar. `fields`: name, scale, zero_point, or scales and channel_dim."""
+        """Adds an input of the model and returns it.
+
+        Args:
+            shape: Its dimensions. `()` makes a scalar, and None a tensor of unknown rank.
+            type: Its type, such as TENSOR_QUANT8_ASYMM or "uint8".
+            **fields: `name`, and `scale` and `zero_point` or else `scales` and `channel_dim`.
+        """
         return self._tensor(type, None if shape is None else read_shape(shape), Lifetime.SUBGRAPH_INPUT, fields)
 
     def constant(self, values: object, type: str | None = None, **fields: Any) -> Ref:
-        """A constant of stored values, whose type follows from theirs unless it is given. `fields`: as for `input`."""
+        """Adds a constant and returns it.
+
+        Args:
+            values: A number or an array, as stored: a quantised constant takes integers.
+            type: Its type. By default, that follows from the values'.
+            **fields: As for `input`.
+        """
         array = numbers(values)
         type = type or (PER_CHANNEL if "scales" in fields else _type_of(array))
         return self._tensor(type, array.shape, Lifetime.CONSTANT_COPY, {"data": array, **fields})
@@ -118,8 +139,12 @@ class Builder:
     def operation(self, kind: str, /, *inputs: Any, output: Fields | Sequence[Fields] = (), **named: Any) -> Any:
         """Adds an operation and returns its output, or a tuple of them. On an error, nothing is added.
 
-        Inputs come in NNAPI's order or by name. Numbers and arrays become constants, and None is omitted.
-        `output` holds the fields, such as type, scale or dimensions, in which an output differs from the usual.
+        Args:
+            kind: NNAPI's name for the operation, such as CONV_2D.
+            *inputs: Its inputs in NNAPI's order. Numbers and arrays become constants, and None is omitted.
+            output: The fields, such as type, scale or dimensions, in which the output differs from the usual one.
+                For several outputs, a list of them.
+            **named: Further inputs, by name.
         """
         kind, start = read_kind(kind), len(self._operands)
         outputs = [output] if isinstance(output, Mapping) else output
@@ -206,7 +231,9 @@ class Builder:
         operands = [replace(self._operands[index], dimensions=self._ref(index).shape) for index in touched]
         inputs, outputs = (tuple(map(touched.index, side)) for side in (operation.inputs, operation.outputs))
         fed = tuple(index for index in dict.fromkeys(inputs) if operands[index].values is None)
-        meaning = AndroidImporter(Graph(tuple(operands), (Operation(operation.kind, inputs, outputs),), fed, outputs))
+        meaning = AndroidImporter(
+            NnapiModel(tuple(operands), (Operation(operation.kind, inputs, outputs),), fed, outputs)
+        )
         meaning.model()
         if failure := meaning.failures.get(0):
             if isinstance(failure, ShapeError) and not any(stated):
@@ -219,7 +246,11 @@ class Builder:
                 self._operands[index] = replace(self._operands[index], dimensions=sizes)
 
     def finish(self, *outputs: Ref) -> Model:
-        """The model with these outputs, or else with all that no operation reads. The builder can go on afterwards."""
+        """Returns the model so far. The builder can go on afterwards.
+
+        Args:
+            *outputs: The model's outputs. By default, every result that no operation reads.
+        """
         read = {index for operation in self._operations for index in operation.inputs}
         ends = tuple(map(self._index, outputs)) or tuple(
             index for operation in self._operations for index in operation.outputs if index not in read
@@ -231,7 +262,9 @@ class Builder:
             for index, operand in enumerate(self._operands)
         ]
         inputs = tuple(index for index, operand in enumerate(operands) if operand.lifetime is Lifetime.SUBGRAPH_INPUT)
-        return lower(validate(Graph(tuple(operands), tuple(self._operations), inputs, ends, self.relaxed, self.name)))
+        return lower(
+            validate(NnapiModel(tuple(operands), tuple(self._operations), inputs, ends, self.relaxed, self.name))
+        )
 
 
 def _suits(parameter: Parameter, value: object) -> bool:
@@ -250,7 +283,7 @@ def _suits(parameter: Parameter, value: object) -> bool:
 def _bound(signature: Signature, inputs: Sequence[Any], named: Fields) -> list[tuple[Parameter, Any]]:
     """Each parameter with its value, in the first form that has all those given, and as few others as it can."""
     open_axis = signature.kind == "CONCATENATION" and (named or not inputs or isinstance(inputs[-1], Ref))
-    forms = signature.forms_for(len(inputs) + bool(open_axis))
+    forms = signature.forms_for(len(inputs) + 1 if open_axis else len(inputs))
     names = words(f"{signature.kind} input", dict.fromkeys(p.name for form in forms for p in form.parameters))
     by_name = {names[name]: value for name, value in named.items()}
     candidates = []
@@ -279,5 +312,5 @@ def _usual_output(kind: str, parameter: Parameter, own: str, sources: Mapping[st
         return {"type": type}
     if kind in _FIXED_OUTPUTS:
         steps, zero_point = _FIXED_OUTPUTS[kind]
-        return {"type": type, "scale": 1 / steps, "zero_point": zero_point - 128 * (type == SIGNED)}
+        return {"type": type, "scale": 1 / steps, "zero_point": zero_point - 128 if type == SIGNED else zero_point}
     return {"type": type, "scale": like.scale, "zero_point": like.zero_point}

@@ -13,7 +13,7 @@ from layerscope_engine.base.files import unwrap, wrap
 from layerscope_engine.tensors import Shape, float32, read_shape, shape_text, shortest
 from layerscope_engine.tensors.values import read_flag, read_integer, read_list, read_real
 
-from .records import CONSTANTS, PER_CHANNEL, STORAGE, Graph, Lifetime, Operand, Operation
+from .records import CONSTANTS, PER_CHANNEL, STORAGE, Lifetime, NnapiModel, Operand, Operation
 from .signatures import SIGNATURES
 from .validation import place, validate
 
@@ -188,7 +188,7 @@ def _first_use(index: int, operations: Sequence[Operation]) -> str:
     return f"operand {index}"
 
 
-def from_document(document: Mapping[str, Any]) -> Graph:
+def from_document(document: Mapping[str, Any]) -> NnapiModel:
     """A valid model. The dictionary may be bare, or one that `to_document` wrote."""
     if "format" in document:
         unwrap(dict(document), "nnapi", FORMAT_VERSION, "The model")
@@ -213,7 +213,9 @@ def from_document(document: Mapping[str, Any]) -> Graph:
             operands.append(read_operand(given, ends.get(index), required=index in required))
         except LayerscopeError as error:
             raise error.within(_first_use(index, operations)) from None
-    return validate(Graph(tuple(operands), operations, inputs, outputs, relaxed, str(entries.get("name") or "model")))
+    return validate(
+        NnapiModel(tuple(operands), operations, inputs, outputs, relaxed, str(entries.get("name") or "model"))
+    )
 
 
 def _operand_entries(operand: Operand) -> dict[str, Any]:
@@ -231,7 +233,7 @@ def _operand_entries(operand: Operand) -> dict[str, Any]:
     return entries | ({"name": operand.name} if operand.name else {})
 
 
-def to_document(graph: Graph) -> dict[str, Any]:
+def to_document(graph: NnapiModel) -> dict[str, Any]:
     body = {
         "name": graph.name,
         "relaxed": graph.relaxed,

@@ -15,7 +15,7 @@ from ..positional.lowering import Handlers
 from ..positional.operators import as_rows, multiply_rows, squeezed
 from . import operations, recurrent, weighted
 from .lowering import Lowering, shared
-from .records import STORAGE, Graph
+from .records import STORAGE, NnapiModel
 from .signatures import SIGNATURES
 
 own = Handlers()
@@ -23,7 +23,7 @@ own = Handlers()
 
 
 class AndroidImporter(Lowering):
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: NnapiModel) -> None:
         super().__init__(graph)
         self.failures: dict[int, LayerscopeError] = {}
         """Why an operation became a StandIn, by its index."""

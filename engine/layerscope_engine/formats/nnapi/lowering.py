@@ -14,7 +14,7 @@ from layerscope_engine.tensors import Shape, TensorInfo
 
 from ..positional.lowering import Handlers, OperatorLowering
 from ..positional.operators import common
-from .records import Graph, Lifetime, Operand, Operation
+from .records import Lifetime, NnapiModel, Operand, Operation
 from .signatures import DEFAULTS, SIGNATURES, Parameter
 
 shared = Handlers(common)
@@ -29,7 +29,7 @@ class Lowering(OperatorLowering):
     operator: Operation
     parameters: tuple[Parameter, ...]
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: NnapiModel) -> None:
         self.graph = graph
         self.builder = ModelBuilder()
         self.values = {}

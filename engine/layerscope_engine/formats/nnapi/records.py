@@ -111,8 +111,8 @@ class Operation:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Graph:
-    """Operations are in an order that can run."""
+class NnapiModel:
+    """The records of one model. Its operations are in an order that can run."""
 
     operands: tuple[Operand, ...]
     operations: tuple[Operation, ...]

@@ -89,7 +89,12 @@ def _tensor(net: Builder, kind: str, parameter: Parameter, type: str, shape: Sha
 
 
 def sample(kind: str, type: str = FLOAT32) -> Model:
-    """A model of one typical operation whose data is of `type`, with seeded weights."""
+    """Returns a model of one typical operation, with seeded weights.
+
+    Args:
+        kind: NNAPI's name for the operation, such as CONV_2D.
+        type: The tensor type of its data, such as TENSOR_QUANT8_ASYMM or "uint8".
+    """
     kind, type = KINDS[kind], TENSOR_TYPES[type]
     if type not in sample_types(kind):
         raise LayerscopeError(f"NNAPI defines {kind} only for {', '.join(sample_types(kind))}.")

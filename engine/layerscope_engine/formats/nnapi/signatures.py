@@ -230,10 +230,12 @@ def _lstm_role(name: str) -> str:
 
 
 def _lstm(names: Sequence[str], *, integer: bool = False) -> str:
-    return " ".join(
-        name + f":{_lstm_role(name)}" * integer + "?" * (name.startswith(_OPTIONAL_IN_LSTM) or "norm" in name)
-        for name in names
-    )
+    parameters = []
+    for name in names:
+        parameter = f"{name}:{_lstm_role(name)}" if integer else name
+        is_optional = name.startswith(_OPTIONAL_IN_LSTM) or "norm" in name
+        parameters.append(f"{parameter}?" if is_optional else parameter)
+    return " ".join(parameters)
 
 
 _CLIPS = "cell_clip:real proj_clip:real"

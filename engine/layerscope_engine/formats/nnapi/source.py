@@ -11,13 +11,13 @@ from layerscope_engine.tensors import Shape, shape_text
 from ..open_inputs import resizing_text
 from .document import MAX_ELEMENTS, from_document
 from .importer import AndroidImporter
-from .records import Graph
+from .records import NnapiModel
 from .validation import place
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class NnapiSource(Source):
-    graph: Graph
+    graph: NnapiModel
 
     format = "NNAPI"
 
@@ -29,7 +29,7 @@ class NnapiSource(Source):
         return model if is_same else replace(lower(graph), changes=(*model.changes, resizing_text(shapes)))
 
 
-def resized(graph: Graph, shapes: Mapping[str, Shape]) -> Graph:
+def resized(graph: NnapiModel, shapes: Mapping[str, Shape]) -> NnapiModel:
     """The model as if it had been built with these input shapes. What it left unknown further on stays unknown."""
     names = Vocabulary("input", {graph.operand_name(i): i for i in graph.inputs if not graph.operands[i].omitted})
     operands = list(graph.operands)
@@ -60,7 +60,7 @@ def resized(graph: Graph, shapes: Mapping[str, Shape]) -> Graph:
     return replace(graph, operands=tuple(operands))
 
 
-def lower(graph: Graph) -> Model:
+def lower(graph: NnapiModel) -> Model:
     """What a valid model means."""
     return NnapiSource(graph).attached_to(AndroidImporter(graph).model())
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from layerscope_engine.base.errors import LayerscopeError
 
-from .records import COMPUTED, Graph, Lifetime, Operand, Operation
+from .records import COMPUTED, Lifetime, NnapiModel, Operand, Operation
 from .signatures import SIGNATURES, Parameter
 
 
@@ -62,7 +62,7 @@ def _fault(parameter: Parameter, operand: Operand, own: str) -> str:
     return ""
 
 
-def _check_ends(graph: Graph, what: str, indices: Sequence[int], lifetime: Lifetime) -> None:
+def _check_ends(graph: NnapiModel, what: str, indices: Sequence[int], lifetime: Lifetime) -> None:
     listed: set[int] = set()
     for position, index in enumerate(indices):
         at = f"the model's {what} {position}, operand {index}"
@@ -78,7 +78,7 @@ def _check_ends(graph: Graph, what: str, indices: Sequence[int], lifetime: Lifet
             raise LayerscopeError(f"It is a {lifetime}, but not among the model's {what}s.", f"operand {index}")
 
 
-def _check_flow(graph: Graph) -> None:
+def _check_flow(graph: NnapiModel) -> None:
     """Each computed operand is written once, before it is read."""
     written: dict[int, int] = {}
     for number, operation in enumerate(graph.operations):
@@ -100,7 +100,7 @@ def _check_flow(graph: Graph) -> None:
             raise LayerscopeError("No operation writes it.", f"the model's output {position}, operand {index}")
 
 
-def validate(graph: Graph) -> Graph:
+def validate(graph: NnapiModel) -> NnapiModel:
     if not graph.operations or not graph.outputs:
         raise LayerscopeError("An NNAPI model needs at least one operation and one output.")
     for number, operation in enumerate(graph.operations):

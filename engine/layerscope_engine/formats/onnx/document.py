@@ -65,13 +65,14 @@ def initialisers_of(graph: GraphProto, folder: Path) -> dict[str, Stored]:
 
 
 def _tensors_in(message: Message) -> Iterator[TensorProto]:
-    """At any depth. Damage shows on the way, as a name that is not text."""
+    """Yields the tensors at any depth. Damage shows on the way, as a name that is not text."""
     for field, held in message.ListFields():
         items = [held] if isinstance(held, Message | str | bytes | int | float) else held
         if field.type == field.TYPE_STRING and field.name != "doc_string" and bytes in map(type, items):
             raise DecodeError
-        for item in items if field.type == field.TYPE_MESSAGE else ():
-            yield from [item] if isinstance(item, TensorProto) else _tensors_in(item)
+        if field.type == field.TYPE_MESSAGE:
+            for item in items:
+                yield from [item] if isinstance(item, TensorProto) else _tensors_in(item)
 
 
 def read_document(path: PathLike) -> Document:

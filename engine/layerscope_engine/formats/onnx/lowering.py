@@ -8,7 +8,7 @@ from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, TypeProto
 
 from layerscope_engine.base.errors import LayerscopeError, ShapeError
 from layerscope_engine.graph import Model, Operation
-from layerscope_engine.graph.ops import MALFORMED, MAX_FOLDED, Graph, Inexpressible, Value
+from layerscope_engine.graph.ops import MAX_FOLDED, MISFITS, ArrayBuilder, Inexpressible, Value
 from layerscope_engine.graph.ops.quantised import fuse_quantisation
 from layerscope_engine.tensors import F32, UNKNOWN, TensorInfo
 
@@ -32,6 +32,7 @@ from .weights import DATA_TYPES, NEAREST, Stored, densified, stored
 MAX_UNROLLED = 50_000
 """The most operators that a model's loops, branches and functions may come to."""
 _MAX_NESTING = 32
+_GIVEN_SHAPES = " The model may not allow the input shapes that it was given."
 _RANDOM = ("Random", "Bernoulli", "Multinomial", "Dropout")
 _BY_WIDTH = ("BitCast", "BitwiseNot", "BitShift")
 
@@ -53,10 +54,10 @@ def _bound(node: NodeProto, given: Mapping[str, AttributeProto]) -> None:
 
 
 class Lowering:
-    """All that is nested in an operator of the main graph is credited to that operator."""
+    """Lowers a file to a Model. All that is nested in an operator of the main graph is credited to that operator."""
 
     def __init__(self, document: Document, inputs: Inputs) -> None:
-        self.document, self.inputs, self.graph = document, inputs, Graph()
+        self.document, self.inputs, self.graph = document, inputs, ArrayBuilder()
         self.declared = document.declared
         self.functions = {(function.domain, function.name): function for function in document.proto.functions}
         self.opsets = {"": 1} | opsets_of(document.proto.opset_import)
@@ -81,7 +82,7 @@ class Lowering:
         return graph.model(fuse_quantisation(graph, outputs), self.document.name)
 
     def _flat(self, name: str, held: Held) -> list[tuple[str, Value]]:
-        """A sequence comes out as its tensors."""
+        """Returns an output's tensors with their titles. A sequence has several."""
         return [(name, held)] if isinstance(held, Value) else [(f"{name}[{n}]", v) for n, v in enumerate(held or ())]
 
     def typed(self, value: Value, kind: str) -> Value:
@@ -95,7 +96,7 @@ class Lowering:
         return self.typed(self.graph.weights(name, held.info, held.weights), held.type)
 
     def attribute(self, attribute: AttributeProto) -> Any:
-        """Text as str, and a tensor as a constant."""
+        """Returns an attribute's value: text as str, and a tensor as a constant."""
         if attribute.HasField("t"):
             return self.constant(attribute.t.name or "constant", stored(attribute.t, self.document.folder))
         if attribute.HasField("sparse_tensor"):
@@ -117,7 +118,7 @@ class Lowering:
             except LayerscopeError as error:
                 if self._depth:
                     raise
-                hint = " The model may not allow the input shapes that it was given." * self.inputs.were_given
+                hint = _GIVEN_SHAPES if self.inputs.were_given else ""
                 raise LayerscopeError(f"In {describe(node, index)}: {error.message}{hint}") from None
             scope.update({name: held for name, held in zip(node.output, made, strict=False) if name})
         return [scope[name] for name in outputs]
@@ -135,7 +136,7 @@ class Lowering:
             self._depth -= 1
 
     def subgraph(self, body: GraphProto, around: Scope, arguments: Sequence[Held] = ()) -> list[Held]:
-        """The outputs of a branch, or of one turn of a loop."""
+        """Lowers a branch, or one turn of a loop, and returns its outputs."""
         own: dict[str, Held] = {value.name: held for value, held in zip(body.input, arguments, strict=True)}
         own |= {name: self.constant(name, held) for name, held in initialisers_of(body, self.document.folder).items()}
         made = {name for node in body.node for name in node.output}
@@ -157,7 +158,7 @@ class Lowering:
             self.opsets = around
 
     def _defined(self, op: Operator) -> list[Held]:
-        """Many of ONNX's operators are defined in terms of others."""
+        """Lowers an operator that ONNX defines in terms of others."""
         function = reference.definition(op.node, op.inputs, self.opsets)
         if function is None:
             raise Inexpressible("")
@@ -170,7 +171,8 @@ class Lowering:
                 made = self._call(function, op)
             else:
                 handler = HANDLERS.get((domain_of(node), node.op_type))
-                self._check_operands(op, takes_any=bool(handler and handler.takes_any))
+                if not (handler and handler.takes_any):
+                    self._check_operands(op)
                 made = handler(op) if handler else self._defined(op)
             if len(made) < op.wanted:
                 raise Inexpressible(f"No layer gives its output {len(made)}.")
@@ -178,21 +180,31 @@ class Lowering:
             return self._stand_in(op, error.message)
         except ShapeError:
             raise
-        except MALFORMED as error:
-            if isinstance(error, LayerscopeError) or not reference.schema_of(node, self.opsets):
-                raise ShapeError(getattr(error, "message", "Its inputs and attributes do not fit.")) from None
-            return self._stand_in(op, "No layer takes these inputs and attributes.")
+        except (TypeError, AttributeError):
+            if reference.is_valid(node, op.inputs, self.opsets):
+                raise  # The file is not at fault, so this is a bug in the handler.
+            return self._misfit(op)
+        except LayerscopeError as error:
+            raise ShapeError(error.message) from None
+        except MISFITS:
+            return self._misfit(op)
         return made
 
-    def _check_operands(self, op: Operator, *, takes_any: bool) -> None:
-        for value in () if takes_any else op.operands:
+    def _misfit(self, op: Operator) -> list[Held]:
+        """Returns a StandIn for an operator that its handler cannot take, unless the operator is invalid."""
+        if not reference.schema_of(op.node, self.opsets):
+            raise ShapeError("Its inputs and attributes do not fit.")
+        return self._stand_in(op, "No layer takes these inputs and attributes.")
+
+    def _check_operands(self, op: Operator) -> None:
+        for value in op.operands:
             if foreign := self.graph.foreign_types.get(value.name):
                 raise Inexpressible(f"It reads a value of type {foreign}.")
             if not value.info.is_static:
                 raise Inexpressible("The shape of one of its inputs is only known when the model runs.")
 
     def _result(self, name: str, inferred: TypeProto | None) -> tuple[TensorInfo, str]:
-        """An output of a StandIn. What cannot be inferred may be declared."""
+        """Returns the tensor and ONNX type of a StandIn's output. What cannot be inferred may be declared."""
         declared = None if self._depth else self.declared.get(name)
         kinds = [declared_type(given) for given in (inferred, declared) if given is not None]
         kind = next((kind for kind in kinds if kind != "UNDEFINED"), "FLOAT")
@@ -206,7 +218,7 @@ class Lowering:
         return TensorInfo(shape, DATA_TYPES.get(kind, F32)), kind
 
     def _stand_in(self, op: Operator, why: str) -> list[Held]:
-        """Its kernel is the onnx package's reference implementation, where there is one."""
+        """Adds a StandIn. Its kernel is the onnx package's reference implementation, where there is one."""
         node, graph = op.node, self.graph
         held = {name: op.scope[name] for name in reads(node)}
         sources = {name: value for name, value in held.items() if isinstance(value, Value)}

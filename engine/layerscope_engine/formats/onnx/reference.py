@@ -49,8 +49,43 @@ def check(node: NodeProto, opsets: Mapping[str, int]) -> None:
         raise _invalid(error) from None
 
 
+def conforms(node: NodeProto, opsets: Mapping[str, int]) -> bool:
+    """Says whether a schema proves an operator's attributes and its number of inputs right."""
+    if schema_of(node, opsets) is None or subgraphs(node):
+        return False
+    try:
+        check(node, opsets)
+    except ShapeError:
+        return False
+    return True
+
+
+def is_valid(node: NodeProto, sources: Sequence[object], opsets: Mapping[str, int]) -> bool:
+    """Says whether ONNX's own checks prove an operator right: its attributes, and its inputs' number and types.
+
+    Args:
+        node: The operator.
+        sources: What each of its inputs holds: a Value, a list of them, or None.
+        opsets: The version of each domain.
+    """
+    schema = schema_of(node, opsets)
+    if schema is None or not conforms(node, opsets):
+        return False
+    if "" in node.input and schema.inputs[-1].option == onnx.defs.OpSchema.FormalParameterOption.Variadic:
+        return False  # The checker lets one of a list of inputs be left out.
+    given = {name: held for name, held in zip(node.input, sources, strict=True) if name}
+    types = {name: type_of(held) for name, held in given.items() if isinstance(held, Value)}
+    if len(types) < len(given):
+        return False
+    try:
+        onnx.shape_inference.infer_node_outputs(schema, node, types)
+    except _FAILURES:
+        return False
+    return True
+
+
 def alone(node: NodeProto, sources: Mapping[str, Value], opsets: Mapping[str, int], around: ModelProto) -> ModelProto:
-    """Small constants keep their values, since shapes may follow from them."""
+    """Returns a model of the one operator. Small constants keep their values, since shapes may follow from them."""
     small = {name: v for name, v in sources.items() if v.is_constant and v.size <= _LARGEST_PARAMETER}
     small = {name: value for name, value in small.items() if value.dtype is not BF16}  # numpy holds those as floats.
     graph = helper.make_graph(
@@ -65,7 +100,7 @@ def alone(node: NodeProto, sources: Mapping[str, Value], opsets: Mapping[str, in
 
 
 def definition(node: NodeProto, inputs: Sequence[object], opsets: Mapping[str, int]) -> FunctionProto | None:
-    """The operator in terms of others, if ONNX defines it so for these inputs."""
+    """Returns the operator in terms of others, if ONNX defines it so for these inputs."""
     schema: Any = schema_of(node, opsets)
     if schema is None or not (schema.has_function or schema.has_context_dependent_function):
         return None
@@ -86,7 +121,7 @@ def definition(node: NodeProto, inputs: Sequence[object], opsets: Mapping[str, i
 
 
 def inferred_types(model: ModelProto, *, strict: bool) -> dict[str, TypeProto]:
-    """With `strict`, a contradiction is an error."""
+    """Returns the types of a model's outputs. With `strict`, a contradiction is an error."""
     try:
         inferred = onnx.shape_inference.infer_shapes(model, strict_mode=strict)
     except _FAILURES as error:
@@ -96,7 +131,7 @@ def inferred_types(model: ModelProto, *, strict: bool) -> dict[str, TypeProto]:
 
 @functools.lru_cache(maxsize=256)
 def evaluator(serialised: bytes) -> Callable[[Sequence[Array]], list[Array]] | None:
-    """The model as a function in numpy, or None where the onnx package has no implementation of it."""
+    """Returns the model as a function in numpy, or None where the onnx package has no implementation of it."""
     from onnx.reference import ReferenceEvaluator
 
     model = ModelProto.FromString(serialised)

@@ -48,7 +48,9 @@ def lower(document: Document, shapes: Mapping[str, Shape]) -> Model:
         without_layers=frozenset(node.operator for node in model.nodes if isinstance(node.layer, StandIn)),
         resized=lowering.inputs.resized,
     )
-    notes = [*graph.notes, *["Doubles are judged and computed as Float32."] * ("DOUBLE" in lowering.types.values())]
+    notes = list(graph.notes)
+    if "DOUBLE" in lowering.types.values():
+        notes.append("Doubles are judged and computed as Float32.")
     source = OnnxSource(graph.obstacles, tuple(dict.fromkeys(notes)), document, shapes, meant)
     return source.attached_to(replace(model, changes=(resizing_text(shapes),) if meant.resized else ()))
 

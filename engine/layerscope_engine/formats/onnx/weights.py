@@ -13,7 +13,7 @@ from onnx import SparseTensorProto, TensorProto, helper, numpy_helper
 from layerscope_engine.base.errors import LayerscopeError, brief
 from layerscope_engine.base.origin import Origin
 from layerscope_engine.graph import InMemory, Weights
-from layerscope_engine.graph.ops import MALFORMED, MAX_FOLDED, checked_size
+from layerscope_engine.graph.ops import MAX_FOLDED, checked_size
 from layerscope_engine.tensors import BF16, BOOL, F16, F32, QS8, QSYMM8, QSYMM16, QU8, S32, S64, DataType, TensorInfo
 from layerscope_engine.tensors.quantisation import Array
 
@@ -40,10 +40,10 @@ def type_number(dtype: DataType) -> int:
 
 
 def _unpacked(tensor: TensorProto) -> Array:
-    """The values as the engine stores them. Those of a foreign type stay as they are."""
+    """Returns the values as the engine stores them. Those of a foreign type stay as they are."""
     try:
         values = numpy_helper.to_array(tensor)
-    except MALFORMED:
+    except (ValueError, TypeError, LookupError, AssertionError):  # Only the onnx package runs here.
         raise LayerscopeError(f"The data of tensor {brief(tensor.name)} does not fit its shape and type.") from None
     dtype = DATA_TYPES.get(type_name(tensor.data_type))
     with np.errstate(over="ignore"):
@@ -102,13 +102,13 @@ def densified(sparse: SparseTensorProto) -> Stored:
     dense = np.zeros(info.shape, values.dtype)
     try:
         dense.flat[at if at.ndim == 1 else np.ravel_multi_index(tuple(at.T), info.shape)] = values
-    except MALFORMED:
+    except (ValueError, TypeError, IndexError):
         raise LayerscopeError(f"The indices of sparse tensor {brief(name)} do not fit its values.") from None
     return Stored(type_name(number), info, InMemory(dense))
 
 
 def _data_file(location: str, folder: Path, what: str) -> Origin:
-    """Links and `..` are followed first, so that neither leads out of the folder."""
+    """Finds a file of weights. Links and `..` are followed first, so that neither leads out of the folder."""
     try:
         path = Path(os.path.realpath(folder / location))
         if not path.is_relative_to(folder):
@@ -126,7 +126,7 @@ def _data_file(location: str, folder: Path, what: str) -> Origin:
 
 
 def external_buffer(tensor: TensorProto, folder: Path) -> Buffer:
-    """`folder` is the model's, with links resolved."""
+    """Locates a tensor's external data. `folder` is the model's, with links resolved."""
     entries = {entry.key: str(entry.value) for entry in tensor.external_data}
     location = entries.get("location", "")
     what = f"The weights of {brief(tensor.name)} are in {brief(location, 200)}"
@@ -135,7 +135,7 @@ def external_buffer(tensor: TensorProto, folder: Path) -> Buffer:
         packed = 2 if type_name(tensor.data_type) in ("INT4", "UINT4", "FLOAT4E2M1") else 1
         needed = -(-math.prod(tensor.dims) * helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize // packed)
         offset, length = int(entries.get("offset", 0)), int(entries.get("length", needed))
-    except MALFORMED:
+    except (ValueError, KeyError):
         raise LayerscopeError(f"{what}, without a valid type, offset and length.") from None
     if length != needed or not 0 <= offset <= offset + length <= origin.size:
         raise LayerscopeError(

@@ -56,7 +56,7 @@ def input_shapes(module: nn.Module, shapes: Mapping[str, Shape]) -> dict[str, Sh
         given = dict(shapes)
     else:
         chosen = {(known.get(name) or name) if is_open else known[name]: shape for name, shape in shapes.items()}
-        if missing := [name for name in needed or ["x"] * (not shapes) if name not in chosen]:
+        if missing := [name for name in needed or ([] if shapes else ["x"]) if name not in chosen]:
             raise MissingShapes(dict.fromkeys(missing))
         given = {p.name: chosen[p.name] for p in named if p.name in chosen} | chosen
     if partial := {name: shape for name, shape in given.items() if UNKNOWN in shape}:

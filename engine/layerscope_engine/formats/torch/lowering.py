@@ -11,13 +11,13 @@ from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.graph import InMemory, Model, Operation
-from layerscope_engine.graph.ops import MALFORMED, MAX_FOLDED, Graph, Inexpressible, Value
+from layerscope_engine.graph.ops import MAX_FOLDED, MISFITS, ArrayBuilder, Inexpressible, Value
 from layerscope_engine.graph.ops.calls import Operand, TorchName
 from layerscope_engine.graph.ops.elementwise import cast
 from layerscope_engine.graph.ops.quantised import fuse_quantisation
 from layerscope_engine.tensors import UNKNOWN, TensorInfo
 
-from .operators import HANDLERS, Call, data_type, name_of
+from .operators import HANDLERS, NO_LAYER, Call, data_type, name_of
 
 _NAMED = (torch.dtype, torch.layout, torch.memory_format)
 
@@ -29,13 +29,15 @@ def _info(example: object) -> TensorInfo:
 
 
 def _examples(node: fx.Node) -> list[Any]:
-    """What tracing made of the node's results."""
+    """Returns what tracing made of the node's results."""
     return [leaf for leaf in tree_leaves(node.meta.get("val")) if leaf is not None]
 
 
 class Lowering:
+    """Lowers an exported program to a Model."""
+
     def __init__(self, program: ExportedProgram) -> None:
-        self.program, self.graph = program, Graph()
+        self.program, self.graph = program, ArrayBuilder()
         self.values: dict[fx.Node, Any] = {}
         self.origins: dict[fx.Node, tuple[str, int, str]] = {}
 
@@ -87,7 +89,7 @@ class Lowering:
         return self._typed(self.graph.weights(name, info, InMemory(values)), tensor)
 
     def resolved(self, arguments: Any) -> Any:
-        """With each node replaced by its value."""
+        """Returns the arguments with each node replaced by its value."""
         return fx.map_arg(arguments, self.values.get)
 
     def _lowered(self, node: fx.Node) -> Any:
@@ -98,8 +100,12 @@ class Lowering:
             made = self._by_handler(node, operands, examples)
         except Inexpressible as error:
             why = error.message
-        except MALFORMED:
-            why = "No layer takes these arguments."
+        except MISFITS:
+            why = NO_LAYER
+        except (TypeError, AttributeError):
+            if not self._reads_run_time_numbers(node):
+                raise
+            why = NO_LAYER
         if not (made and all(value.is_constant for value in made)):
             made = self._folded(node, operands, examples) or made or self._stand_in(node, operands, examples, why)
         if not isinstance(node.meta["val"], list | tuple):
@@ -107,8 +113,12 @@ class Lowering:
         rest = iter(made)
         return [None if example is None else next(rest, None) for example in node.meta["val"]]
 
+    def _reads_run_time_numbers(self, node: fx.Node) -> bool:
+        """Says whether an argument that is usually a number, such as an axis or a size, depends on the data."""
+        return not all(isinstance(leaf, Tensor) for source in node.all_input_nodes for leaf in _examples(source))
+
     def _by_handler(self, node: fx.Node, operands: Sequence[Value], examples: Sequence[Any]) -> list[Value]:
-        """A handler may leave out results that nothing reads. Those that it gives must have the traced shapes."""
+        """Calls the handler. It may leave out results that nothing reads; the others must have the traced shapes."""
         handler = HANDLERS.get(name_of(node))
         if not handler or not all(isinstance(example, Tensor) for example in examples):
             raise Inexpressible("")
@@ -126,7 +136,7 @@ class Lowering:
         return [cast(value, info.dtype) for value, info in pairs]
 
     def _folded(self, node: fx.Node, operands: Sequence[Value], examples: Sequence[Any]) -> list[Value]:
-        """What follows from constants alone, such as a mask or a table of positions."""
+        """Computes what follows from constants alone, such as a mask or a table of positions."""
         target, sizes = node.target, [_info(example).size for example in examples]
         if not isinstance(target, torch._ops.OpOverload) or torch.Tag.nondeterministic_seeded in target.tags:
             return []
@@ -145,7 +155,7 @@ class Lowering:
         )
         try:
             results = tree_leaves(target(*args, **kwargs))
-        except (RuntimeError, *MALFORMED):
+        except (RuntimeError, TypeError, *MISFITS):  # Only torch's own code runs here.
             return []
         return [self._constant(f"{node.name}:constant", torch.as_tensor(r)) for r in results if r is not None]
 
@@ -170,6 +180,6 @@ class Lowering:
 
 
 def _path(node: fx.Node) -> str:
-    """The submodule that called the operator, such as layer1.0.conv1."""
+    """Returns the submodule that called the operator, such as layer1.0.conv1."""
     stack = list(node.meta.get("nn_module_stack", {}).values())
     return str(stack[-1][0]) if stack else ""

@@ -3,6 +3,7 @@
 An operation on constants gives a constant. One that no short chain of layers expresses gives a StandIn.
 """
 
-from .values import MALFORMED, MAX_FOLDED, Graph, Inexpressible, Value, checked_size
+from .building import ArrayBuilder
+from .values import MAX_FOLDED, MISFITS, Inexpressible, Value, checked_size
 
-__all__ = ["MALFORMED", "MAX_FOLDED", "Graph", "Inexpressible", "Value", "checked_size"]
+__all__ = ["MAX_FOLDED", "MISFITS", "ArrayBuilder", "Inexpressible", "Value", "checked_size"]

@@ -47,7 +47,7 @@ _KERNELS: dict[str, Fold] = {
 
 
 def cast(x: Value, dtype: DataType) -> Value:
-    """As in C: a fraction is dropped, and an integer wraps around."""
+    """Converts as C does: a fraction is dropped, and an integer wraps around."""
     if x.dtype is dtype:
         return x
     if dtype is BOOL:
@@ -60,12 +60,13 @@ def cast(x: Value, dtype: DataType) -> Value:
 
 
 def levelled(values: Sequence[Value]) -> list[Value]:
+    """Returns the values at one rank, as broadcasting layers need them."""
     rank = max(value.rank for value in values)
     return [raised(value, rank) for value in values]
 
 
 def binary(operation: str, x: Value, y: Operand) -> Value:
-    """Narrow integers, which are quantised types to Arm NN, are computed in 32 bits."""
+    """Adds arithmetic, a comparison or logic. Narrow integers, quantised types to Arm NN, are computed in 32 bits."""
     kind = next(kind for kind, folds in _BINARY.items() if operation in folds)
     if x.dtype.is_quantised:
         wide = binary(operation, cast(x, S32), y)
@@ -74,25 +75,18 @@ def binary(operation: str, x: Value, y: Operand) -> Value:
     return x.graph.layer(kind, *operands, fold=_BINARY[kind][operation], operation=operation)
 
 
-add = functools.partial(binary, "Add")
-subtract = functools.partial(binary, "Sub")
-divide = functools.partial(binary, "Div")
-
-
-def multiply(x: Value, y: Operand) -> Value:
-    return x if y == 1 else binary("Mul", x, y)
-
-
 def power(x: Value, y: Operand) -> Value:
-    """A square or a cube is a product: the accelerated backends raise only positive numbers to a power."""
+    """Raises to a power. A square or a cube is a product: the accelerated backends raise only positive numbers."""
     y = x.like(y)
     exponent = y.read().item() if y.is_constant and y.size == 1 and y.rank <= x.rank else None
-    return multiply(multiply(x, x), x if exponent == 3 else 1) if exponent in (2, 3) else binary("Power", x, y)
+    if exponent == 2:
+        return x * x
+    return x * x * x if exponent == 3 else binary("Power", x, y)
 
 
 def affine(x: Value, gain: Value | None, shift: Value | None) -> Value:
-    x = multiply(x, gain) if gain else x
-    return add(x, shift) if shift else x
+    x = x * gain if gain else x
+    return x + shift if shift else x
 
 
 def unary(operation: str, x: Value) -> Value:
@@ -104,7 +98,7 @@ def floor(x: Value) -> Value:
 
 
 def reciprocal(x: Value) -> Value:
-    return divide(x.like(1), x)
+    return 1 / x
 
 
 def activation(function: str, x: Value, a: float = 0, b: float = 0) -> Value:
@@ -132,11 +126,11 @@ def hard_sigmoid(x: Value, slope: float, shift: float) -> Value:
 
 
 def swish(x: Value, gain: float = 1) -> Value:
-    return multiply(x, activation("Sigmoid", multiply(x, gain)))
+    return x * activation("Sigmoid", x * gain)
 
 
 def mish(x: Value) -> Value:
-    return multiply(x, tanh(activation("SoftReLu", x)))
+    return x * tanh(activation("SoftReLu", x))
 
 
 def gelu(x: Value, approximate: str = "none") -> Value:

@@ -161,7 +161,8 @@ def chunks(x: Value, axis: int, size: int) -> list[Value]:
     whole, rest = divmod(x.shape[axis], size)
     if whole > MAX_PARAMETERS:
         raise Inexpressible(f"It makes {whole:,} parts.")
-    return split(x, axis, [size] * whole + [rest] * bool(rest))
+    sizes = [size] * whole
+    return split(x, axis, [*sizes, rest] if rest else sizes)
 
 
 def _joined(*parts: Array, axis: int) -> Array:

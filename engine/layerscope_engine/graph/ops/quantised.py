@@ -12,20 +12,21 @@ from layerscope_engine.tensors.quantisation import encoded
 
 from ..index import Index, live_nodes
 from ..node import Node, renamed
-from .elementwise import add, cast, clip, divide, function, multiply, subtract
+from .building import ArrayBuilder
+from .elementwise import cast, clip, function
 from .movement import along, reinterpreted, reshape
-from .values import MAX_PARAMETERS, Graph, Value
+from .values import MAX_PARAMETERS, Value
 
-_MOVING = (layers.Reshape, layers.Transpose, layers.Slice, layers.StridedSlice, layers.DepthToSpace)
 _COMPUTING = (
     layers.Convolution2d, layers.DepthwiseConvolution2d, layers.TransposeConvolution2d, layers.Convolution3d,
     layers.FullyConnected, layers.BatchMatMul, layers.ElementwiseBinary, layers.Activation, layers.Prelu,
     layers.Pooling2d, layers.Softmax, layers.Mean, layers.Resize, layers.Concat,
 )  # fmt: skip
+"""The layers whose quantised form stands for the float one between Dequantize and Quantize."""
 
 
 def _encoding(x: Value, dtype: DataType, scale: Value, zero: Value | None, axis: int) -> TensorInfo | None:
-    """The quantisation as a TensorInfo holds it, if one can."""
+    """Returns the quantisation as a TensorInfo holds it, if one can."""
     if not all(value.is_constant and value.size <= MAX_PARAMETERS for value in (scale, zero) if value):
         return None
     scales, zeros = scale.read().ravel(), zero.read().ravel() if zero else np.zeros(1, int)
@@ -48,12 +49,12 @@ def _spread(parameter: Value, x: Value, axis: int) -> Value:
 def quantise(
     x: Value, scale: Value, zero: Value | None, dtype: DataType, axis: int = 1, limits: tuple[int, int] | None = None
 ) -> Value:
-    """`limits` are those of a narrower type that `dtype` holds."""
+    """Returns real values as stored ones. `limits` are those of a narrower type that `dtype` holds."""
     encoding = _encoding(x, dtype, scale, zero, axis)
     if encoding and not encoding.scales and not x.is_constant and limits in (None, dtype.limits):
         return x.graph.layer(layers.Quantize, x, output=encoding)
-    steps = function("tflite.round", divide(x, _spread(scale, x, axis)))
-    return cast(clip(add(steps, _spread(zero, x, axis)) if zero else steps, *(limits or dtype.limits)), dtype)
+    steps = function("tflite.round", x / _spread(scale, x, axis))
+    return cast(clip(steps + _spread(zero, x, axis) if zero else steps, *(limits or dtype.limits)), dtype)
 
 
 def dequantise(x: Value, scale: Value, zero: Value | None, axis: int = 1) -> Value:
@@ -65,7 +66,7 @@ def dequantise(x: Value, scale: Value, zero: Value | None, axis: int = 1) -> Val
             layers.Dequantize, x if x.info == encoding else reinterpreted(x, encoding), output=scale.dtype
         )
     steps = cast(x, scale.dtype)
-    real = multiply(subtract(steps, _spread(zero, x, axis)) if zero else steps, _spread(scale, x, axis))
+    real = (steps - _spread(zero, x, axis) if zero else steps) * _spread(scale, x, axis)
     if encoding and real.is_constant:
         graph.grids[real.name] = encoding
     return real
@@ -74,7 +75,7 @@ def dequantise(x: Value, scale: Value, zero: Value | None, axis: int = 1) -> Val
 class _Fusion:
     """Rewrites the float layers between Dequantize and Quantize to read and write quantised values."""
 
-    def __init__(self, graph: Graph, nodes: Sequence[Node], outputs: Sequence[str]) -> None:
+    def __init__(self, graph: ArrayBuilder, nodes: Sequence[Node], outputs: Sequence[str]) -> None:
         self.graph = graph
         self.index = Index(nodes, outputs)
         self.stored: dict[str, str] = {}
@@ -82,13 +83,13 @@ class _Fusion:
         self.replaced: dict[str, str] = {}
 
     def destination(self, name: str) -> TensorInfo | None:
-        """The quantisation that a value ends up in, if only moves and clamps lie before that."""
+        """Returns the quantisation that a value ends up in, if only moves and clamps lie before that."""
         while reader := self.index.only_reader(name):
             layer = reader.layer
             if isinstance(layer, layers.Quantize):
                 return layer.output
             clamps = isinstance(layer, layers.Activation) and layer.descriptor.function in ("ReLu", "BoundedReLu")
-            if not (clamps or isinstance(layer, _MOVING)):
+            if not (clamps or layer.copies_stored_values):
                 break
             name = reader.outputs[0]
         return None
@@ -109,7 +110,7 @@ class _Fusion:
                 self.replaced[result] = stored
                 graph.titles[stored] = graph.titles.get(result, stored)
                 return
-        elif isinstance(layer, _MOVING + _COMPUTING) and (stored := self.quantised_twin(node)):
+        elif (layer.copies_stored_values or isinstance(layer, _COMPUTING)) and (stored := self.quantised_twin(node)):
             self.stored[result] = stored
             back = layers.Dequantize(input=graph.tensors[stored], output=layer.results[0])
             node = Node(back, (stored,), node.outputs, node.name, node.operator, node.operator_type)
@@ -119,7 +120,7 @@ class _Fusion:
         layer, sources = node.layer, [source for name in node.inputs if (source := self.source(name))]
         if len(sources) < len(node.inputs):
             return None
-        encoding = self.graph.tensors[sources[0]] if isinstance(layer, _MOVING) else self.destination(node.outputs[0])
+        encoding = self.graph.tensors[sources[0]] if layer.copies_stored_values else self.destination(node.outputs[0])
         if not encoding:
             return None
         slots = (
@@ -131,7 +132,7 @@ class _Fusion:
         return self.graph.add_all(type(layer), slots, output=output, descriptor=layer.descriptor)[0]
 
 
-def fuse_quantisation(graph: Graph, outputs: Sequence[str]) -> list[str]:
+def fuse_quantisation(graph: ArrayBuilder, outputs: Sequence[str]) -> list[str]:
     """Turns Dequantize, a layer and Quantize into a quantised layer. Returns the outputs, as they are now named."""
     nodes, graph.nodes = live_nodes(graph.nodes, outputs), []
     fusion = _Fusion(graph, nodes, outputs)

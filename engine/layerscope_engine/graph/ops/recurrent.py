@@ -1,5 +1,6 @@
 """Recurrent layers over [time, batch, features], in one direction."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,7 +10,6 @@ from layerscope_engine.layers.recurrent import GATES, gate_bias
 from layerscope_engine.tensors import TensorInfo, shape_text
 
 from ..node import Operation
-from .elementwise import add
 from .movement import expand, flip, split
 from .values import Value
 
@@ -60,7 +60,7 @@ def lstm(
     """Every output, the last one, and the last cell state. `peepholes` are the input, output and forget gates'."""
     hidden, state = cell.started(x, [hidden, state])
     sources = {"input": cell.ordered(x), "output_state_in": hidden, "cell_state_in": state}
-    weights, recurrence, biases = map(cell.by_gate, (cell.weights, cell.recurrence, add(*cell.both_biases())))
+    weights, recurrence, biases = map(cell.by_gate, (cell.weights, cell.recurrence, operator.add(*cell.both_biases())))
     for gate in GATES:
         sources[f"input_to_{gate}_weights"] = weights[gate]
         sources[f"recurrent_to_{gate}_weights"] = recurrence[gate]

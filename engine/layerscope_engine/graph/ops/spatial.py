@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,7 +16,7 @@ from layerscope_engine.layers.shapes import window_span
 from layerscope_engine.tensors import Shape, shape_text
 from layerscope_engine.tensors.quantisation import Array
 
-from .elementwise import add, binary, multiply
+from .elementwise import binary
 from .movement import Pads, along, counting, cut, gather, pad, reshape, squeeze, unsqueeze
 from .values import Inexpressible, Value
 
@@ -149,6 +150,6 @@ def resize(
             weights /= weights.sum(0)
         parts = [gather(x, axis, tap.clip(0, side - 1)) for tap in taps]
         if method != "nearest":
-            parts = [multiply(p, along(x.like(w), axis, x.rank)) for p, w in zip(parts, weights, strict=True)]
-        x = functools.reduce(add, parts)
+            parts = [p * along(x.like(w), axis, x.rank) for p, w in zip(parts, weights, strict=True)]
+        x = functools.reduce(operator.add, parts)
     return x

@@ -13,7 +13,7 @@ from layerscope_engine.tensors import BOOL, S32, S64, Shape, TensorInfo, shape_t
 from layerscope_engine.tensors.quantisation import Array
 
 from ..node import Operation
-from .elementwise import add, affine, binary, cast, divide, multiply, subtract, unary
+from .elementwise import affine, binary, cast, unary
 from .movement import along, axes_of, reshape, with_size
 from .values import Fold, Inexpressible, Value
 
@@ -41,7 +41,7 @@ def norm(x: Value, order: float, axes: Sequence[int], keep: bool = True) -> Valu
     if order == 1:
         return reduce("Sum", unary("Abs", x), axes, keep)
     if order == 2:
-        return unary("Sqrt", reduce("Sum", multiply(x, x), axes, keep))
+        return unary("Sqrt", reduce("Sum", x * x, axes, keep))
     return binary("Power", reduce("Sum", binary("Power", unary("Abs", x), order), axes, keep), 1 / order)
 
 
@@ -78,13 +78,13 @@ def softmax(x: Value, axis: int, log: bool = False) -> Value:
 def standardised(x: Value, axes: Sequence[int], epsilon: float) -> tuple[Value, Value, Value]:
     """With a mean of 0 and a variance of 1; then the mean and the deviation that it had."""
     mean = reduce("Mean", x, axes)
-    centred = subtract(x, mean)
-    deviation = unary("Sqrt", add(reduce("Mean", multiply(centred, centred), axes), epsilon))
-    return divide(centred, deviation), mean, deviation
+    centred = x - mean
+    deviation = unary("Sqrt", reduce("Mean", centred * centred, axes) + epsilon)
+    return centred / deviation, mean, deviation
 
 
 def rms_norm(x: Value, axes: Sequence[int], gain: Value | None, epsilon: float) -> Value:
-    return affine(multiply(x, unary("Rsqrt", add(reduce("Mean", multiply(x, x), axes), epsilon))), gain, None)
+    return affine(x * unary("Rsqrt", reduce("Mean", x * x, axes) + epsilon), gain, None)
 
 
 def per_channel(x: Value, gain: Value | None, shift: Value | None) -> Value:
@@ -95,8 +95,8 @@ def batch_norm_terms(
     gain: Value | None, shift: Value | None, mean: Value, variance: Value, epsilon: float
 ) -> tuple[Value, Value]:
     """The factor and the offset that a batch normalisation comes to."""
-    factor = divide(gain or variance.like(1), unary("Sqrt", add(variance, epsilon)))
-    return factor, subtract(shift or mean.like(0), multiply(mean, factor))
+    factor = (gain or variance.like(1)) / unary("Sqrt", variance + epsilon)
+    return factor, (shift or mean.like(0)) - mean * factor
 
 
 def _as_image(x: Value) -> Value:

@@ -1,5 +1,6 @@
 """A Model under construction, and its values. What only constants feed is folded, within limits."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from layerscope_engine.base.errors import LayerscopeError, ShapeError
-from layerscope_engine.layers import Layer, Reshape
+from layerscope_engine.layers import Layer
 from layerscope_engine.tensors import DataType, Shape, TensorInfo, shape_text
 from layerscope_engine.tensors.quantisation import Array
 from layerscope_engine.tensors.values import MAX_ELEMENTS
@@ -16,9 +17,7 @@ from layerscope_engine.tensors.values import MAX_ELEMENTS
 from ..builder import ModelBuilder
 from ..constants import InMemory, Weights
 from ..derived import Derived
-from ..index import live_nodes
-from ..model import Model
-from ..node import Operation, renamed
+from ..node import Operation
 
 Fold = Callable[..., Any]
 """An operation in numpy. It must pickle."""
@@ -30,8 +29,8 @@ MAX_PARAMETERS = 1 << 16
 _FOLDED_AT_ONCE = 4096
 _MAX_DEFERRED_STEPS = 64
 
-MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError)
-"""What Python and numpy raise where an operator's operands and attributes do not fit together."""
+MISFITS = (ValueError, LookupError, ArithmeticError)
+"""What Python and numpy raise where the sizes, axes and counts that an operator is given do not fit together."""
 
 
 class Inexpressible(LayerscopeError):
@@ -40,8 +39,40 @@ class Inexpressible(LayerscopeError):
 
 @dataclass(frozen=True, slots=True)
 class Value:
-    graph: "Graph"
+    """A tensor of a Model under construction. `+`, `-`, `*` and `/` add the layers that compute them.
+
+    A number takes the value's type. In a sum or a product it is the layer's second input, on whichever side it is
+    written. A factor of 1 adds no layer.
+    """
+
+    graph: "ValueBuilder"
     name: str
+
+    __array_ufunc__ = None  # A numpy number on the left then defers to the operators below.
+
+    def __add__(self, other: "Value | float") -> "Value":
+        return self.graph.arithmetic("Add", self, other)
+
+    def __sub__(self, other: "Value | float") -> "Value":
+        return self.graph.arithmetic("Sub", self, other)
+
+    def __mul__(self, other: "Value | float") -> "Value":
+        return self if other == 1 else self.graph.arithmetic("Mul", self, other)
+
+    def __truediv__(self, other: "Value | float") -> "Value":
+        return self.graph.arithmetic("Div", self, other)
+
+    def __radd__(self, other: float) -> "Value":
+        return self + other
+
+    def __rsub__(self, other: float) -> "Value":
+        return self.like(other) - self
+
+    def __rmul__(self, other: float) -> "Value":
+        return self * other
+
+    def __rtruediv__(self, other: float) -> "Value":
+        return self.like(other) / self
 
     @property
     def info(self) -> TensorInfo:
@@ -68,32 +99,36 @@ class Value:
         return self.name in self.graph.constants
 
     def read(self) -> Array:
-        """The values of a small constant."""
+        """Returns the values of a small constant."""
         if not self.is_constant or self.size > MAX_PARAMETERS:
             raise Inexpressible("One of its parameters is only known when it runs.")
         return self.graph.constants[self.name].read()
 
     def like(self, values: "Value | ArrayLike") -> "Value":
-        """Numbers as a constant of this value's type. A Value stays as it is."""
+        """Returns numbers as a constant of this value's type. A Value stays as it is."""
         return values if isinstance(values, Value) else self.graph.array(values, self.dtype)
 
 
 def checked_size(info: TensorInfo) -> TensorInfo:
+    """Returns the tensor, unless it is too large to exist."""
     if info.size > MAX_ELEMENTS or max(info.shape, default=0) >= 1 << 31:
         raise ShapeError(f"A tensor of {shape_text(info.shape)} is impossibly large.")
     return info
 
 
-class Graph(ModelBuilder):
+class ValueBuilder(ModelBuilder, ABC):
+    """What operations make Values with: constants, layers and StandIns."""
+
     def __init__(self) -> None:
         super().__init__()
         self.grids: dict[str, TensorInfo] = {}
         """For a float constant that the source stores quantised: that quantisation."""
-        self.titles: dict[str, str] = {}
-        """The names that values take in the finished Model."""
         self.obstacles: dict[int | None, str] = {}
         """Why an operator became a StandIn, where its kind is not the reason."""
-        self.notes: list[str] = []
+
+    @abstractmethod
+    def arithmetic(self, operation: str, x: Value, y: Value | float) -> Value:
+        """Adds the ElementwiseBinary of that name, with the casts and reshapes that it needs."""
 
     def value(self, name: str, info: TensorInfo) -> str:
         return super().value(name, checked_size(info))
@@ -107,7 +142,7 @@ class Graph(ModelBuilder):
         return Value(self, self.constant(name, info, values))
 
     def folded(self, fold: Fold | None, sources: Sequence[Value], info: TensorInfo) -> Value | None:
-        """The result as a constant, if it can be one. Large ones are only worked out when they are read."""
+        """Returns the result as a constant, if it can be one. Large ones are only worked out when they are read."""
         if not checked_size(info).size:
             return self.array(np.zeros(info.shape), info.dtype)
         if fold is None or not all(source.is_constant for source in sources):
@@ -124,7 +159,7 @@ class Graph(ModelBuilder):
     def layer(
         self, kind: type[Layer], *sources: Value | Sequence[Value] | None, fold: Fold | None = None, **rest: Any
     ) -> Value:
-        """A layer with one output, from its sources in declared order. `rest` is as for the layer type."""
+        """Adds a layer with one output, from its sources in declared order. `rest` is as for the layer type."""
         flat = [value for given in sources for value in ([given] if isinstance(given, Value) else given or ())]
         infos = [s.info if isinstance(s, Value) else None if s is None else [v.info for v in s] for s in sources]
         layer = kind(*infos, **rest)
@@ -137,7 +172,7 @@ class Graph(ModelBuilder):
     def opaque(
         self, sources: Sequence[Value], results: Sequence[TensorInfo], operation: Operation | None = None, why: str = ""
     ) -> list[Value]:
-        """A StandIn. Without an `operation`, the engine has no kernel for it."""
+        """Adds a StandIn. Without an `operation`, the engine has no kernel for it."""
         if why:
             self.obstacles[self._origin[1]] = why
         names = [f"{self._origin[0]}:StandIn"] * len(results)
@@ -146,34 +181,6 @@ class Graph(ModelBuilder):
     def kernel(
         self, name: str, sources: Sequence[Value], result: TensorInfo, fold: Fold | None = None, **options: Any
     ) -> Value:
-        """A StandIn with one output, that the engine's kernel of this name computes."""
+        """Adds a StandIn with one output, that the engine's kernel of this name computes."""
         result = result.replace(constant=False)
         return self.folded(fold, sources, result) or self.opaque(sources, [result], Operation(name, options))[0]
-
-    def named_outputs(self, outputs: Sequence[tuple[str, Value]]) -> list[str]:
-        """Gives each output its title. One that is an input or another output too needs a copy for that."""
-        names: list[str] = []
-        for title, value in outputs:
-            if self.titles.get(value.name) != title and (value.name in names or value.name in self.inputs):
-                self.begin(title)
-                info = value.info.replace(constant=False)
-                if value.is_constant:
-                    value = self.weights(title, info, self.constants[value.name])
-                elif info.is_static and value.name not in self.foreign_types:
-                    (value,) = self.placed(Reshape(input=value.info, output=info), [value])
-            if value.name not in self.inputs:
-                self.titles[value.name] = title
-            names.append(value.name)
-        return names
-
-    def model(self, outputs: Sequence[str], name: str) -> Model:
-        """What the outputs depend on, with each value under its title."""
-        nodes, final = live_nodes(self.nodes, outputs), ModelBuilder()
-        used = dict.fromkeys([*self.inputs, *outputs, *(v for node in nodes for v in node.inputs + node.outputs)])
-        titled = sorted(used, key=lambda value: value not in self.titles)
-        names = {value: final.value(self.titles.get(value, value), self.tensors[value]) for value in titled}
-        final.inputs = [names[value] for value in self.inputs]
-        final.nodes = [renamed(node, names) for node in nodes]
-        final.constants = {names[value]: weights for value, weights in self.constants.items() if value in used}
-        final.foreign_types = {names[value]: kind for value, kind in self.foreign_types.items() if value in used}
-        return final.finish([names[value] for value in outputs], name)

@@ -9,7 +9,7 @@ from layerscope_engine import layers
 from layerscope_engine.base.errors import ShapeError
 from layerscope_engine.tensors import shape_text
 
-from .elementwise import add, levelled, multiply
+from .elementwise import levelled
 from .movement import chunks, concat, cut, expand, pad, reshape, squeeze, swap, transpose, unsqueeze
 from .spatial import Window
 from .statistics import reduce
@@ -77,7 +77,7 @@ def linear(x: Value, weights: Value, bias: Value | None = None, *, transposed: b
     """`x @ weights + bias`. With `transposed`, the weights are [units, features]."""
     if not (weights.is_constant and weights.rank == 2 and weights.size and x.dtype.is_float):
         product = _batch_product(x, swap(weights, -1, -2) if transposed and weights.rank > 1 else weights)
-        return add(product, bias) if bias else product
+        return product + bias if bias else product
     features, units = weights.shape[::-1] if transposed else weights.shape
     if x.shape[-1:] != (features,):
         raise ShapeError(f"Its weights take rows of {features} values, but its input is {shape_text(x.shape)}.")
@@ -89,13 +89,13 @@ def linear(x: Value, weights: Value, bias: Value | None = None, *, transposed: b
     rows = reshape(x, (math.prod(x.shape[:-1]), features))
     product = x.graph.layer(layers.FullyConnected, rows, weights, own, transpose_weight_matrix=transposed)
     product = reshape(product, (*x.shape[:-1], units))
-    return add(product, bias) if bias and not own else product
+    return product + bias if bias and not own else product
 
 
 def _batch_product(x: Value, y: Value) -> Value:
     left, right = unsqueeze(x, [0]) if x.rank == 1 else x, unsqueeze(y, [1]) if y.rank == 1 else y
     product = x.graph.layer(layers.BatchMatMul, *levelled([left, right]))
-    return squeeze(product, [-2] * (x.rank == 1) + [-1] * (y.rank == 1))
+    return squeeze(product, [axis for axis, factor in ((-2, x), (-1, y)) if factor.rank == 1])
 
 
 def _labelled(equation: str, ranks: Sequence[int]) -> tuple[list[str], str]:
@@ -152,4 +152,4 @@ def scaled_product(
     x: Value, y: Value, bias: Value | None, alpha: float, beta: float, transposed: bool = False
 ) -> Value:
     """`alpha * x @ y + beta * bias`."""
-    return linear(x, multiply(y, alpha), multiply(bias, beta) if bias and beta else None, transposed=transposed)
+    return linear(x, y * alpha, bias * beta if bias and beta else None, transposed=transposed)

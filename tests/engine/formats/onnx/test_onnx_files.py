@@ -10,6 +10,8 @@ from onnx import TensorProto, helper
 
 import layerscope as ls
 from layerscope.cli import main
+from layerscope_engine.armnn.routes.onnx.parser_operators import READERS
+from layerscope_engine.formats.onnx.operators import HANDLERS
 from layerscope_engine.formats.open_inputs import MissingShapes
 from tests.helpers.onnx.graphs import Net, assert_matches, stand_ins
 
@@ -232,3 +234,36 @@ def test_external_weights_in_a_subfolder_and_in_a_constant(external):
 )
 def test_external_weights_that_are_not_there(external, key, value, words):
     assert words in refusal(external[2](key, value))
+
+
+@pytest.mark.parametrize("bug", [AttributeError, TypeError, NameError])
+def test_a_bug_in_a_handler_is_not_blamed_on_the_file(bug, tmp_path, monkeypatch):
+    def broken(x):
+        raise bug("our own")
+
+    net, y = classifier()
+    path = net.save(y, tmp_path)
+    model = ls.load(path)
+    monkeypatch.setitem(READERS, "Relu", broken)
+    with pytest.raises(bug, match="our own"):
+        ls.plan(model, route="parser")
+    monkeypatch.setattr(HANDLERS["", "Relu"], "function", broken)
+    with pytest.raises(bug, match="our own"):
+        ls.load(path)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda conv: conv.attribute.append(helper.make_attribute("strides", 1.5)),
+        lambda conv: conv.input.extend(["image", "image"]),
+        lambda conv: conv.input.__setitem__(1, ""),
+    ],
+    ids=["attribute of another type", "too many inputs", "required input left out"],
+)
+def test_an_invalid_operator_gets_a_clear_error(change, tmp_path):
+    net, y = classifier()
+    proto = net.model(y)
+    change(next(node for node in proto.graph.node if node.op_type == "Conv"))
+    onnx.save(proto, path := tmp_path / "net.onnx")
+    assert "It is not valid ONNX" in refusal(path)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from layerscope_engine.base.errors import LayerscopeError, ShapeError
-from layerscope_engine.formats.nnapi import Graph
+from layerscope_engine.formats.nnapi import NnapiModel
 from layerscope_engine.formats.nnapi.lowering import Lowering, shared
 from layerscope_engine.formats.nnapi.records import COMPUTED
 from layerscope_engine.formats.positional.lowering import Handlers
@@ -45,21 +45,27 @@ class Refusal(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    """What the driver says of one operation."""
+    """What the driver says of one operation.
+
+    Args:
+        index: The operation's position in the model.
+        kind: NNAPI's name for it, such as CONV_2D.
+        layers: The layers that it becomes, or would become if a backend took it.
+        backends: The backends that take its layers.
+        reason: Why it is not supported, or None.
+        refusals: What each backend says, where none takes a layer.
+    """
 
     index: int
     kind: str
     layers: tuple[Layer, ...] = ()
-    """What it becomes, or would become if a backend took it."""
     backends: tuple[str, ...] = ()
-    """Those that take its layers."""
     reason: Finding | None = None
-    """Why it is not supported."""
     refusals: tuple[Refusal, ...] = ()
-    """Where no backend takes a layer: what each says."""
 
     @property
     def supported(self) -> bool:
+        """Whether the driver takes the operation."""
         return self.reason is None
 
     @property
@@ -76,7 +82,12 @@ class Driver(Lowering):
     """Without backends, every layer counts as taken. `ruled` holds the answers where they are known beforehand."""
 
     def __init__(
-        self, graph: Graph, policy: Policy, backends: Sequence[Backend], target: Target, ruled: Sequence[Answer] = ()
+        self,
+        graph: NnapiModel,
+        policy: Policy,
+        backends: Sequence[Backend],
+        target: Target,
+        ruled: Sequence[Answer] = (),
     ) -> None:
         super().__init__(graph)
         self.policy, self.backends, self.target, self.ruled = policy, backends, target, ruled
@@ -228,7 +239,8 @@ class Driver(Lowering):
     def _answer(self, nodes: Sequence[Node]) -> Answer:
         answer = Answer(self.index, self.operator.kind, tuple(node.layer for node in nodes))
         takers: dict[str, None] = {}
-        for node in nodes if self.backends else ():
+        asked_about = nodes if self.backends else ()
+        for node in asked_about:
             main = self.questions.get(node, Question(node.layer))
             for question in (*map(Question, self._terminals(node)), main):
                 taker, refusals = self._ask(question.layer)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from layerscope_engine.formats.nnapi import Graph, NnapiSource
+from layerscope_engine.formats.nnapi import NnapiModel, NnapiSource
 from layerscope_engine.graph import Model
 from layerscope_engine.support import Backend, Network, PlanOptions, Target
 
@@ -19,7 +19,7 @@ _RELAXED = (
 
 
 def convert(
-    graph: Graph, policy: Policy, backends: Sequence[Backend], target: Target
+    graph: NnapiModel, policy: Policy, backends: Sequence[Backend], target: Target
 ) -> tuple[Network, tuple[Answer, ...]]:
     """The network that a driver with these backends makes, and its answer for each operation."""
     driver = Driver(graph, policy, backends, target)

@@ -7,8 +7,7 @@ from typing import Any
 from onnx import GraphProto
 
 from layerscope_engine.base.errors import ShapeError
-from layerscope_engine.graph.ops import Inexpressible, Value
-from layerscope_engine.graph.ops import movement as m
+from layerscope_engine.graph.ops import Inexpressible, Value, movement
 from layerscope_engine.graph.ops.elementwise import where
 from layerscope_engine.tensors import BOOL, S64
 
@@ -20,7 +19,9 @@ handles("SequenceEmpty")(lambda dtype=1: [[]])
 handles("SequenceConstruct")(lambda *parts: [list(parts)])
 handles("SequenceAt")(lambda parts, at: parts[number(at)])
 handles("SequenceLength")(lambda parts, op: op.graph.array(len(parts), S64))
-handles("ConcatFromSequence")(lambda parts, axis, new_axis=0: (m.stack if new_axis else m.concat)(parts, axis))
+handles("ConcatFromSequence")(
+    lambda parts, axis, new_axis=0: (movement.stack if new_axis else movement.concat)(parts, axis)
+)
 handles("Optional", "OptionalGetElement", takes_any=True)(lambda held=None, type=None: [held])
 
 
@@ -39,8 +40,8 @@ def erase(parts: list[Value], position: Number = None) -> list[Held]:
 @handles("SplitToSequence")
 def split(x: Value, sizes: Value | None = None, *, axis: int = 0, keepdims: int = 1) -> list[Held]:
     if sizes:
-        return [m.split(x, axis, ints(sizes)) if sizes.rank else m.chunks(x, axis, number(sizes))]
-    return [[part if keepdims else m.squeeze(part, [axis]) for part in m.chunks(x, axis, 1)]]
+        return [movement.split(x, axis, ints(sizes)) if sizes.rank else movement.chunks(x, axis, number(sizes))]
+    return [[part if keepdims else movement.squeeze(part, [axis]) for part in movement.chunks(x, axis, 1)]]
 
 
 def _tensors(held: Sequence[Held]) -> list[Value]:
@@ -68,7 +69,7 @@ def branch(condition: Value, *, op: Operator, then_branch: GraphProto, else_bran
     pairs = list(zip(fitting[0], fitting[-1], strict=True))
     if any(first.shape != second.shape for first, second in pairs):
         raise Inexpressible("Its branches give different shapes.")
-    return [where(m.reshape(condition, ()), first, second) for first, second in pairs]
+    return [where(movement.reshape(condition, ()), first, second) for first, second in pairs]
 
 
 @handles("Loop")
@@ -83,7 +84,7 @@ def loop(limit: Value | None, going: Value | None, *carried: Held, op: Operator,
         again, *made = op.lowering.subgraph(body, op.scope, [op.graph.array(turn, S64), going or true, *state])
         going, state = going and _tensors([again])[0], made[: len(state)]
         turns.append(_tensors(made[len(state) :]))
-    return [*state, *(m.stack(parts, 0) for parts in zip(*turns, strict=True))]
+    return [*state, *(movement.stack(parts, 0) for parts in zip(*turns, strict=True))]
 
 
 @handles("Scan")
@@ -98,13 +99,13 @@ def scan(*inputs: Value, op: Operator, body: GraphProto, num_scan_inputs: int, *
         axis = way("input_axes", at)
         if value.shape[axis] > MAX_TURNS:
             raise Inexpressible(f"It turns more than {MAX_TURNS:,} times.")
-        parts = [m.select(value, axis, index) for index in range(value.shape[axis])]
+        parts = [movement.select(value, axis, index) for index in range(value.shape[axis])]
         scanned.append(parts[::-1] if way("input_directions", at) else parts)
     for elements in zip(*scanned, strict=True):
         made = _tensors(op.lowering.subgraph(body, op.scope, [*state, *elements]))
         state = made[: len(state)]
         turns.append(made[len(state) :])
     return state + [
-        m.stack(parts[::-1] if way("output_directions", at) else parts, way("output_axes", at))
+        movement.stack(parts[::-1] if way("output_directions", at) else parts, way("output_axes", at))
         for at, parts in enumerate(zip(*turns, strict=True))
     ]

@@ -5,8 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from layerscope_engine.graph.ops import Inexpressible, Value
-from layerscope_engine.graph.ops import elementwise as e
+from layerscope_engine.graph.ops import Inexpressible, Value, elementwise
 from layerscope_engine.graph.ops.movement import along, reshape
 from layerscope_engine.tensors import BOOL, F32, S64
 
@@ -27,31 +26,31 @@ _FUNCTIONS = {
     },
 }
 _SIMPLE: dict[str, Callable[..., Value]] = {
-    "Floor": e.floor,
-    "Reciprocal": e.reciprocal,
-    "Tanh": e.tanh,
-    "Gelu": e.gelu,
-    "Mish": e.mish,
-    "Where": e.where,
-    "Relu": lambda x: e.clip(x, 0, None),
-    "Sigmoid": lambda x: e.activation("Sigmoid", x),
-    "Softplus": lambda x: e.activation("SoftReLu", x),
-    "HardSwish": lambda x: e.activation("HardSwish", x),
-    "Elu": lambda x, alpha=1.0: e.activation("Elu", x, alpha),
-    "LeakyRelu": lambda x, alpha=0.01: e.activation("LeakyReLu", x, alpha),
-    "Selu": lambda x, alpha=1.67326319, gamma=1.05070102: e.multiply(e.activation("Elu", x, alpha), gamma),
-    "HardSigmoid": lambda x, alpha=0.2, beta=0.5: e.hard_sigmoid(x, alpha, beta),
-    "Swish": lambda x, alpha=1.0: e.swish(x, alpha),
-    "IsNaN": lambda x: e.function("isnan", x, dtype=BOOL),
+    "Floor": elementwise.floor,
+    "Reciprocal": elementwise.reciprocal,
+    "Tanh": elementwise.tanh,
+    "Gelu": elementwise.gelu,
+    "Mish": elementwise.mish,
+    "Where": elementwise.where,
+    "Relu": lambda x: elementwise.clip(x, 0, None),
+    "Sigmoid": lambda x: elementwise.activation("Sigmoid", x),
+    "Softplus": lambda x: elementwise.activation("SoftReLu", x),
+    "HardSwish": lambda x: elementwise.activation("HardSwish", x),
+    "Elu": lambda x, alpha=1.0: elementwise.activation("Elu", x, alpha),
+    "LeakyRelu": lambda x, alpha=0.01: elementwise.activation("LeakyReLu", x, alpha),
+    "Selu": lambda x, alpha=1.67326319, gamma=1.05070102: elementwise.activation("Elu", x, alpha) * gamma,
+    "HardSigmoid": lambda x, alpha=0.2, beta=0.5: elementwise.hard_sigmoid(x, alpha, beta),
+    "Swish": lambda x, alpha=1.0: elementwise.swish(x, alpha),
+    "IsNaN": lambda x: elementwise.function("isnan", x, dtype=BOOL),
 }
 
 for _kind, _function in _SIMPLE.items():
     handles(_kind)(_function)
 
-handles("Gelu", domain=MICROSOFT)(e.gelu)
-handles("BiasGelu", domain=MICROSOFT)(lambda x, bias: e.gelu(e.add(x, bias)))
-handles("FastGelu", domain=MICROSOFT)(lambda x, bias=None: e.gelu(e.affine(x, None, bias), "tanh"))
-handles("QuickGelu", domain=MICROSOFT)(lambda x, alpha=1.702: e.swish(x, alpha))
+handles("Gelu", domain=MICROSOFT)(elementwise.gelu)
+handles("BiasGelu", domain=MICROSOFT)(lambda x, bias: elementwise.gelu(x + bias))
+handles("FastGelu", domain=MICROSOFT)(lambda x, bias=None: elementwise.gelu(elementwise.affine(x, None, bias), "tanh"))
+handles("QuickGelu", domain=MICROSOFT)(lambda x, alpha=1.702: elementwise.swish(x, alpha))
 
 
 @handles(*_BINARY)
@@ -59,49 +58,49 @@ def binary(x: Value, y: Value, *, op: Operator, broadcast: int = 0, axis: int | 
     """Before opset 7, the second input could be aligned at any axis."""
     if broadcast and axis is not None:
         y = reshape(y, y.shape + (1,) * (x.rank - y.rank - axis % x.rank))
-    return e.binary(_BINARY[op.node.op_type], x, y)
+    return elementwise.binary(_BINARY[op.node.op_type], x, y)
 
 
 @handles(*_VARIADIC)
 def variadic(*parts: Value, op: Operator) -> Value:
-    whole = functools.reduce(functools.partial(e.binary, _VARIADIC[op.node.op_type]), parts)
-    return e.multiply(whole, 1 / len(parts)) if op.node.op_type == "Mean" else whole
+    whole = functools.reduce(functools.partial(elementwise.binary, _VARIADIC[op.node.op_type]), parts)
+    return whole * (1 / len(parts)) if op.node.op_type == "Mean" else whole
 
 
 @handles(*_UNARY)
 def unary(x: Value, *, op: Operator) -> Value:
-    return e.unary(_UNARY[op.node.op_type], x)
+    return elementwise.unary(_UNARY[op.node.op_type], x)
 
 
 @handles(*_FUNCTIONS)
 def function(x: Value, *, op: Operator) -> Value:
-    return e.function(_FUNCTIONS[op.node.op_type], x)
+    return elementwise.function(_FUNCTIONS[op.node.op_type], x)
 
 
 @handles("Pow")
 def power(x: Value, y: Value) -> Value:
-    return e.cast(e.power(e.as_float(x) if y.dtype.is_float else x, y), x.dtype)
+    return elementwise.cast(elementwise.power(elementwise.as_float(x) if y.dtype.is_float else x, y), x.dtype)
 
 
 @handles("Mod")
 def modulo(x: Value, y: Value, *, fmod: int = 0) -> Value:
-    return e.function("fmod" if fmod else "tflite.floor_mod", x, y)
+    return elementwise.function("fmod" if fmod else "tflite.floor_mod", x, y)
 
 
 @handles("Clip")
 def clip(x: Value, min: Number = None, max: Number = None) -> Value:
-    return e.clip(x, min, max)
+    return elementwise.clip(x, min, max)
 
 
 @handles("PRelu")
 def prelu(x: Value, slope: Value, *, op: Operator) -> Value:
-    return e.prelu(x, along(slope, 1, x.rank) if op.opset < 7 and slope.rank == 1 < x.rank else slope)
+    return elementwise.prelu(x, along(slope, 1, x.rank) if op.opset < 7 and slope.rank == 1 < x.rank else slope)
 
 
 @handles("IsInf")
 def is_infinite(x: Value, *, detect_negative: int = 1, detect_positive: int = 1) -> Value:
     ends = (np.inf if detect_positive else np.nan, -np.inf if detect_negative else np.nan)
-    return e.binary("LogicalOr", *(e.binary("Equal", x, end) for end in ends))
+    return elementwise.binary("LogicalOr", *(elementwise.binary("Equal", x, end) for end in ends))
 
 
 @handles("Dropout")
@@ -117,13 +116,13 @@ def cast(x: Value, *, op: Operator, to: int | str, saturate: int = 1, round_mode
     dtype = DATA_TYPES.get(kind)
     if dtype is None or kind in ("INT4", "UINT4"):
         raise Inexpressible(f"It makes a value of type {kind.lower()}.")
-    made = e.cast(x, dtype)
+    made = elementwise.cast(x, dtype)
     return made if made is x else op.lowering.typed(made, kind)
 
 
 @handles("CastLike")
 def cast_like(x: Value, other: Value, *, saturate: int = 1, round_mode: str = "up") -> Value:
-    return e.cast(x, other.dtype)
+    return elementwise.cast(x, other.dtype)
 
 
 @handles("Constant")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from layerscope_engine.graph.ops import Inexpressible, Value
-from layerscope_engine.graph.ops import movement as m
+from layerscope_engine.graph.ops.movement import chunks, select, stack, swap, transpose
 from layerscope_engine.graph.ops.recurrent import Cell, lstm, simple_recurrence
 
 from .table import Operator, handles, ints
@@ -45,20 +45,20 @@ def recurrence(
 ) -> list[Value]:
     kind, passes = op.node.op_type, []
     if layout:
-        x, hidden, state = m.swap(x, 0, 1), hidden and m.swap(hidden, 0, 1), state and m.swap(state, 0, 1)
+        x, hidden, state = swap(x, 0, 1), hidden and swap(hidden, 0, 1), state and swap(state, 0, 1)
     if input_forget or any(length != x.shape[0] for length in ints(lengths)):
         raise Inexpressible("Its gates are coupled, or its sequences differ in length.")
     for at, backwards in enumerate(_BACKWARDS[direction]):
-        bias, first, memory, peeps = (v and m.select(v, 0, at) for v in (biases, hidden, state, peepholes))
-        halves = m.chunks(bias, 0, bias.size // 2) if bias else ()
-        cell = Cell(_GATES[kind], m.select(weights, 0, at), m.select(recurrent, 0, at), halves, backwards)
+        bias, first, memory, peeps = (v and select(v, 0, at) for v in (biases, hidden, state, peepholes))
+        halves = chunks(bias, 0, bias.size // 2) if bias else ()
+        cell = Cell(_GATES[kind], select(weights, 0, at), select(recurrent, 0, at), halves, backwards)
         relu = _activations(kind, activations, at) == ["relu"]
         if kind == "LSTM":
-            passes.append(lstm(x, cell, first, memory, m.chunks(peeps, 0, cell.units) if peeps else ()))
+            passes.append(lstm(x, cell, first, memory, chunks(peeps, 0, cell.units) if peeps else ()))
         elif kind == "GRU":
             passes.append(simple_recurrence(x, cell, first, "gru", reset_last=bool(linear_before_reset)))
         else:
             passes.append(simple_recurrence(x, cell, first, "rnn", relu=relu))
     sequences, *states = zip(*passes, strict=True)
-    outputs = m.stack(sequences, 1)
-    return [m.transpose(outputs, (2, 0, 1, 3)) if layout else outputs, *(m.stack(last, layout) for last in states)]
+    outputs = stack(sequences, 1)
+    return [transpose(outputs, (2, 0, 1, 3)) if layout else outputs, *(stack(last, layout) for last in states)]

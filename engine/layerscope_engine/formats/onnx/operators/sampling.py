@@ -6,7 +6,7 @@ import numpy as np
 
 from layerscope_engine.base.errors import ShapeError
 from layerscope_engine.graph.ops import Inexpressible, Value, spatial
-from layerscope_engine.graph.ops import elementwise as e
+from layerscope_engine.graph.ops.elementwise import cast
 from layerscope_engine.graph.ops.movement import counting
 from layerscope_engine.layers.shapes import axis_index
 from layerscope_engine.tensors import shape_text
@@ -112,4 +112,4 @@ def grid_sample(
     mode = {"linear": "bilinear", "cubic": "bicubic"}.get(mode, mode)
     result = x.info.replace(shape=x.shape[:2] + grid.shape[1:-1])
     options = {"mode": mode, "padding_mode": padding_mode, "align_corners": bool(align_corners)}
-    return x.graph.kernel("grid_sample", [x, e.cast(grid, x.dtype)], result, None, **options)
+    return x.graph.kernel("grid_sample", [x, cast(grid, x.dtype)], result, None, **options)

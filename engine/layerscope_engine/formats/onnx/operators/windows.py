@@ -7,7 +7,7 @@ from typing import Any
 
 from layerscope_engine.base.errors import ShapeError
 from layerscope_engine.graph.ops import Inexpressible, Value, weighted
-from layerscope_engine.graph.ops import elementwise as e
+from layerscope_engine.graph.ops.elementwise import affine
 from layerscope_engine.graph.ops.movement import expand, reshape, swap
 from layerscope_engine.graph.ops.spatial import Window, adaptive_pool, pool
 from layerscope_engine.layers.shapes import same_padding
@@ -111,7 +111,7 @@ def _activated(x: Value, activation: str, parameters: Sequence[float]) -> Value:
 @handles("FusedConv", domain=MICROSOFT)
 def fused_convolution(*inputs: Value, activation: str, activation_params: Sequence[float] = (), **rest: Any) -> Value:
     made = convolution(*inputs[:3], **rest)
-    return _activated(e.affine(made, None, inputs[3]) if inputs[3:] else made, activation, activation_params)
+    return _activated(affine(made, None, inputs[3]) if inputs[3:] else made, activation, activation_params)
 
 
 @handles("MaxPool")
@@ -144,4 +144,4 @@ def power_pool(x: Value, *, p: float = 2, ceil_mode: int = 0, kernel_shape: Size
     if p != 2 or ceil_mode:
         raise Inexpressible("Arm NN pools only the L2 norm of whole windows.")
     window = window_of(x.shape[2:], kernel_shape or x.shape[2:], **sliding)
-    return e.multiply(pool("L2", x, window, count_padding=True), math.sqrt(math.prod(window.kernel)))
+    return pool("L2", x, window, count_padding=True) * math.sqrt(math.prod(window.kernel))

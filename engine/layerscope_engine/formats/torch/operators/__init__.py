@@ -2,8 +2,8 @@
 
 from layerscope_engine.base.discovery import import_families
 
-from .table import HANDLERS, Call, data_type, name_of
+from .table import HANDLERS, NO_LAYER, Call, data_type, name_of
 
-__all__ = ["HANDLERS", "Call", "data_type", "name_of"]
+__all__ = ["HANDLERS", "NO_LAYER", "Call", "data_type", "name_of"]
 
 import_families(__name__)

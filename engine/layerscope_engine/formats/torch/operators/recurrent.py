@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from layerscope_engine.graph.ops import Inexpressible, Value
-from layerscope_engine.graph.ops import movement as m
+from layerscope_engine.graph.ops.movement import concat, select, stack, swap
 from layerscope_engine.graph.ops.recurrent import Cell, lstm, simple_recurrence
 
 from .table import Call, handles
@@ -39,14 +39,14 @@ def recurrence(
     count, directions = 4 if has_biases else 2, 1 + both_ways
     if len(parameters) != count * levels * directions or (training and dropout):
         raise Inexpressible("It has projections, or drops values at random.")
-    x, last = m.swap(x, 0, 1) if batch_first else x, []
+    x, last = swap(x, 0, 1) if batch_first else x, []
     for level in range(levels):
         passes = []
         for at in range(level * directions, (level + 1) * directions):
             weights, recurrent, *biases = parameters[at * count : (at + 1) * count]
             cell = Cell(_GATES[call.name], weights, recurrent, biases, backwards=bool(at % directions))
-            states = [m.select(state, 0, at) for state in ([first] if isinstance(first, Value) else first)]
+            states = [select(state, 0, at) for state in ([first] if isinstance(first, Value) else first)]
             passes.append(_one_pass(call.name, x, cell, states))
-        x = m.concat([outputs for outputs, *_ in passes], 2)
+        x = concat([outputs for outputs, *_ in passes], 2)
         last += [states for _, *states in passes]
-    return [m.swap(x, 0, 1) if batch_first else x, *(m.stack(states, 0) for states in zip(*last, strict=True))]
+    return [swap(x, 0, 1) if batch_first else x, *(stack(states, 0) for states in zip(*last, strict=True))]

@@ -3,18 +3,17 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import torch
 from torch import Tensor, fx
 
-from layerscope_engine.graph.ops import Graph, Value
+from layerscope_engine.graph.ops import ArrayBuilder, Inexpressible, Value
 from layerscope_engine.tensors import BF16, BOOL, F16, F32, QS8, QSYMM16, QU8, S32, S64, DataType, Shape
 
-if TYPE_CHECKING:
-    from ..lowering import Lowering
-
 F = TypeVar("F", bound=Callable[..., Any])
+
+NO_LAYER = "No layer takes these arguments."
 
 _DATA_TYPES = {
     torch.float16: F16, torch.bfloat16: BF16, torch.uint8: QU8, torch.int8: QS8, torch.int16: QSYMM16,
@@ -23,25 +22,36 @@ _DATA_TYPES = {
 
 
 def data_type(dtype: torch.dtype) -> DataType:
-    """A float that Arm NN lacks is Float32."""
+    """Returns the DataType that holds a torch type. A float that Arm NN lacks is Float32."""
     return _DATA_TYPES.get(dtype, F32)
 
 
 def name_of(given: object) -> str:
-    """Of a node or an operator: `add` for aten.add.Tensor. Outside ATen, the library comes first."""
+    """Returns a node's or an operator's name: `add` for aten.add.Tensor. Outside ATen, the library comes first."""
     target = given.target if isinstance(given, fx.Node) else given
     if isinstance(target, torch._ops.OpOverload):
         return str(target).rpartition(".")[0].removeprefix("aten.")
     return str(getattr(target, "__name__", ""))
 
 
+class Context(Protocol):
+    """What a handler may ask of the lowering that calls it."""
+
+    graph: ArrayBuilder
+    origins: dict[fx.Node, tuple[str, int, str]]
+
+    def resolved(self, arguments: Any) -> Any: ...
+
+
 @dataclass(frozen=True, slots=True)
 class Call:
-    lowering: "Lowering"
+    """One call of an operator in the exported graph."""
+
+    lowering: Context
     node: fx.Node
 
     @property
-    def graph(self) -> Graph:
+    def graph(self) -> ArrayBuilder:
         return self.lowering.graph
 
     @property
@@ -64,7 +74,7 @@ class Call:
         return data_type(self.result.dtype)
 
     def traced(self, position: int) -> Any:
-        """An argument as it was traced."""
+        """Returns an argument as it was traced."""
         return fx.map_arg(self.node.args[position], lambda node: node.meta["val"])
 
 
@@ -72,12 +82,19 @@ HANDLERS: dict[str, Callable[[Call], list[Value]]] = {}
 
 
 def handles(*names: str) -> Callable[[F], F]:
+    """Registers a handler for the operators of these names."""
+
     def add(function: F) -> F:
-        wants_call = "call" in inspect.signature(function).parameters
+        signature = inspect.signature(function)
 
         def handler(call: Call) -> list[Value]:
             args, kwargs = call.lowering.resolved((call.node.args, call.node.kwargs))
-            made = function(*args, **kwargs, **({"call": call} if wants_call else {}))
+            context = {"call": call} if "call" in signature.parameters else {}
+            try:
+                bound = signature.bind(*args, **kwargs, **context)
+            except TypeError:  # Another overload of the operator.
+                raise Inexpressible(NO_LAYER) from None
+            made = function(*bound.args, **bound.kwargs)
             return [made] if isinstance(made, Value) else list(made)
 
         HANDLERS.update(dict.fromkeys(names, handler))

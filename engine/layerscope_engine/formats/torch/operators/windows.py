@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from layerscope_engine.graph.ops import Inexpressible, Value, spatial, weighted
-from layerscope_engine.graph.ops import elementwise as e
-from layerscope_engine.graph.ops import movement as m
+from layerscope_engine.graph.ops.elementwise import binary, cast, clip
+from layerscope_engine.graph.ops.movement import counting, gather, squeeze, swap, unsqueeze
 from layerscope_engine.graph.ops.spatial import Window
 from layerscope_engine.graph.ops.statistics import reduce, softmax
 from layerscope_engine.tensors import BOOL
@@ -73,30 +73,28 @@ def attention(
     if dropout_p:
         raise Inexpressible("It drops values at random.")
     if enable_gqa:
-        key, value = (
-            m.gather(v, -3, m.counting(query.shape[-3]) * v.shape[-3] // query.shape[-3]) for v in (key, value)
-        )
+        key, value = (gather(v, -3, counting(query.shape[-3]) * v.shape[-3] // query.shape[-3]) for v in (key, value))
     if is_causal:
-        at = m.counting(query.shape[-2] * key.shape[-2]).reshape(query.shape[-2], -1)
+        at = counting(query.shape[-2] * key.shape[-2]).reshape(query.shape[-2], -1)
         attn_mask = query.graph.array(at % key.shape[-2] <= at // key.shape[-2], BOOL)
     gain = 1 / math.sqrt(query.shape[-1]) if scale is None else scale
-    scores = e.multiply(weighted.linear(query, m.swap(key, -1, -2)), gain)
+    scores = weighted.linear(query, swap(key, -1, -2)) * gain
     if attn_mask is None:
         return weighted.linear(softmax(scores, -1), value)
     # A finite floor keeps a row that is wholly masked free of NaN. As in torch, such a row gives zeros.
     floor = float(np.finfo(query.dtype.storage).min) / 2
     if attn_mask.dtype is BOOL:
-        allowed = e.cast(attn_mask, query.dtype)
-        bias = e.multiply(e.subtract(query.like(1), allowed), floor)
+        allowed = cast(attn_mask, query.dtype)
+        bias = (query.like(1) - allowed) * floor
     else:
-        allowed, bias = e.cast(e.binary("Greater", attn_mask, -math.inf), query.dtype), e.clip(attn_mask, floor, None)
-    made, heard = weighted.linear(softmax(e.add(scores, bias), -1), value), reduce("Max", allowed, [-1])
-    return made if heard.is_constant and heard.graph.constants[heard.name].read().all() else e.multiply(made, heard)
+        allowed, bias = cast(binary("Greater", attn_mask, -math.inf), query.dtype), clip(attn_mask, floor, None)
+    made, heard = weighted.linear(softmax(scores + bias, -1), value), reduce("Max", allowed, [-1])
+    return made if heard.is_constant and heard.graph.constants[heard.name].read().all() else made * heard
 
 
 def _batched(x: Value, sides: int, compute: Callable[[Value], Value]) -> Value:
     """torch also pools an image that has no batch axis."""
-    return compute(x) if x.rank == sides + 2 else m.squeeze(compute(m.unsqueeze(x, [0])), [0])
+    return compute(x) if x.rank == sides + 2 else squeeze(compute(unsqueeze(x, [0])), [0])
 
 
 def _sides(call: Call) -> int:
@@ -146,14 +144,14 @@ def adaptive_pool(x: Value, _: Sizes, *, call: Call) -> Value:
         return _batched(x, len(sides), lambda image: spatial.adaptive_pool(algorithm, image, sides))
     for axis, new in enumerate(sides, -len(sides)):  # Windows that differ in size: a matrix averages each axis.
         old = x.shape[axis]
-        at, window = np.divmod(m.counting(old * new).reshape(old, new), new)
+        at, window = np.divmod(counting(old * new).reshape(old, new), new)
         inside = (window * old // new <= at) & (at < -(-(window + 1) * old // new))
-        x = m.swap(weighted.linear(m.swap(x, axis, -1), x.like(inside / inside.sum(0))), axis, -1)
+        x = swap(weighted.linear(swap(x, axis, -1), x.like(inside / inside.sum(0))), axis, -1)
     return x
 
 
 def _positions(method: str, old: int, new: int, factor: float | None, align_corners: bool) -> Array:
-    at, step = m.counting(new).astype(np.float32), np.float32(1 / factor if factor else old / new)
+    at, step = counting(new).astype(np.float32), np.float32(1 / factor if factor else old / new)
     if align_corners or (old == new and method != "cubic"):
         return at * np.float32((old - 1) / max(new - 1, 1))
     if method in ("nearest", "exact"):
