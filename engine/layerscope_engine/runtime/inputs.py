@@ -86,6 +86,8 @@ def _converts(values: Array, stored: np.dtype[np.generic], *, typed: bool) -> bo
         return kind == "f" or (kind == "i" and not typed)
     if kind == "i" and values.dtype.itemsize >= 4 and stored.kind in "iub":
         return bool(np.array_equal(values.astype(stored), values))
+    if kind == "b" and stored == np.uint8:  # As a fix declares a Boolean input.
+        return True
     return kind == stored.kind and values.dtype.itemsize == stored.itemsize
 
 
