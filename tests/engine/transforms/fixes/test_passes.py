@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import layerscope as ls
-from layerscope_engine.graph.ops import Graph, Value, elementwise
+from layerscope_engine.graph.ops import ArrayBuilder, Value, elementwise
 from layerscope_engine.tensors import BOOL
 from tests.helpers.fixes.choices import IDIOMS, MASKS
 from tests.helpers.fixes.graphs import model
@@ -67,7 +67,7 @@ def test_a_boolean_input_becomes_bytes():
 
 
 def test_a_where_of_another_format_is_fixed_as_layers():
-    g = Graph()
+    g = ArrayBuilder()
     keep, x = Value(g, g.input("keep", ls.TensorInfo((2, 3), BOOL))), Value(g, g.input("x", ls.TensorInfo((2, 3))))
     original = g.finish([elementwise.where(keep, x, x.like(-5)).name])
     after, _ = ls.repair(original)

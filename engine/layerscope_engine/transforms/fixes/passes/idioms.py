@@ -9,7 +9,7 @@ import numpy as np
 from layerscope_engine import layers
 from layerscope_engine.graph import Model, Node
 from layerscope_engine.graph.ops import Value
-from layerscope_engine.graph.ops.elementwise import activation, binary, multiply, prelu, subtract
+from layerscope_engine.graph.ops.elementwise import activation, binary, prelu
 from layerscope_engine.graph.patterns import operation_of
 from layerscope_engine.tensors import S32, S64
 
@@ -96,7 +96,7 @@ def _leaky(x: Value, slope: Value) -> Value:
 
 def _wrapped(index: Value, size: Value) -> Value:
     """An integer clamped between -1 and 0 is -1 just where it is negative."""
-    return subtract(index, multiply(binary("Maximum", binary("Minimum", index, 0), -1), size))
+    return index - binary("Maximum", binary("Minimum", index, 0), -1) * size
 
 
 def _about_zero(g: Rewriter, choice: _Choice) -> Idiom | None:

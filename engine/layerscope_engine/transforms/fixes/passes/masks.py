@@ -14,7 +14,7 @@ from layerscope_engine import layers
 from layerscope_engine.graph import Model, ModelBuilder, Node
 from layerscope_engine.graph.node import renamed
 from layerscope_engine.graph.ops import Value
-from layerscope_engine.graph.ops.elementwise import add, binary, cast, floor, multiply, subtract, unary
+from layerscope_engine.graph.ops.elementwise import binary, cast, floor, unary
 from layerscope_engine.graph.ops.movement import expand, reshape
 from layerscope_engine.graph.ops.statistics import reduce
 from layerscope_engine.graph.patterns import operation_of
@@ -95,17 +95,17 @@ def _with_byte_inputs(model: Model, names: Sequence[str]) -> Model:
 
 
 def _negated(mask: Value) -> Value:
-    return add(multiply(mask, -1), 1)
+    return mask * -1 + 1
 
 
 def _is_not_negative(x: Value) -> Value:
     """Between -1 and 0, only 0 itself is not rounded down to -1. So the mask is exact, however near to 0 x lies."""
-    return add(floor(binary("Maximum", binary("Minimum", x, 0), -1)), 1)
+    return floor(binary("Maximum", binary("Minimum", x, 0), -1)) + 1
 
 
 def _finite(x: Value) -> Value:
     """Returns finite numbers in the same order. Halving makes room for the infinities beyond all others."""
-    return binary("Maximum", binary("Minimum", multiply(x, 0.5), _LARGEST), -_LARGEST)
+    return binary("Maximum", binary("Minimum", x * 0.5, _LARGEST), -_LARGEST)
 
 
 def _values(x: Value) -> Array | None:
@@ -125,12 +125,12 @@ def _chosen(mask: Value, chosen: Value, other: Value) -> Value:
     if not chosen.dtype.is_float:
         whole = cast(mask, S32)
         ones, zeros = (cast(part, chosen.dtype) for part in (whole, _negated(whole)))
-        return add(multiply(ones, chosen), multiply(zeros, other))
-    signed, parts = subtract(cast(mask, chosen.dtype), 0.5), []
+        return ones * chosen + zeros * other
+    signed, parts = cast(mask, chosen.dtype) - 0.5, []
     for branch, infinity in ((chosen, math.inf), (other, -math.inf)):
         values = _values(branch)
         if values is None or np.any(values != -math.inf):  # As an attention mask's is, which no maximum would take.
-            parts.append(binary("Minimum", branch, multiply(signed, infinity)))
+            parts.append(binary("Minimum", branch, signed * infinity))
     return binary("Maximum", *parts) if len(parts) == 2 else next(iter(parts), chosen)
 
 
@@ -160,7 +160,7 @@ class _Masker(Rewriter):
             return [self._selected(node)]
         mask = self._mask(node.inputs[0])
         if result.is_scaled:  # A CAST stores 0 and 1, whatever real values those stand for.
-            return [multiply(subtract(mask, result.offset), result.scale)]
+            return [(mask - result.offset) * result.scale]
         return [cast(cast(mask, S32) if result.dtype is S64 else mask, result.dtype)]
 
     def _has_masks(self, node: Node) -> bool:
@@ -224,10 +224,7 @@ class _Masker(Rewriter):
             self.deviation |= _NOT_BOTH_INFINITE
         if operation in ("Greater", "LessOrEqual"):
             x, y = y, x
-        difference = subtract(x, y)
-        if operation in ("Equal", "NotEqual"):
-            difference = multiply(unary("Abs", difference), -1)
-        mask = _is_not_negative(difference)
+        mask = _is_not_negative(unary("Abs", x - y) * -1 if operation in ("Equal", "NotEqual") else x - y)
         return _negated(mask) if operation in ("Less", "Greater", "NotEqual") else mask
 
     def _selected(self, node: Node) -> Value:

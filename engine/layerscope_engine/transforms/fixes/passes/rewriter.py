@@ -9,7 +9,7 @@ from layerscope_engine.graph.derived import Derived
 from layerscope_engine.graph.edits import with_nodes
 from layerscope_engine.graph.index import Index
 from layerscope_engine.graph.node import renamed
-from layerscope_engine.graph.ops import Graph, Value
+from layerscope_engine.graph.ops import ArrayBuilder, Value
 from layerscope_engine.tensors import F32, TensorInfo
 from layerscope_engine.tensors.quantisation import recoded
 
@@ -36,7 +36,7 @@ def is_static(node: Node) -> bool:
     return all(info.is_static and info.size for info in node.layer.tensors.values())
 
 
-class Rewriter(Graph):
+class Rewriter(ArrayBuilder):
     """Copies a model a node at a time, with what `graph.ops` builds in the place of some."""
 
     def __init__(self, original: Model) -> None:
