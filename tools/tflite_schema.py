@@ -6,13 +6,15 @@ LiteRT ships its schema only as the Python module that flatc generates, so the f
 import ast
 import importlib.metadata
 import inspect
-import json
 import re
 from typing import Any
 
 from ai_edge_litert import schema_py_generated
 
-from layerscope_engine.formats.tflite.schema import CODES, TABLE_FILE
+from layerscope_engine.formats.flatbuffer import CODES
+from layerscope_engine.formats.tflite.schema import TABLE_FILE
+
+from .schema_tables import as_text
 
 # The generated module says neither which union or enumeration a field has, nor which options an operator has.
 _UNIONS = {
@@ -87,15 +89,6 @@ def facts() -> dict[str, Any]:
     }
     version = importlib.metadata.version("ai-edge-litert")
     return {"source": {"ai-edge-litert": version}, "enumerations": enumerations, "tables": tables, "options": options}
-
-
-def as_text(sections: dict[str, Any]) -> str:
-    """Returns JSON with a line for each entry, so that a new schema gives a short diff."""
-    parts = []
-    for title, entries in sections.items():
-        lines = ",\n".join(f'  "{name}": {json.dumps(entry)}' for name, entry in entries.items())
-        parts.append(f'"{title}": {{\n{lines}\n}}')
-    return "{\n" + ",\n".join(parts) + "\n}\n"
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from layerscope_engine.graph.ops import MAX_FOLDED, checked_size
 from layerscope_engine.tensors import BF16, BOOL, F16, F32, QS8, QSYMM8, QSYMM16, QU8, S32, S64, DataType, TensorInfo
 from layerscope_engine.tensors.quantisation import Array
 
-from ..tflite import Buffer
+from ..flatbuffer import Buffer
 
 EXACT = {
     "FLOAT": F32, "FLOAT16": F16, "BFLOAT16": BF16, "UINT8": QU8, "INT8": QS8, "INT16": QSYMM16, "INT32": S32,

@@ -1,51 +1,32 @@
 """Reads a .tflite file into records, and refuses one that makes no sense. Weights stay in the file."""
 
 import math
-import os
-from collections.abc import Mapping, Sequence
-from typing import Any, NoReturn, TypeVar
+from collections.abc import Mapping
+from typing import Any, NoReturn
 
 from layerscope_engine.base.errors import LayerscopeError, brief
 from layerscope_engine.base.files import PathLike, checked_path
-from layerscope_engine.base.origin import Origin
 from layerscope_engine.tensors.values import MAX_ELEMENTS, MAX_RANK
 
+from ..flatbuffer import Damaged, Decoder, item, opened
 from . import schema
-from .decoding import Damaged, Decoder
 from .records import ABSENT, Buffer, File, Operator, Quantization, Subgraph, Tensor
 
-T = TypeVar("T")
 Table = Mapping[str, Any]
-
-_KEPT_BYTES = 512
-"""Buffers up to this size hold shapes and axes. They are copied, so that checking never returns to the file."""
 
 
 def read_file(path: PathLike) -> File:
     """Returns the records of a .tflite file."""
     file = checked_path(path)
-    try:
-        with file.open("rb") as stream:
-            if stream.read(8)[4:] != schema.IDENTIFIER:
-                raise LayerscopeError(f"{file} is not a TfLite model: it lacks the format's mark, TFL3.")
-            status = os.fstat(stream.fileno())
-            origin = Origin(file.resolve(), status.st_size, status.st_mtime_ns)
-            return _Reader(Decoder(stream, origin.size), origin).file()
-    except Damaged as error:
-        raise LayerscopeError(f"{file} is cut off or corrupt: {error}.") from None
-    except OSError as error:
-        raise LayerscopeError(f"{file} cannot be read: {error.strerror}.") from None
-
-
-def _item(items: Sequence[T], index: int, what: str) -> T:
-    if not 0 <= index < len(items):
-        raise Damaged(f"it refers to {what} {index:,}, but has {len(items):,}")
-    return items[index]
+    with opened(file, schema.SCHEMA) as decoder:
+        if decoder.stream.read(8)[4:] != schema.IDENTIFIER:
+            raise LayerscopeError(f"{file} is not a TfLite model: it lacks the format's mark, TFL3.")
+        return _Reader(decoder).file()
 
 
 class _Reader:
-    def __init__(self, decoder: Decoder, origin: Origin) -> None:
-        self.decoder, self.origin = decoder, origin
+    def __init__(self, decoder: Decoder) -> None:
+        self.decoder, self.origin = decoder, decoder.origin
         self.model = decoder.root()
         self.buffers = [self._buffer(table) for table in self.model["buffers"]] or [None]
 
@@ -56,9 +37,9 @@ class _Reader:
         return File(
             tuple(self._subgraph(table) for table in model["subgraphs"]),
             model["description"],
-            tuple((entry["name"], _item(self.buffers, entry["buffer"], "buffer")) for entry in model["metadata"]),
+            tuple((entry["name"], item(self.buffers, entry["buffer"], "buffer")) for entry in model["metadata"]),
             model["signature_defs"],
-            tuple(_item(self.buffers, index, "buffer") for index in model["metadata_buffer"]),
+            tuple(item(self.buffers, index, "buffer") for index in model["metadata_buffer"]),
             self.origin,
             tuple(sorted(self.decoder.newer)),
         )
@@ -69,10 +50,7 @@ class _Reader:
 
     def _buffer(self, table: Table) -> Buffer | None:
         stretch = self._stretch(table["data"], table["offset"], table["size"])
-        if not stretch:
-            return None
-        held = self.decoder.copy(stretch) if len(stretch) <= _KEPT_BYTES else self.origin
-        return Buffer(held, len(stretch), stretch.start, outside=table["offset"] > 1)
+        return self.decoder.buffer(stretch, outside=table["offset"] > 1) if stretch else None
 
     def _subgraph(self, table: Table) -> Subgraph:
         graph = Subgraph(
@@ -90,7 +68,7 @@ class _Reader:
         name, wanted = brief(tensor["name"]), tensor["external_buffer"]
         for external in self.model["external_buffers"]:
             if external["id"] == wanted:
-                group = _item(self.model["external_buffer_groups"], external["group"], "group of external buffers")
+                group = item(self.model["external_buffer_groups"], external["group"], "group of external buffers")
                 raise LayerscopeError(
                     f"{self.origin.path} keeps the values of tensor {name} in an external buffer, in "
                     f"{brief(group['name'])}. Neither layerscope nor Arm NN's parser reads those: export the model "
@@ -104,7 +82,7 @@ class _Reader:
         scales = table["quantization"] and Quantization(**table["quantization"])
         if scales and scales.details_type in schema.SCALES_IN_TENSORS:
             self.decoder.newer.add(scales.details_type)
-        fields = {**table, "quantization": scales, "buffer": _item(self.buffers, table["buffer"], "buffer")}
+        fields = {**table, "quantization": scales, "buffer": item(self.buffers, table["buffer"], "buffer")}
         del fields["external_buffer"]
         tensor = Tensor(**fields)
         for shape in (tensor.shape, tensor.shape_signature):
@@ -118,7 +96,7 @@ class _Reader:
         return tensor
 
     def _operator(self, table: Table) -> Operator:
-        code = _item(self.model["operator_codes"], table["opcode_index"], "operator code")
+        code = item(self.model["operator_codes"], table["opcode_index"], "operator code")
         kind = schema.enumeration("BuiltinOperator").name(max(code["builtin_code"], code["deprecated_builtin_code"]))
         union = "builtin_options" if table["builtin_options2"] is None else "builtin_options2"
         unusual = table[union] is not None and table[f"{union}_type"] != schema.options_table(kind)
@@ -134,14 +112,14 @@ class _Reader:
 
 def _check_connections(graph: Subgraph) -> None:
     for index in graph.inputs + graph.outputs:
-        _item(graph.tensors, index, "tensor")
+        item(graph.tensors, index, "tensor")
     read: set[int] = set()
     for number, operator in enumerate(graph.operators):
         read.update(operator.inputs)
         for index in operator.inputs + operator.intermediates:
             if index != ABSENT:
-                _item(graph.tensors, index, "tensor")
+                item(graph.tensors, index, "tensor")
         for index in operator.outputs:
-            tensor = _item(graph.tensors, index, "tensor")
+            tensor = item(graph.tensors, index, "tensor")
             if index in read and not tensor.is_variable:
                 raise Damaged(f"tensor {brief(tensor.name)} is read before operator {number} writes it")

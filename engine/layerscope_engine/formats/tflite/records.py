@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from layerscope_engine.base.origin import Origin
 from layerscope_engine.tensors import Shape
 
+from ..flatbuffer import Buffer as Buffer
 from . import schema
 
 ABSENT = -1
@@ -21,30 +22,6 @@ STORAGE = {
 """The numpy type of each tensor type that has one."""
 _BITS = {"INT2": 2, "INT4": 4, "UINT4": 4, "FLOAT8_E4M3FN": 8, "FLOAT8_E5M2": 8}
 """The width of the narrow types, which numpy lacks."""
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Buffer:
-    """Bytes in memory, or a stretch of a file. Tensors that share a buffer hold the same object."""
-
-    held: bytes | Origin = field(repr=False)
-    size: int
-    offset: int = 0
-    outside: bool = False
-    """Whether the file keeps it after the flatbuffer, as models over 2 GB must."""
-
-    @classmethod
-    def of(cls, data: bytes) -> "Buffer":
-        return cls(data, len(data))
-
-    def read(self) -> bytearray:
-        if isinstance(self.held, bytes):
-            return bytearray(self.held)
-        data = bytearray(self.size)
-        with self.held.open() as stream:
-            stream.seek(self.offset)
-            stream.readinto(data)  # type: ignore[attr-defined]
-        return data
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,26 +1,23 @@
 """Records to the bytes of a .tflite file."""
 
 import io
-import struct
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
-import flatbuffers
-
 from layerscope_engine.base import writing
-from layerscope_engine.base.errors import LayerscopeError, brief
+from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.base.file_kinds import Kind
 from layerscope_engine.base.files import PathLike
 from layerscope_engine.base.origin import Origin
 
+from ..flatbuffer import encode
 from . import schema
 from .records import Buffer, File, Operator, Subgraph, Tensor
 
 MAX_BYTES = 2**31 - 2**24
 """Of weights. A flatbuffer ends at 2 GB, and Arm NN's parser reads nothing after it."""
-_ALIGNMENT = 16
 _LAST_OLD_CODE = 127
 
 Table = Mapping[str, Any]
@@ -37,9 +34,7 @@ def to_bytes(file: File) -> bytes:
         raise LayerscopeError(
             f"The model cannot be written back: fields of a newer schema in its {file.newer[0]} would be lost."
         )
-    builder = flatbuffers.Builder(1024)
-    builder.Finish(_encode(builder, "Model", _Tables().model(file)), schema.IDENTIFIER)
-    data = bytes(builder.Output())
+    data = encode(schema.SCHEMA, _Tables().model(file), schema.IDENTIFIER)
     return _with_attachments(data, file.origin) if file.origin else data
 
 
@@ -139,42 +134,3 @@ def _code(kind: str, custom_code: str, version: int) -> Table:
         "custom_code": custom_code or None,
         "version": version,
     }
-
-
-def _encode(builder: Any, name: str, table: Table) -> int:
-    layout = schema.layout(name)
-    for key in table.keys() - schema.defaults(name).keys():
-        raise LayerscopeError(f"{name} has no field {brief(key)}. It has {', '.join(schema.defaults(name))}.")
-    given = [(field, table[field.name]) for field in layout if table.get(field.name) is not None]
-    offsets = {f.name: _child(builder, f, value, table) for f, value in given if f.kind != "number"}
-    builder.StartObject(layout[-1].slot + 1 if layout else 0)
-    for field, value in given:
-        if field.kind == "number":
-            number = field.names.number(value) if field.names else value
-            getattr(builder, f"Prepend{field.of}Slot")(field.slot, number, field.default)
-        else:
-            builder.PrependUOffsetTRelativeSlot(field.slot, offsets[field.name], 0)
-    return int(builder.EndObject())
-
-
-def _child(builder: Any, field: schema.Field, value: Any, table: Table) -> int:
-    if field.kind == "string":
-        return int(builder.CreateString(value))
-    if field.kind in ("table", "union"):
-        return _encode(builder, field.of or table[f"{field.name}_type"], value)
-    if field.kind == "tables":
-        return _offsets(builder, [_encode(builder, field.of, item) for item in value])
-    code = schema.CODES[field.of]
-    data = value.read() if isinstance(value, Buffer) else struct.pack(f"<{len(value)}{code}", *value)
-    size = struct.calcsize(f"<{code}")
-    builder.StartVector(size, len(data) // size, _ALIGNMENT if isinstance(value, Buffer) else size)
-    builder.head -= len(data)
-    builder.Bytes[builder.head : builder.head + len(data)] = data
-    return int(builder.EndVector())
-
-
-def _offsets(builder: Any, items: Sequence[int]) -> int:
-    builder.StartVector(4, len(items), 4)
-    for item in reversed(items):
-        builder.PrependUOffsetTRelative(item)
-    return int(builder.EndVector())

@@ -1,0 +1,8 @@
+"""FlatBuffers, in which .tflite and .armnn files are stored. One description of a format drives both directions."""
+
+from .buffers import Buffer
+from .decoding import Damaged, Decoder, item, opened
+from .encoding import encode
+from .schema import CODES, Field, Schema
+
+__all__ = ["CODES", "Buffer", "Damaged", "Decoder", "Field", "Schema", "encode", "item", "opened"]
