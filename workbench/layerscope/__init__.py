@@ -34,7 +34,7 @@ if TYPE_CHECKING:  # For editors and type checkers: the names of _LAZY.
     from .api.reproducing import reproducer
     from .api.running import prepare, run
     from .api.saved_results import load_result
-    from .api.saving import save_tflite
+    from .api.saving import convert, save_tflite
     from .api.sharing import chrome_trace, html_report, to_csv
     from .api.sweeping import load_sweep, plot_sweep, sweep, sweep_variables
     from .tables import styled, support_matrix, target_difference, type_matrix
@@ -48,7 +48,7 @@ _LAZY = {
     "api.planning": ("plan", "compare_plans", "Plan"),
     "api.fixing": ("fixes", "apply_fixes", "repair"),
     "api.editing": ("cut", "remove_layer", "replace_layer", "set_weights"),
-    "api.saving": ("save_tflite",),
+    "api.saving": ("convert", "save_tflite"),
     "api.reproducing": ("reproducer",),
     "api.devices": ("read_armnn_profile", "compare_with_device", "execute_network_command"),
     "api.explaining": ("explain",),
@@ -64,7 +64,8 @@ _HOMES = {name: module for module, names in _LAZY.items() for name in names}
 __all__ = [
     "TARGETS", "DataType", "InMemory", "LayerscopeError", "Model", "ModelBuilder", "Node", "Operation", "Plan",
     "Profile", "Status", "TensorInfo", "Verdict", "Weights", "__version__", "apply_fixes", "armnn", "backend_names",
-    "check", "chrome_trace", "compare_plans", "compare_with_device", "cut", "execute_network_command", "explain",
+    "check", "chrome_trace", "compare_plans", "compare_with_device", "convert",
+    "cut", "execute_network_command", "explain",
     "fixes", "html_report", "load", "load_layer", "load_profile", "load_result", "load_sweep", "nnapi", "plan",
     "plot_sweep", "prepare", "profile", "read_armnn_profile", "register_backend", "remove_layer", "repair",
     "replace_layer", "reproducer", "run", "sample_names", "sample_path", "save_layer", "save_tflite", "set_weights",

@@ -67,7 +67,7 @@ def _check_replaceable(file: Path, kind: Kind, *, named: bool) -> None:
 
 def write_file(
     path: PathLike,
-    data: bytes | str,
+    data: bytes | memoryview | str,
     kind: Kind,
     *,
     inputs: Iterable[PathLike] = (),
@@ -97,7 +97,7 @@ def write_file(
     return file
 
 
-def _replace(file: Path, data: bytes) -> None:
+def _replace(file: Path, data: bytes | memoryview) -> None:
     scratch = file.with_name(f".layerscope-{secrets.token_hex(4)}")
     try:
         with scratch.open("xb") as stream:

@@ -1,15 +1,17 @@
 """Edits. Each takes a Model and returns a changed copy, which shares all that stays with the original."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from layerscope_engine.base.errors import LayerscopeError, brief
+from layerscope_engine.tensors import TensorInfo
+from layerscope_engine.tensors.quantisation import recoded
 
 from .builder import ModelBuilder
-from .derived import Given, bound
+from .derived import Derived, Given, bound
 from .index import Index, live_nodes
 from .model import Model
-from .node import Node, renamed
+from .node import Node, renamed, with_tensors
 
 Nodes = tuple[Node, ...]
 
@@ -149,3 +151,21 @@ def bypassed(model: Model, nodes: Nodes) -> Model:
     names = {results[0]: source[0]}
     kept = [renamed(node, names) if results[0] in node.inputs else node for node in model.nodes if node not in nodes]
     return with_nodes(replace(model, outputs=tuple(names.get(name, name) for name in model.outputs)), kept)
+
+
+def retyped(model: Model, change: Callable[[str, TensorInfo], TensorInfo]) -> Model:
+    """Describes each value anew, to its layers too. Constants keep their numbers, in their new type and shape."""
+    tensors = {name: change(name, info) for name, info in model.tensors.items()}
+    changed = {name for name, info in tensors.items() if info != model.tensors[name]}
+    nodes = []
+    for node in model.nodes:
+        if not changed.isdisjoint(node.inputs + node.outputs):
+            sources, results = ([tensors[name] for name in side] for side in (node.inputs, node.outputs))
+            node = replace(node, layer=with_tensors(node.layer, sources, results), rewritten=True)
+        nodes.append(node)
+    constants = {
+        name: Derived(recoded, (weights,), tensors[name], (model.tensors[name], tensors[name]))
+        for name, weights in model.constants.items()
+        if name in changed
+    }
+    return replace(model, nodes=tuple(nodes), tensors=tensors, constants={**model.constants, **constants})

@@ -1,10 +1,11 @@
 """Node: a layer in its place in a model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from layerscope_engine.layers import Layer
+from layerscope_engine.tensors import TensorInfo
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +33,16 @@ class Node:
     operation: Operation | None = None
     rewritten: bool = False
     """Whether an edit made it, so that the source's record of its operator no longer describes it."""
+
+
+def with_tensors(layer: Layer, sources: Sequence[TensorInfo], results: Sequence[TensorInfo], **fields: Any) -> Layer:
+    """Returns a layer with other tensors in the place of all its own, and with some descriptor fields changed."""
+    names = [*layer.source_names, *(name for name in layer.tensors if name not in layer.source_names)]
+    slots: dict[str, Any] = {}
+    for name, info in zip(names, [*sources, *results], strict=True):
+        slot, bracket, _ = name.partition("[")
+        slots[slot] = [*slots.get(slot, ()), info] if bracket else info
+    return layer.exactly(slots, layer.descriptor.replace(**fields))
 
 
 def renamed(node: Node, names: Mapping[str, str]) -> Node:

@@ -49,6 +49,8 @@ class Tag(Flag):
     BROADCAST = auto()
     PADDING = auto()
     """The padding of a convolution."""
+    NO_OPERATOR = auto()
+    """TfLite cannot express the layer."""
 
 
 RULES: dict[str, "Rule"] = {}

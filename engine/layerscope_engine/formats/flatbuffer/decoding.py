@@ -10,7 +10,7 @@ from typing import Any, BinaryIO, TypeVar
 from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.base.origin import Origin
 
-from .buffers import Buffer
+from .buffers import KEPT_BYTES, Buffer
 from .schema import CODES, NEWER, Field, Schema
 
 T = TypeVar("T")
@@ -20,8 +20,6 @@ MAX_TABLES = 1_000_000
 MAX_DECODED_BYTES = 64 << 20
 """Of names, shapes, scales and options. Weights are not decoded."""
 
-_KEPT_BYTES = 512
-"""Buffers up to this size hold shapes and axes. They are copied, so that checking never returns to the file."""
 _PAGE, _MOST_PAGES = 1 << 14, 32
 _NUMBERS = {kind: struct.Struct(f"<{code}") for kind, code in CODES.items()}
 _OFFSET, _BACK, _SHORT = _NUMBERS["Uint32"], _NUMBERS["Int32"], _NUMBERS["Uint16"]
@@ -90,7 +88,7 @@ class Decoder:
         return data
 
     def buffer(self, stretch: range, *, outside: bool = False) -> Buffer:
-        held = self.copy(stretch) if len(stretch) <= _KEPT_BYTES else self.origin
+        held = self.copy(stretch) if len(stretch) <= KEPT_BYTES else self.origin
         return Buffer(held, len(stretch), stretch.start, outside)
 
     def _page(self, number: int) -> bytes:

@@ -24,14 +24,20 @@ def encode(schema: Schema, root: Table, identifier: bytes | None = None) -> byte
         root: Its root table. A field that is None is left out, and a vector of numbers may be a Buffer.
         identifier: The four bytes that mark the format.
     """
-    encoder = _Encoder(schema)
-    encoder.builder.Finish(encoder.table(schema.root, root), identifier)
-    return bytes(encoder.builder.Output())
+    return bytes(encode_in_place(schema, root, identifier))
+
+
+def encode_in_place(schema: Schema, root: Table, identifier: bytes | None = None, room: int = 1024) -> memoryview:
+    """As `encode`, without a copy of the result. With `room` for all its bytes, none is made on the way either."""
+    encoder = _Encoder(schema, min(room, flatbuffers.Builder.MAX_BUFFER_SIZE))
+    builder = encoder.builder
+    builder.Finish(encoder.table(schema.root, root), identifier)
+    return memoryview(builder.Bytes)[builder.Head() :]
 
 
 class _Encoder:
-    def __init__(self, schema: Schema) -> None:
-        self.schema, self.builder = schema, flatbuffers.Builder(1024)
+    def __init__(self, schema: Schema, room: int) -> None:
+        self.schema, self.builder = schema, flatbuffers.Builder(room)
 
     def table(self, name: str, table: Table) -> int:
         builder, layout, known = self.builder, self.schema.layout(name), self.schema.defaults(name)

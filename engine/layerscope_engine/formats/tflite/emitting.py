@@ -1,6 +1,7 @@
 """Layers as the operators of a .tflite file: the way back from lowering."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -8,11 +9,12 @@ from flatbuffers import flexbuffers
 
 from layerscope_engine import layers
 from layerscope_engine.base.errors import LayerscopeError
+from layerscope_engine.graph import Node, Operation
 from layerscope_engine.layers import Layer
 from layerscope_engine.layers.elementwise import OLDER_BINARY
 from layerscope_engine.layers.recurrent import GATES
 from layerscope_engine.layers.shapes import axis_index, channels_last, same_padding
-from layerscope_engine.tensors import QSYMM8, S32, S64, TensorInfo
+from layerscope_engine.tensors import QSYMM8, QSYMM16, S32, S64, TensorInfo
 
 from ..positional.lowering import ACTIVATIONS
 from ..positional.operators import BINARY, COMPARISONS, LSTM_INPUTS, POOLS, REDUCTIONS, UNARY
@@ -21,6 +23,7 @@ from .building import GraphBuilder
 from .lowering import DATA_TYPES
 from .movement import MASKS
 from .records import Buffer, File
+from .versions import version_of
 
 Inputs = list[int | None]
 Call = tuple[str, Inputs, dict[str, Any]]
@@ -35,6 +38,14 @@ _PLAIN: dict[type[Layer], str] = {
     layers.Dequantize: "DEQUANTIZE", layers.Quantize: "QUANTIZE", layers.Prelu: "PRELU", layers.GatherNd: "GATHER_ND",
     layers.ReverseV2: "REVERSE_V2", layers.Rank: "RANK",
 }  # fmt: skip
+_STAND_INS = {
+    f"tflite.{kind.lower()}": kind
+    for kind in (
+        "ATAN2", "BITWISE_XOR", "BROADCAST_TO", "COS", "CUMSUM", "FILL", "FLOOR_DIV", "FLOOR_MOD", "GELU", "RANGE",
+        "RIGHT_SHIFT", "ROUND", "SELECT", "SELECT_V2", "SIGN", "ZEROS_LIKE",
+    )
+}  # fmt: skip
+"""The operators whose StandIns have just their inputs and options."""
 _KINDS = {
     operation: kind
     for table in (UNARY, BINARY, COMPARISONS, {"LOGICAL_AND": "LogicalAnd", "LOGICAL_OR": "LogicalOr"})
@@ -89,6 +100,27 @@ def emit_layer(g: GraphBuilder, layer: Layer, inputs: Sequence[int], outputs: Se
     except (LookupError, ArithmeticError):
         raise NoOperator(f"{layer.kind} whose tensors and descriptor do not fit each other") from None
     g.operator(kind, given, outputs[-1:] if "LSTM" in kind else outputs, **options)
+
+
+def has_operator(operation: Operation | None) -> bool:
+    """Says whether a StandIn with this operation is one of TfLite's operators."""
+    return operation is not None and operation.name in _STAND_INS
+
+
+def emit_node(g: GraphBuilder, node: Node, inputs: Sequence[int], outputs: Sequence[int]) -> None:
+    """Adds a node's operator between declared tensors, with the version that its types and options need."""
+    if node.operation and has_operator(node.operation):
+        g.operator(_STAND_INS[node.operation.name], inputs, outputs, **node.operation.options)
+    else:
+        emit_layer(g, node.layer, inputs, outputs)
+    g.operators[-1] = replace(g.operators[-1], version=version_of(g.operators[-1], g.tensors))
+
+
+def check_operator(layer: Layer) -> None:
+    """Raises NoOperator unless a layer can be emitted."""
+    g = GraphBuilder()
+    inputs, outputs = ([declare(g, "", info) for info in side] for side in (layer.sources, layer.results))
+    emit_layer(g, layer, inputs, outputs)
 
 
 def file_of(layer: Layer, values: Callable[[TensorInfo], bytes]) -> File:
@@ -283,6 +315,15 @@ def _pooling(g: GraphBuilder, layer: layers.Pooling2d, x: Inputs) -> Call:
     return _key_of(POOLS, d.pool_type), x, options | _window(layer, layer.input, d.kernel)
 
 
+def _zero_biases(g: GraphBuilder, layer: layers.Convolution2d) -> int:
+    """LiteRT's CONV_2D cannot do without biases."""
+    source, weights = layer.input, layer.weights
+    if not source.dtype.is_quantised:
+        return g.constant(np.zeros(weights.shape[0], source.dtype.storage))
+    scales = [source.scale * scale for scale in weights.scales or [weights.scale]]
+    return g.constant(np.zeros(weights.shape[0], np.int64 if source.dtype is QSYMM16 else np.int32), scales)
+
+
 @_emits(layers.Convolution2d, layers.DepthwiseConvolution2d, layers.Convolution3d)
 def _convolution(g: GraphBuilder, layer: Any, x: Inputs) -> Call:
     dilations, weights = layer.descriptor.dilations, layer.weights.shape
@@ -291,7 +332,7 @@ def _convolution(g: GraphBuilder, layer: Any, x: Inputs) -> Call:
         return "CONV_3D", x, options | _window(layer, layer.input, weights[:3], dilations)
     options |= _window(layer, layer.input, weights[1:3], dilations)
     if isinstance(layer, layers.Convolution2d):
-        return "CONV_2D", x, options
+        return "CONV_2D", x if layer.biases else [*x, _zero_biases(g, layer)], options
     return "DEPTHWISE_CONV_2D", x, options | {"depth_multiplier": weights[3] // layer.input.shape[3]}
 
 

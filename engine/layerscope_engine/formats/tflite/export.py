@@ -12,8 +12,8 @@ from layerscope_engine.graph.index import Index
 from layerscope_engine.tensors import TensorInfo
 
 from .building import GraphBuilder
-from .editing import Placed, calls_subgraph, holding, rebuilt, renumbered, touched, without_idle_subgraphs
-from .emitting import NoOperator, declare, emit_layer
+from .editing import Placed, calls_subgraph, rebuilt, renumbered, touched, without_idle_subgraphs
+from .emitting import NoOperator, declare, emit_node
 from .pins import with_pins
 from .records import ABSENT, Buffer, File
 from .sizes import suits_any_size
@@ -89,10 +89,12 @@ class _Exporter(GraphBuilder):
             return index
         if weights and info.nbytes > MAX_BYTES:
             raise LayerscopeError(f"The constant {name} would not fit in a file.")
+        buffer = Buffer.holding(weights, info.nbytes) if weights and info.size else None
         if index is None:
-            return declare(self, name, info, Buffer.of(weights.read().tobytes()) if weights else None)
+            return declare(self, name, info, buffer)
         old = self.tensors[index]
-        self.tensors.append(holding(old, weights.read()) if weights else replace(old, buffer=None, sparsity=None))
+        kind, signature = ("INT8" if old.type == "INT4" else old.type), () if weights else old.shape_signature
+        self.tensors.append(replace(old, type=kind, buffer=buffer, sparsity=None, shape_signature=signature))
         return len(self.tensors) - 1
 
     def _signature(self, signature: Mapping[str, Any], inputs: list[int], outputs: list[int]) -> Mapping[str, Any]:
@@ -170,7 +172,7 @@ class _Exporter(GraphBuilder):
                 if name in self.model.foreign_types:
                     raise NoOperator(f"a changed layer on {self.model.foreign_types[name]} values")
             inputs, outputs = ([self._tensor_of(name) for name in side] for side in (node.inputs, node.outputs))
-            emit_layer(self, node.layer, inputs, outputs)
+            emit_node(self, node, inputs, outputs)
             self.placed.append((node.operator, self.operators.pop()))
             self.written.update(outputs)
         piece = extracted(self.model, nodes)

@@ -12,7 +12,7 @@ from ..open_inputs import resizing_text
 from .export import export
 from .importer import LiteRtImporter
 from .reader import read_file
-from .records import File
+from .records import File, Subgraph
 from .resizing import resized
 
 
@@ -56,3 +56,10 @@ def lower(file: File, name: str = "model") -> Model:
 def read(path: PathLike, shapes: Mapping[str, Shape] | None = None) -> Model:
     model = lower(read_file(path), name_of(path))
     return model.source.reshaped(model, shapes) if shapes else model
+
+
+def in_new_file(model: Model) -> Model:
+    """Returns a model as a new file with one signature holds it. TfLite must have an operator for each layer."""
+    signature = {"signature_key": "serving_default", "subgraph_index": 0, "inputs": (), "outputs": ()}
+    blank = lower(File((Subgraph((), (), (), ()),), "Converted by layerscope", signature_defs=(signature,)))
+    return blank.source.read_back(replace(model, source=blank.source))

@@ -1,6 +1,6 @@
 """The smallest changes that get a layer or a model accepted, each checked before it is offered."""
 
-from . import arithmetic, axes, encodings, windows  # noqa: F401  They declare their rewrites.
+from . import arithmetic, axes, encodings, expansions, recurrent, windows  # noqa: F401  They declare their rewrites.
 from .applying import ModelFix, apply_fixes
 from .deviation import Deviation
 from .finder import model_fixes

@@ -292,3 +292,23 @@ def blocks_in_four_dimensions(w: Wiring, layer: layers.SpaceToBatchNd | layers.B
     fields = {"block_shape": (d.block_shape[0], 1), border: (getattr(d, border)[0], (0, 0))}
     made = w.shaped_again({"input": w.reshape("input", source)}, result, **fields)
     return w.done(made, Change("Add a width of 1", "Export the 1D convolution as a 2D one with a width of 1."))
+
+
+@rewrite(Layer, sound_shapes=True)
+def pointwise_in_fewer_dimensions(w: Wiring, layer: Layer) -> Step | None:
+    """Neighbouring axes along which each operand is either whole or broadcast count as one."""
+    shape = layer.results[0].shape if layer.is_pointwise else ()
+    if len(shape) <= 4 or any(info.rank != len(shape) or info.scales for info in layer.sources):
+        return None
+    axes = [axis for axis, size in enumerate(shape) if size != 1] or [0]
+    groups = [list(run) for _, run in itertools.groupby(axes, lambda a: [t.shape[a] == 1 for t in layer.sources])]
+    if len(groups) >= len(shape):
+        return None
+
+    def merged(given: Shape) -> Shape:
+        return tuple([math.prod(given[axis] for axis in group) for group in groups])
+
+    return w.done(
+        w.shaped_again({name: w.reshape(name, merged(w.tensors[name].shape)) for name in w.inputs}, merged(shape)),
+        _MERGED,
+    )

@@ -12,10 +12,9 @@ from layerscope_engine.armnn.optimiser import plan
 from layerscope_engine.armnn.routes.tflite.networks import NOT_WRITABLE
 from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.base.wording import listed
-from layerscope_engine.graph import Model, Node, Operation
+from layerscope_engine.graph import Model, Node
 from layerscope_engine.layers import Layer
 from layerscope_engine.support import Finding, PlanRecord, Severity
-from layerscope_engine.tensors import MAX_ARMNN_RANK
 
 from .applying import ModelFix, Substitution, with_substitutions
 from .deviation import EXACT, Deviation, provided
@@ -24,7 +23,7 @@ from .media import Medium, medium_of
 from .passes import MODEL_PASSES, Faults, ModelPass
 from .search import Search, Solution, joined
 from .tflite import FilePass, run_pass
-from .wiring import Change
+from .wiring import Change, with_parameter
 
 _GRAVITY = {Severity.FALLS_BACK: 1, Severity.WRONG_VALUES: 2, Severity.FAILS_TO_RUN: 3, Severity.FAILS: 4}
 _FALLS_BACK, _WRONG_VALUES, _FAILS_TO_RUN, _FAILS = _GRAVITY.values()
@@ -66,18 +65,6 @@ def _not_in(model: Model, nodes: Sequence[Node]) -> list[Node]:
     """Returns those of the nodes that a model lacks."""
     held = {(node.layer, node.inputs, node.outputs) for node in model.nodes}
     return [node for node in nodes if (node.layer, node.inputs, node.outputs) not in held]
-
-
-def _with_parameter(node: Node, piece: Model) -> Node:
-    """Hands a constant exponent or list of axes to the rewrites as an option, since they see no values."""
-    is_power = isinstance(node.layer, layers.ElementwiseBinary) and node.layer.descriptor.operation == "Power"
-    if not (is_power or isinstance(node.layer, layers.ReverseV2)) or node.inputs[1] not in piece.constants:
-        return node
-    info = node.layer.sources[1]
-    if info.size > MAX_ARMNN_RANK or info.dtype.is_quantised:
-        return node
-    values = piece.constants[node.inputs[1]].read().ravel().tolist()
-    return replace(node, operation=Operation(node.layer.kind, {"input1": values}))
 
 
 class _Finder:
@@ -210,7 +197,7 @@ class _Finder:
         open_axes = {axis for value in piece.tensors for axis in self.medium.open_axes(value)}
         if open_axes - {0}:
             return None
-        nodes = [_with_parameter(node, piece) for node in piece.nodes]
+        nodes = [with_parameter(node, piece) for node in piece.nodes]
         attempts = [(self.accelerated, False), (self.right, False), (self.accelerated, True)]
         for search, free in attempts:
             if search is self.right and self.severities.of(number) == _FALLS_BACK:

@@ -17,3 +17,15 @@ def spread(values: Array, dilations: Sequence[int], zero: int) -> Array:
     wide = np.full((*sides, *values.shape[len(sides) :]), zero, values.dtype)
     wide[tuple(slice(None, None, dilation) for dilation in dilations)] = values
     return wide
+
+
+def gain_of(variance: Array, gamma: Array, epsilon: float) -> Array:
+    """Returns what a batch normalisation multiplies each channel by."""
+    gain: Array = gamma / np.sqrt(variance.astype(float) + epsilon)
+    return gain
+
+
+def shift_of(mean: Array, variance: Array, beta: Array, gamma: Array, epsilon: float) -> Array:
+    """Returns what a batch normalisation adds to each channel, after that."""
+    shift: Array = beta - mean * gain_of(variance, gamma, epsilon)
+    return shift

@@ -10,11 +10,12 @@ from numpy.typing import ArrayLike
 
 from layerscope_engine import layers
 from layerscope_engine.base.errors import ShapeError
-from layerscope_engine.graph import Model, ModelBuilder, Node
+from layerscope_engine.graph import Model, ModelBuilder, Node, Operation
 from layerscope_engine.graph.derived import Derived, Given
+from layerscope_engine.graph.node import with_tensors
 from layerscope_engine.layers import Layer
 from layerscope_engine.support import Finding, Tag
-from layerscope_engine.tensors import F32, Shape, TensorInfo, same_encoding
+from layerscope_engine.tensors import F32, MAX_ARMNN_RANK, Shape, TensorInfo, same_encoding
 from layerscope_engine.tensors.quantisation import Array, encoded, recoded
 
 from .deviation import EXACT, Deviation
@@ -54,6 +55,20 @@ def _operation_name(node: Node) -> str:
     return node.operation.name.rpartition(".")[2] if node.operation else ""
 
 
+def with_parameter(node: Node, model: Model) -> Node:
+    """Hands a constant exponent or list of axes to the rewrites as the option `input1`, since they see no values."""
+    layer = node.layer
+    is_power = isinstance(layer, layers.ElementwiseBinary) and layer.descriptor.operation == "Power"
+    has_parameter = is_power or isinstance(layer, layers.ReverseV2) or _operation_name(node) == "cumsum"
+    if not has_parameter or node.inputs[1] not in model.constants:
+        return node
+    info = layer.sources[1]
+    if info.size > MAX_ARMNN_RANK or info.dtype.is_quantised:
+        return node
+    operation, values = node.operation or Operation(layer.kind), model.constants[node.inputs[1]].read()
+    return replace(node, operation=replace(operation, options={**operation.options, "input1": values.ravel().tolist()}))
+
+
 class Wiring(ModelBuilder):
     """Builds the chain that replaces one layer.
 
@@ -87,8 +102,13 @@ class Wiring(ModelBuilder):
         return fixed and value not in self.inputs[:1]
 
     def derive(self, value: str, info: TensorInfo, function: Callable[..., Array], *arguments: Any) -> str:
-        source = self.constants.get(value) or Given(value)
-        return self.constant(value, info, Derived(function, (source,), info, arguments))
+        """Adds the constant `function(a weight's values, *arguments)`."""
+        return self.combine([value], info, function, *arguments)
+
+    def combine(self, values: Sequence[str], info: TensorInfo, function: Callable[..., Array], *arguments: Any) -> str:
+        """As `derive`, from the values of several weights."""
+        sources = tuple(self.constants.get(value) or Given(value) for value in values)
+        return self.constant(values[0], info, Derived(function, sources, info, arguments))
 
     def numbers(self, real: ArrayLike, like: str) -> str:
         """A constant in the encoding of a value, and of its rank."""
@@ -135,13 +155,9 @@ class Wiring(ModelBuilder):
     def again(self, values: Mapping[str, str | None], results: Sequence[TensorInfo], **fields: Any) -> tuple[str, ...]:
         """Adds the layer itself, with other values for some sources, other results and other descriptor fields."""
         sources = {name: value for name in self.layer.source_names if (value := values.get(name, name))}
-        slots: dict[str, Any] = {}
-        infos = [self.tensors[value] for value in sources.values()] + list(results)
-        outputs = [name for name in self.layer.tensors if name not in self.inputs]
-        for name, info in zip([*sources, *outputs], infos, strict=True):
-            slot, bracket, _ = name.partition("[")
-            slots[slot] = [*slots.get(slot, ()), info] if bracket else info
-        made = self.node(self.layer.exactly(slots, self.layer.descriptor.replace(**fields)), list(sources.values()))
+        layer = self.layer.replace(**{name: None for name in self.layer.source_names if name not in sources})
+        infos = [self.tensors[value] for value in sources.values()]
+        made = self.node(with_tensors(layer, infos, results, **fields), list(sources.values()))
         self._core = self.nodes[-1]
         return made
 

@@ -8,12 +8,13 @@ from pathlib import Path
 from layerscope_engine.base.errors import LayerscopeError, printable
 from layerscope_engine.base.file_kinds import Kind
 from layerscope_engine.formats import load
+from layerscope_engine.support import PlanOptions
 from layerscope_engine.transforms.fixes import Fix
 
 from ...api.fixing import fixes, repair
-from ...api.planning import Plan, compare_plans, plan_of, planned
+from ...api.planning import Plan, compare_plans, planned
 from ...api.saved_results import document
-from ...api.saving import save_tflite
+from ...api.saving import planned_as_tflite, save_tflite
 from ..options import add_plan_options, plan_options
 from ..outputs import check_outputs
 
@@ -26,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("file", help="a .tflite or .onnx model, or a .json file of an NNAPI model or a layer")
     add("--output", "-o", metavar="FILE", help="apply the fixes, and write the result to this new .tflite")
     add("--unbounded", action="store_true", help="also apply fixes whose effect on the values has no stated bound")
+    add("--channels-last", action="store_true", help="for a converted model: make its inputs and outputs NHWC too")
     add_plan_options(parser)
     add("--format", type=str.lower, choices=("text", "json"), default="text")
 
@@ -49,13 +51,20 @@ def run(arguments: argparse.Namespace) -> int:
     check_outputs([arguments.file], (arguments.output, Kind.TFLITE))
     if arguments.unbounded and not arguments.output:
         raise LayerscopeError("--unbounded says what to apply, so it needs --output.")
-    before = after = plan_of(arguments.file, **plan_options(arguments))
+    if arguments.channels_last and not arguments.output:
+        raise LayerscopeError("--channels-last says what to write, so it needs --output.")
+    options = plan_options(arguments)
+    model, chosen = load(arguments.file, options.pop("shapes", None)), PlanOptions.of(**options)
+    if arguments.output:
+        before = after = planned_as_tflite(model, chosen, channels_last=arguments.channels_last)
+    else:
+        before = after = planned(model, chosen)
     blocks: list[object] = [printable(before.headline)]
     applied: Sequence[Fix] = []
     written = None
     if arguments.output:
         after, applied = repair(before, unbounded=arguments.unbounded)
-        if after.accelerated or applied or arguments.shapes:
+        if after.accelerated or applied or after.changes:
             written = save_tflite(after, arguments.output)
             after = _read_back(written, after)
             blocks += [applied, compare_plans(before, after)] if applied else ["No fix was applied."]

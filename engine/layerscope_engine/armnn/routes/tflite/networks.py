@@ -6,7 +6,7 @@ from dataclasses import replace
 from layerscope_engine.formats.tflite import File, TfLiteSource
 from layerscope_engine.formats.tflite.emitting import NoOperator
 from layerscope_engine.graph import Model
-from layerscope_engine.support import Network, Objection, PlanOptions, Rule
+from layerscope_engine.support import Network, Objection, PlanOptions, Rule, Tag
 from layerscope_engine.tensors import shape_text
 
 from ..terminals import with_terminals
@@ -14,7 +14,13 @@ from . import parser_operators  # noqa: F401  It registers the parser's handlers
 from .delegate import Delegate
 from .parser import Parser
 
-NOT_WRITABLE = Rule("fixes.no-operator", "A .tflite file must be able to hold the layer.", "{cause}", "schema.fbs")
+NOT_WRITABLE = Rule(
+    "fixes.no-operator",
+    must="A .tflite file must be able to hold the layer.",
+    got="{cause}",
+    source="schema.fbs",
+    tags=Tag.NO_OPERATOR | Tag.PADDING,
+)
 
 
 def _open_input_notes(file: File) -> Iterator[str]:

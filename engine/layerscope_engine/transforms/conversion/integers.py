@@ -1,0 +1,106 @@
+"""A model's integers as TfLite and the backends take them: in 32 bits, and indices never negative."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from layerscope_engine import layers
+from layerscope_engine.graph import Model, ModelBuilder, Node
+from layerscope_engine.graph.casts import WRAPPING_CAST, wraps
+from layerscope_engine.graph.derived import Derived, Given
+from layerscope_engine.graph.edits import Nodes, reading, retyped, substituted
+from layerscope_engine.tensors import F32, S32, S64, TensorInfo
+from layerscope_engine.tensors.quantisation import Array
+
+
+def _saturated(values: Array) -> Array:
+    """The largest int64 often stands for "no limit", and must stay large."""
+    return np.clip(values, *S32.limits)
+
+
+def _settled(node: Node) -> Node:
+    layer = node.layer
+    if isinstance(layer, layers.ArgMinMax) and layer.descriptor.output_type is not layer.output.dtype:
+        return replace(node, layer=layer.replace(output_type=layer.output.dtype))
+    if isinstance(layer, layers.Cast) and node.rewritten and layer.input.dtype is layer.output.dtype is S32:
+        return replace(node, layer=layers.Reshape(input=layer.input, output=layer.output))
+    return node
+
+
+def with_32_bit_integers(model: Model) -> Model:
+    """Returns the model with Signed32 for every plain Signed64, its inputs and outputs included."""
+    wide = {name for name, info in model.tensors.items() if info.dtype is S64 and not info.is_scaled}
+    if not wide:
+        return model
+    narrow = retyped(model, lambda name, info: info.replace(dtype=S32) if name in wide else info)
+    constants = {
+        name: Derived(_saturated, (weights,), narrow.tensors[name])
+        for name, weights in model.constants.items()
+        if name in wide
+    }
+    return replace(narrow, nodes=tuple(map(_settled, narrow.nodes)), constants={**narrow.constants, **constants})
+
+
+def _counted_from_start(model: Model, node: Node) -> Model:
+    """Returns the chain for a gather whose indices first get the size of their axis added, where they are negative."""
+    layer, builder = node.layer, ModelBuilder()
+    data, indices = layer.sources
+    source, given = builder.input("data", data), builder.input("indices", indices)
+    if isinstance(layer, layers.Gather):
+        sizes: tuple[int, ...] = (data.shape[layer.descriptor.axis],)
+    else:
+        sizes = data.shape[: indices.shape[-1]]
+    if node.inputs[1] in model.constants:
+        wrapped = builder.constant(
+            "indices", indices, Derived(np.mod, (Given(given),), indices, (sizes[0] if len(sizes) == 1 else sizes,))
+        )
+        return reading(builder.finish(builder.node(layer, [source, wrapped])), node.inputs)
+
+    def combined(operation: str, value: str, numbers: Sequence[int]) -> str:
+        shape = (*[1] * (indices.rank - 1), len(numbers))
+        constant = builder.constant("constant", TensorInfo(shape, S32), np.array(numbers, np.int32).reshape(shape))
+        return builder.add(layers.ElementwiseBinary, value, constant, operation=operation)
+
+    minus_one_if_negative = combined("Maximum", combined("Minimum", given, [0]), [-1])
+    wrapped = builder.add(
+        layers.ElementwiseBinary, given, combined("Mul", minus_one_if_negative, sizes), operation="Sub"
+    )
+    return reading(builder.finish(builder.node(layer, [source, wrapped])), node.inputs)
+
+
+def without_negative_indices(model: Model) -> Model:
+    """Makes indices that count from the end, as ONNX's and torch's may, count from the start."""
+    chains: dict[Nodes, Model] = {
+        (node,): _counted_from_start(model, node)
+        for node in model.nodes
+        if isinstance(node.layer, layers.Gather | layers.GatherNd)
+        if node.layer.input1.dtype is S32 and node.layer.input0.size
+    }
+    return substituted(model, chains) if chains else model
+
+
+def _clamped(node: Node) -> Model:
+    (source,), (result,), builder = node.layer.sources, node.layer.results, ModelBuilder()
+    value = builder.input("input", source)
+    if source.dtype is not F32:
+        value = builder.add(layers.Cast, value, output=TensorInfo(source.shape, F32))
+    low, high = result.dtype.limits
+    for operation, number in (("Add", 0.5), ("Minimum", high), ("Maximum", low)):
+        shape = (1,) * source.rank
+        constant = builder.constant("constant", TensorInfo(shape, F32), np.full(shape, number, np.float32))
+        value = builder.add(layers.ElementwiseBinary, value, constant, operation=operation)
+    made = builder.add(layers.Cast, builder.add(layers.Floor, value), output=result)
+    return reading(builder.finish([made]), node.inputs)
+
+
+def with_saturating_casts(model: Model) -> Model:
+    """Spells out that Arm NN's Cast to a narrow integer rounds and saturates, where TfLite's would wrap around."""
+    chains: dict[Nodes, Model] = {
+        (node,): _clamped(node)
+        for node in model.nodes
+        if isinstance(layer := node.layer, layers.Cast) and node.operation != WRAPPING_CAST
+        if layer.output.dtype.is_quantised
+        if layer.input.dtype.is_float or wraps(layer.input.dtype, layer.output.dtype)
+    }
+    return substituted(model, chains) if chains else model
