@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from .graphs import IMAGE, floats
+from layerscope_engine.formats.tflite import GraphBuilder
+
+from .graphs import IMAGE, floats, with_subgraphs
 
 SCORES = (1, 2, 5, 5)
 
@@ -100,7 +102,19 @@ def counted(g):
     return g.add("MUL", [x, g.add("CAST", [g.add("LESS", [x, g.constant(0.1)])], type="FLOAT32")])
 
 
+def branches(g):
+    parts = []
+    for kind in ("TANH", "LOGISTIC"):
+        part = GraphBuilder()
+        parts.append(part.finish(part.add(kind, [part.input("x", (2, 4))])))
+    x = g.input("x", (2, 4))
+    test = g.add("GREATER", [g.add("SUM", [x, g.constant([0, 1])]), g.constant(0.0)])
+    g.operator("IF", [test, x], [y := g.tensor("y", (2, 4))], then_subgraph_index=1, else_subgraph_index=2)
+    return with_subgraphs(g.finish(y), *parts)
+
+
 MASKS = {
+    "branches": branches,
     "attention": attention(-1e9),
     "attention_with_infinity": attention(-np.inf),
     **{kind: compared(kind) for kind in ("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL")},

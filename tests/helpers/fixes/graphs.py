@@ -54,6 +54,7 @@ def packed(g):
 
 LOCAL = {
     "gelu": one("GELU"),
+    "quantised_by_lookup": one("QUANTIZE", type="INT16", scale=1e-4),
     "cosine": one("COS"),
     "sign": one("SIGN"),
     "zeros": one("ZEROS_LIKE"),
@@ -93,8 +94,7 @@ def loop(g, bound=3):
     given = [g.constant(0), g.input("most", (), "INT32") if bound is None else g.constant(bound), g.input("x", (2, 4))]
     made = [g.tensor("", (), "INT32"), g.tensor("", (), "INT32"), g.tensor("y", (2, 4))]
     g.operator("WHILE", given, made, cond_subgraph_index=1, body_subgraph_index=2)
-    parts = g.finish(made[2]), test.finish(goes_on), body.finish(step, same, state)
-    return File(tuple(part.subgraphs[0] for part in parts))
+    return with_subgraphs(g.finish(made[2]), test.finish(goes_on), body.finish(step, same, state))
 
 
 def running_sum(g):
@@ -122,11 +122,44 @@ def idle_subgraph(g):
     return replace(file, subgraphs=file.subgraphs * 2)
 
 
-def int16x8(g):
+def int16x8(g, scale=2e-4):
     weights = g.constant((floats(3, 3, 3, 4) * 100).astype(np.int8), [0.002] * 3)
     biases = g.constant(np.arange(3, dtype=np.int64) * 9999, [0.002 * 1e-4] * 3)
-    made = g.add("CONV_2D", [g.input("x", IMAGE, "INT16", 1e-4), weights, biases], scale=2e-4)
+    made = g.add("CONV_2D", [g.input("x", IMAGE, "INT16", 1e-4), weights, biases], scale=scale)
     return g.add("DEQUANTIZE", [g.add("MAX_POOL_2D", [made], filter_height=2, filter_width=2)])
 
 
-SPANNING = {f.__name__: f for f in (shape_arithmetic, loop, running_sum, spectrum, idle_subgraph, int16x8)}
+def with_subgraphs(*files):
+    return File(tuple(file.subgraphs[0] for file in files))
+
+
+def composite(g):
+    """One within another, called twice. The outer one has a constant operand."""
+    outer, inner = GraphBuilder(), GraphBuilder()
+    scaled = inner.add("MUL", [inner.input("x", (2, 4)), inner.constant(floats(4))], fused_activation_function="RELU")
+    operands = [outer.input("x", (2, 4)), outer.input("weights", (4, 4)), None]
+    nested = outer.add("STABLEHLO_COMPOSITE", [outer.add("FULLY_CONNECTED", operands)], decomposition_subgraph_index=2)
+    x, weights = g.input("x", (2, 4)), g.constant(floats(4, 4))
+    for name in "hy":
+        x = g.add("STABLEHLO_COMPOSITE", [x, weights], name=name, decomposition_subgraph_index=1)
+    return with_subgraphs(g.finish(x), outer.finish(outer.add("TANH", [nested])), inner.finish(scaled))
+
+
+def weight_only(g, zero_points=(0, 0, 0)):
+    stored = g.constant((floats(3, 4) * 100).astype(np.int8), [0.01, 0.02, 0.03])
+    tensor = g.tensors[stored]
+    g.tensors[stored] = replace(tensor, quantization=replace(tensor.quantization, zero_point=zero_points))
+    return g.add("FULLY_CONNECTED", [g.input("x", (2, 4)), g.add("DEQUANTIZE", [stored]), None])
+
+
+def weight_only_zero_points(g):
+    return weight_only(g, (3, -7, 0))
+
+
+SPANNING = {
+    f.__name__: f
+    for f in (
+        shape_arithmetic, loop, running_sum, spectrum, idle_subgraph, int16x8, composite, weight_only,
+        weight_only_zero_points,
+    )
+}  # fmt: skip

@@ -25,7 +25,7 @@ from .planning import Plan, model_of, plan_of, planned
 F = TypeVar("F", bound=Fix)
 Backends = Iterable[Backend | str] | Backend | str
 
-MAX_ROUNDS = 6
+MAX_ROUNDS = 10
 """Of finding and applying fixes: one fix can bring the need for another to light."""
 
 
@@ -63,8 +63,12 @@ def _of_layer(layer: Layer, options: PlanOptions) -> Fixes[LayerFix]:
 
 def _of_plan(made: Plan) -> Fixes[ModelFix]:
     found, about = engine.model_fixes(made.model, made), f"{made.name} on {', '.join(made.backends)}"
+    sizes = "" if made.result is Outcome.ACCELERATED else engine.missing_sizes(made.model, made)
     if found:
         headline = f"{counted(len(found), 'fix', 'fixes')} for {about}. Any of them can be applied together."
+        headline += f" Others may need a size. {sizes}" if sizes else ""
+    elif sizes:
+        headline = f"A fix for {about} needs a size. {sizes}"
     elif made.result is not Outcome.ACCELERATED:
         headline = f"No fix is known for {about}. The plan's problems say what to change at export."
     else:

@@ -12,6 +12,7 @@ from layerscope_engine.graph import Operation
 from layerscope_engine.tensors import QS8, QSYMM8, Shape, TensorInfo, shape_text
 
 from ..positional.lowering import Handlers
+from .dequantising import Dequantised, can_dequantise
 from .folding import FOLDS, MAX_FOLDED, folded
 from .lowering import DATA_TYPES, Lowering, shared
 from .records import ABSENT, STORAGE, Quantization, Subgraph, Tensor
@@ -30,10 +31,19 @@ def _is_foreign(tensor: Tensor) -> bool:
 
 
 class LiteRtImporter(Lowering):
-    """With `shapes`, which gives inputs other shapes by index, an operator that cannot follow them is an error."""
+    """Reads one subgraph.
 
-    def __init__(self, graph: Subgraph, shapes: Mapping[int, Shape] | None = None) -> None:
+    Args:
+        graph: The subgraph.
+        shapes: Other shapes for inputs, by index. An operator that cannot follow them is then an error.
+        subgraphs: All of the file's, for the operators that are defined by one.
+    """
+
+    def __init__(
+        self, graph: Subgraph, shapes: Mapping[int, Shape] | None = None, subgraphs: Sequence[Subgraph] = ()
+    ) -> None:
         super().__init__(graph)
+        self.subgraphs = subgraphs
         self.resizing = bool(shapes)
         self.shapes = dict(shapes or {})
         """The shapes that differ from the file's: of inputs and of variables."""
@@ -56,9 +66,14 @@ class LiteRtImporter(Lowering):
 
     def foreign_types(self) -> dict[str, str]:
         tensors = self.graph.tensors
+        if not self._foreign:
+            return {}
+        used = {name for node in self.builder.nodes for name in node.inputs + node.outputs}
+        used.update(self.values.get(index, "") for index in self.graph.inputs + self.graph.outputs)
         return {
             self.values[index]: tensors[index].type.lower() + " with zero points" * (tensors[index].type in DATA_TYPES)
             for index in sorted(self._foreign & self.values.keys())
+            if self.values[index] in used
         }
 
     def known(self, index: int) -> NDArray[Any] | None:
@@ -106,6 +121,9 @@ class LiteRtImporter(Lowering):
     def lowered(self) -> Sequence[str]:
         operator = self.operator
         handler = own.get(operator.kind) or shared.get(operator.kind)
+        if self._unpacks_foreign_weights():
+            tensor = self.tensor(0)
+            return [self.builder.constant(self.label, self.result(0, tensor.shape), Dequantised(tensor))]
         if not handler or not self._foreign.isdisjoint(operator.inputs + operator.outputs):
             return self._opaque("The shapes of its outputs cannot be worked out.")
         try:
@@ -114,6 +132,15 @@ class LiteRtImporter(Lowering):
             return self._opaque(error.message)
         self._fold(made)
         return made
+
+    def _unpacks_foreign_weights(self) -> bool:
+        """Says whether the operator dequantises weights with a zero point for each channel, which no layer can read."""
+        operator = self.operator
+        if operator.type != "DEQUANTIZE" or len(operator.inputs) != 1 or len(operator.outputs) != 1:
+            return False
+        is_constant = operator.inputs[0] in self._foreign and operator.inputs[0] not in self.graph.inputs
+        is_float = self.graph.tensors[operator.outputs[0]].type == "FLOAT32"
+        return is_constant and is_float and can_dequantise(self.tensor(0))
 
     def _opaque(self, reason: str) -> Sequence[str]:
         """A StandIn with the file's shapes, which hold only while its inputs have theirs."""

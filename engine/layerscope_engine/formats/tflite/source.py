@@ -47,7 +47,7 @@ def _declared_shapes(file: File) -> list[tuple[Shape, bool]]:
 
 def lower(file: File, name: str = "model") -> Model:
     """What a file's first subgraph means."""
-    importer = LiteRtImporter(file.subgraphs[0])
+    importer = LiteRtImporter(file.subgraphs[0], subgraphs=file.subgraphs)
     model = replace(importer.model(name), foreign_types=importer.foreign_types())
     return TfLiteSource(file, importer.values).attached_to(model)
 

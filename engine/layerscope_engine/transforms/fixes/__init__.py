@@ -1,9 +1,17 @@
 """The smallest changes that get a layer or a model accepted, each checked before it is offered."""
 
-from . import arithmetic, axes, encodings, expansions, recurrent, windows  # noqa: F401  They declare their rewrites.
+from . import (  # noqa: F401  They declare their rewrites.
+    arithmetic,
+    axes,
+    encodings,
+    error_function,
+    expansions,
+    recurrent,
+    windows,
+)
 from .applying import ModelFix, apply_fixes
 from .deviation import Deviation
-from .finder import model_fixes
+from .finder import missing_sizes, model_fixes
 from .layer_fixes import Fix, LayerFix, layer_fixes
 from .search import objections
 
@@ -14,6 +22,7 @@ __all__ = [
     "ModelFix",
     "apply_fixes",
     "layer_fixes",
+    "missing_sizes",
     "model_fixes",
     "objections",
 ]

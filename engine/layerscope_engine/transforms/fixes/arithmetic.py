@@ -17,11 +17,10 @@ _TINY = 1e-30
 _HIGHEST_POWER = 8
 _UNDERFLOW = 80
 """exp(-80) rounds to 0 in any quantisation, and is still a normal Float32."""
-_GELU_BY_TANH = 5e-4
-"""The largest difference between GELU and its usual approximation."""
 
 
-def _written_as(w: Wiring, term: Term, formula: str, deviation: Deviation | None = None) -> Step:
+def written_as(w: Wiring, term: Term, formula: str, deviation: Deviation | None = None) -> Step:
+    """Finishes a rewrite whose result is a term, which `formula` puts in words."""
     deviation = rounding(*w.layer.results) + (deviation or Deviation())
     return w.done(term.value, Change(f"Compute it as {formula}", f"Write it as {formula}.", deviation))
 
@@ -34,7 +33,7 @@ def whole_power(w: Wiring, layer: layers.ElementwiseBinary) -> Step | None:
     product = x = Term.of(w, "input0")
     for _ in range(int(exponent) - 1):
         product *= x
-    return _written_as(w, product, " × ".join("x" * int(exponent)))
+    return written_as(w, product, " × ".join("x" * int(exponent)))
 
 
 @rewrite(layers.ElementwiseBinary, sound_shapes=True, last_resort=True)
@@ -55,7 +54,7 @@ def power_by_logarithm(w: Wiring, layer: layers.ElementwiseBinary) -> Step | Non
     is_negative = (x * (-2 / step)).at_most(1).at_least(0)
     is_odd = y - 2 * (0.5 * y).floor()
     caveat = provided("A negative base needs a whole exponent, as it does in Power.")
-    return _written_as(w, magnitude * (-2 * is_negative * is_odd + 1), "±exp(y × log |x|)", caveat)
+    return written_as(w, magnitude * (-2 * is_negative * is_odd + 1), "±exp(y × log |x|)", caveat)
 
 
 @rewrite(layers.ElementwiseBinary, layers.Comparison, layers.Prelu, mends=Tag.BROADCAST)
@@ -77,7 +76,7 @@ def equal_ranks(w: Wiring, layer: Binary) -> Step | None:
 def ceiling(w: Wiring, layer: layers.ElementwiseUnary) -> Step | None:
     if layer.descriptor.operation != "Ceil":
         return None
-    return _written_as(w, -(-Term.of(w, "input")).floor(), "-floor(-x)")
+    return written_as(w, -(-Term.of(w, "input")).floor(), "-floor(-x)")
 
 
 @rewrite(layers.Activation)
@@ -85,10 +84,10 @@ def activation_as_arithmetic(w: Wiring, layer: layers.Activation) -> Step | None
     d = layer.descriptor
     if d.function == "BoundedReLu":
         x = Term.of(w, "input")
-        return _written_as(w, x.at_most(d.a).at_least(d.b), "a minimum and a maximum")
+        return written_as(w, x.at_most(d.a).at_least(d.b), "a minimum and a maximum")
     if d.function == "Square":
         square = w.add(layers.ElementwiseBinary, "input", "input", output=layer.output, operation="Mul")
-        return _written_as(w, Term(w, square), "x × x")
+        return written_as(w, Term(w, square), "x × x")
     return None
 
 
@@ -98,7 +97,7 @@ def root_mean_square(w: Wiring, layer: layers.Pooling2d) -> Step | None:
         return None
     x = Term.of(w, "input")
     mean = (x * x).through(layers.Pooling2d, descriptor=layer.descriptor.replace(pool_type="Average"))
-    return _written_as(w, mean.apply("Sqrt"), "the root of the average of x × x")
+    return written_as(w, mean.apply("Sqrt"), "the root of the average of x × x")
 
 
 @rewrite(layers.Normalization)
@@ -119,26 +118,17 @@ def some_epsilon(w: Wiring, layer: layers.InstanceNormalization) -> Step | None:
     return w.done(w.again({}, layer.results, eps=_TINY), change)
 
 
-@rewrite("gelu")
-def gelu(w: Wiring, layer: StandIn) -> Step:
-    x, factor = Term.of(w, w.inputs[0]), math.sqrt(2 / math.pi)
-    slope = x * x * (0.044715 * factor) + factor
-    gate = (x * slope).tanh() + 1
-    deviation = Deviation(0 if w.options.get("approximate") in (True, "tanh") else _GELU_BY_TANH)
-    return _written_as(w, 0.5 * x * gate, "GELU's approximation by tanh", deviation)
-
-
 @rewrite("cos")
 def cosine(w: Wiring, layer: StandIn) -> Step:
     shifted = Term.of(w, w.inputs[0]) + math.pi / 2
-    return _written_as(w, shifted.apply("Sin"), "sin(x + π/2)", provided("This holds for angles up to 1,000."))
+    return written_as(w, shifted.apply("Sin"), "sin(x + π/2)", provided("This holds for angles up to 1,000."))
 
 
 @rewrite("sign")
 def sign(w: Wiring, layer: StandIn) -> Step:
     steep = Term.of(w, w.inputs[0]) * (1 / _TINY)
     caveat = provided(f"This holds unless a value lies within {_TINY:g} of 0 without being 0.")
-    return _written_as(w, steep.at_most(1).at_least(-1), "a steep ramp from -1 to 1", caveat)
+    return written_as(w, steep.at_most(1).at_least(-1), "a steep ramp from -1 to 1", caveat)
 
 
 @rewrite("floor_mod", "floor_div")
@@ -147,14 +137,14 @@ def floored_division(w: Wiring, layer: StandIn) -> Step:
     quotient = (x / y).floor()
     caveat = provided("This holds unless x / y is within Float32's rounding of a whole number that it is not.")
     if w.operation == "floor_div":
-        return _written_as(w, quotient, "floor(x / y)", caveat)
-    return _written_as(w, x - quotient * y, "x - floor(x / y) × y", caveat)
+        return written_as(w, quotient, "floor(x / y)", caveat)
+    return written_as(w, x - quotient * y, "x - floor(x / y) × y", caveat)
 
 
 @rewrite("zeros_like")
 def zeros(w: Wiring, layer: StandIn) -> Step:
     made = Term.of(w, w.inputs[0]) * 0
-    return _written_as(w, made, "x × 0", provided("The input must be finite."))
+    return written_as(w, made, "x × 0", provided("The input must be finite."))
 
 
 @rewrite("broadcast_to")

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from layerscope_engine import layers
 from layerscope_engine.armnn.optimiser.values import CAST_SATURATES
 from layerscope_engine.layers import Layer
@@ -28,6 +30,7 @@ from layerscope_engine.tensors import (
 )
 
 from .deviation import EXACT, STORED_VALUES, Deviation, provided, rounding, unbounded
+from .terms import Term
 from .wiring import Change, Step, Wiring, rewrite, with_encoding
 
 _FLOAT = TensorInfo((), F32)
@@ -269,6 +272,22 @@ def conversion_in_int8(w: Wiring, layer: layers.Quantize | layers.Dequantize) ->
     deviation = unbounded("Each step is 256 times as coarse.") if is_wide else EXACT
     advice = "Quantise to int8 with a zero point, as LiteRT's full-integer scheme does."
     return w.amended(layer.map_tensors(narrowed), Change("Quantise to QAsymmS8", advice, deviation))
+
+
+@rewrite(layers.Quantize, sound_shapes=True)
+def quantised_by_lookup(w: Wiring, layer: layers.Quantize) -> Step | None:
+    """No accelerated kernel computes QSymmS16 from another type, but Gather copies it from a table of every value."""
+    result = layer.output
+    if result.dtype is not QSYMM16 or result.scales or not result.scale > 0:
+        return None
+    low, high = QSYMM16.limits
+    stored = np.arange(low, high + 1, dtype=QSYMM16.storage)
+    table = w.constant("table", result.replace(shape=stored.shape), stored)
+    steps = Term(w, w.reshape(w.convert("input", _FLOAT), (result.size,))) * (1 / result.scale)
+    places = (steps + (result.offset - low + 0.5)).at_most(high - low).at_least(0)
+    indices = w.add(layers.Cast, places.value, output=TensorInfo((result.size,), S32))
+    change = Change("Look the int16 values up in a table", "Give the model float outputs.", rounding(result))
+    return w.done(w.add(layers.Gather, table, indices), change)
 
 
 @rewrite(Weighted)

@@ -12,6 +12,7 @@ from layerscope_engine.armnn.optimiser import plan
 from layerscope_engine.armnn.routes.tflite.networks import NOT_WRITABLE
 from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.base.wording import listed
+from layerscope_engine.formats.open_inputs import MissingShapes
 from layerscope_engine.graph import Model, Node
 from layerscope_engine.layers import Layer
 from layerscope_engine.support import Finding, PlanRecord, Severity
@@ -32,8 +33,11 @@ _SIZED = (layers.Reshape, layers.Slice, layers.StridedSlice, layers.Tile, layers
 _AT_THIS_BATCH = provided("It holds at this batch size.")
 
 
-class SeverityByOperator(dict[int | None, dict[str, int]]):
-    """For each operator, and for None as the whole model: how gravely it breaks each rule, by the rule's id."""
+class SeverityByOperator(dict[int | None, dict[tuple[str, str], int]]):
+    """For each operator, and for None as the whole model: how gravely it breaks each rule.
+
+    The key is the rule's id and the type of operator, since a pass may put others in its place that break the rule too.
+    """
 
     def of(self, number: int | None) -> int:
         return max(self.get(number, {}).values(), default=0)
@@ -55,6 +59,14 @@ def model_fixes(model: Model, before: PlanRecord) -> list[ModelFix]:
     medium = medium_of(model)
     with medium.unchanged_on_disk():
         return list(_Finder(model, medium, before).fixes())
+
+
+def missing_sizes(model: Model, before: PlanRecord) -> str:
+    """Says which inputs need a size before a plan's problems can be fixed, and how to give it. Empty if none does."""
+    medium = medium_of(model)
+    inputs, numbers = medium.open_inputs(), {number for problem in before.problems for number in problem.operators}
+    touched = (name for node in model.nodes if node.operator in numbers for name in node.inputs + node.outputs)
+    return MissingShapes(inputs).message if inputs and any(any(medium.open_axes(name)) for name in touched) else ""
 
 
 def _worst(deviations: Iterable[Deviation]) -> Deviation:
@@ -86,7 +98,7 @@ class _Finder:
         self.kinds = {place.operator: place.operator_type for problem in before.problems for place in problem.places}
         self.severities = self._severities(self.model)
         self.faults: Faults = {
-            name: frozenset(self.severities[node.operator])
+            name: frozenset(rule for rule, _ in self.severities[node.operator])
             for node in self.model.nodes
             if node.operator in self.severities
             for name in node.outputs
@@ -133,7 +145,8 @@ class _Finder:
             if problem.severity in _GRAVITY:
                 for place in problem.places:
                     number = place.operator if origins is None or place.operator is None else origins[place.operator]
-                    found.setdefault(number, {})[problem.reasons[0].finding.id] = _GRAVITY[problem.severity]
+                    key = problem.reasons[0].finding.id, place.operator_type
+                    found.setdefault(number, {})[key] = _GRAVITY[problem.severity]
         return found
 
     def _confirmed(self, group: Mapping[int, _Solved]) -> Mapping[int, _Solved]:

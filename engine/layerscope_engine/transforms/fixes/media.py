@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from layerscope_engine import layers
+from layerscope_engine.formats.open_inputs import Declared
 from layerscope_engine.formats.tflite import File, TfLiteSource, lower
 from layerscope_engine.formats.tflite.emitting import file_of
 from layerscope_engine.graph import Model, Node, Weights
@@ -46,6 +47,16 @@ class Medium:
     def open_axes(self, value: str) -> Sequence[int]:
         """Lists the axes of a value whose sizes can still change. Where its shape is not known, all can."""
         return () if self.model.tensors[value].is_static else (0, 1)
+
+    def open_inputs(self) -> dict[str, Declared]:
+        """Returns the inputs that have an open dimension other than the batch, with "?" for each open one."""
+        found: dict[str, Declared] = {}
+        for name in self.model.inputs:
+            info, axes = self.model.tensors[name], self.open_axes(name)
+            if any(axes):
+                sizes = tuple("?" if axis in axes else size for axis, size in enumerate(info.shape))
+                found[name] = sizes if info.is_static else None
+        return found
 
     def operator_for(self, layer: Layer) -> str | None:
         """Names the operator that a layer is written as, if it is written at all."""

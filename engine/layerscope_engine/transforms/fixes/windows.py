@@ -43,6 +43,8 @@ def _padded(w: Wiring, pads: Pads, layout: layers.DataLayout, stored: float) -> 
 def _part(w: Wiring, value: str, start: int, stop: int) -> str:
     """Some filters of the weights or the biases."""
     info = w.tensors[value]
+    if not info.rank or info.shape[0] < stop:
+        raise ShapeError(f"It has fewer than {stop} filters.", value)
     scales = {"scales": info.scales[start:stop]} if info.scales else {}
     return w.derive(value, info.replace(shape=resized(info.shape, 0, stop - start), **scales), cut, 0, start, stop)
 

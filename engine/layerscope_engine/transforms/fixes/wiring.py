@@ -63,7 +63,7 @@ def with_parameter(node: Node, model: Model) -> Node:
     if not has_parameter or node.inputs[1] not in model.constants:
         return node
     info = layer.sources[1]
-    if info.size > MAX_ARMNN_RANK or info.dtype.is_quantised:
+    if info.size > MAX_ARMNN_RANK or info.dtype.is_quantised or (info.dtype.is_float and not is_power):
         return node
     operation, values = node.operation or Operation(layer.kind), model.constants[node.inputs[1]].read()
     return replace(node, operation=replace(operation, options={**operation.options, "input1": values.ravel().tolist()}))

@@ -29,9 +29,9 @@ def test_the_fixed_file_is_accelerated_and_litert_computes_the_same(name):
         assert fix.error.is_bounded or distance([got], [expected]) < 1e-3
 
 
-@pytest.mark.parametrize("name", LOCAL)
+@pytest.mark.parametrize("name", [*LOCAL, "composite", "weight_only", "weight_only_zero_points"])
 def test_the_engine_computes_the_same(name):
-    original = model(LOCAL[name])
+    original = model(ALL[name])
     (fix,) = ls.fixes(original)
     inputs, info = drawn_inputs(original), original.tensors[original.outputs[0]]
     (got,), (expected,) = ls.run(ls.apply_fixes(original, [fix]), inputs), ls.run(original, inputs)
@@ -66,8 +66,32 @@ def test_an_open_size_is_never_baked_in():
         x = g.input("x", (1, 1, 1, 4), shape_signature=(1, -1, -1, 4))
         return g.add("GELU", [x])
 
-    assert not ls.fixes(model(build))
+    found = ls.fixes(model(build))
+    assert not found and "needs a size" in found.headline and "--shape x=1,?,?,4" in found.headline
     assert ls.repair(model(build), shapes={"x": (1, 8, 8, 4)})[0].accelerated
+
+
+def test_an_int16_output_is_looked_up_and_saturates():
+    original = model(lambda g: g.add("QUANTIZE", [g.input("x", (2, 3))], type="INT16", scale=0.01))
+    after, _ = ls.repair(original)
+    ((got,),) = in_litert(after.model, [[np.float32([[-999, -0.016, 0], [0.004, 1.236, 999]])]])
+    assert after.accelerated and got.tolist() == [[-32768, -2, 0], [0, 124, 32767]]
+
+
+def test_int16x8_in_float_saturates_as_before():
+    original = model(lambda g: graphs.int16x8(g, scale=5e-5))
+    fed = [[np.where(floats(*graphs.IMAGE) > 0, 32767, -32768).astype(np.int16)]]
+    ((got,),), ((expected,),) = in_litert(ls.repair(original)[0].model, fed), in_litert(original, fed)
+    assert expected.max() == pytest.approx(32767 * 5e-5) and distance([got], [expected]) < 1e-4
+
+
+def test_a_composite_that_holds_itself_stays_opaque():
+    def build(g):
+        file = g.finish(g.add("STABLEHLO_COMPOSITE", [g.input("x", (4,))], decomposition_subgraph_index=1))
+        return graphs.with_subgraphs(file, file)
+
+    endless = model(build)
+    assert [layer.kind for layer in endless.layers] == ["StandIn"] and not ls.fixes(endless)
 
 
 def test_a_chain_of_operators_with_one_problem_is_one_fix():
@@ -75,7 +99,7 @@ def test_a_chain_of_operators_with_one_problem_is_one_fix():
         return g.add("GELU", [g.add("TANH", [one("GELU")(g)])])
 
     (fix,) = ls.fixes(model(build))
-    assert (fix.operators, fix.operator_types, fix.values_change) == ((0, 2), ("GELU",), True)
+    assert (fix.operators, fix.operator_types, fix.values_change) == ((0, 2), ("GELU",), False)
 
 
 def test_the_route_decides_what_needs_a_fix():

@@ -11,6 +11,7 @@ from layerscope_engine.formats.tflite import (
     Tensor,
     values_of,
 )
+from layerscope_engine.formats.tflite.dequantising import Dequantised, can_dequantise
 from layerscope_engine.formats.tflite.editing import holding, rebuilt, touched, without_idle_subgraphs
 from layerscope_engine.formats.tflite.emitting import emit_layer
 from layerscope_engine.formats.tflite.importer import LiteRtImporter
@@ -70,8 +71,10 @@ class Editor(GraphBuilder):
         emit_layer(self, layer, [source], [result])
 
     def real_values(self, index: int) -> Array:
-        info = self.info(index)
-        return recoded(values_of(self.unpacked(index)), info, TensorInfo(info.shape))
+        tensor, info = self.unpacked(index), self.info(index)
+        if can_dequantise(tensor) and info.is_scaled:
+            return Dequantised(tensor).read()
+        return recoded(values_of(tensor), info, TensorInfo(info.shape))
 
     def unpacked(self, index: int) -> Tensor:
         """A tensor, as a constant if the file only decompresses it from one."""

@@ -35,6 +35,7 @@ class _Unroller:
     def __init__(self, editor: Editor) -> None:
         self.editor, self.tensors = editor, editor.tensors
         self.steps = self.folded = 0
+        self.computes_both_branches = False
         self._constants: dict[int, dict[int, int]] = {}
         """The copies of each subgraph's constants, which all its calls share."""
         self._read: set[int] = {*editor.inputs}
@@ -46,6 +47,8 @@ class _Unroller:
     def run(self, operator: Operator, depth: int = 0) -> None:
         if operator.type == "WHILE":
             self._give(self._loop(operator, depth + 1), operator.outputs)
+        elif operator.type == "IF" and not self.is_known(operator.inputs[0]):
+            self._give(self._both_branches(operator, depth + 1), operator.outputs)
         elif operator.type == "IF":
             branch = "then" if self._truth(operator.inputs[0]) else "else"
             made = self._call(operator.settings[f"{branch}_subgraph_index"], operator.inputs[1:], depth + 1)
@@ -57,6 +60,25 @@ class _Unroller:
         if not self.is_known(index):
             raise LayerscopeError("A condition depends on the input.")
         return bool(values_of(self.tensors[index]).all())
+
+    def _both_branches(self, operator: Operator, depth: int) -> Sequence[int]:
+        """Computes both branches of an IF, and chooses between their results."""
+        editor, (condition, *arguments), first = self.editor, operator.inputs, len(self.editor.operators)
+        taken = self._call(operator.settings["then_subgraph_index"], arguments, depth)
+        other = self._call(operator.settings["else_subgraph_index"], arguments, depth)
+        tensors = [self.tensors[index] for added in editor.operators[first:] for index in touched(added)]
+        if any(tensor.is_variable or tensor.type == "RESOURCE" for tensor in tensors):
+            raise LayerscopeError("A branch keeps a state, so it must run only when it is taken.")
+        chosen = []
+        for pair in zip(taken, other, strict=True):
+            shapes = {self.tensors[index].shape for index in pair}
+            if len(shapes) > 1 or self.tensors[condition].size != 1:
+                raise LayerscopeError("The shape of a result depends on the branch that is taken.")
+            test = editor.tensor("", (1,) * len(shapes.pop()), "BOOL")
+            editor.copy(condition, test)
+            chosen.append(editor.add("SELECT_V2", [test, *pair]))
+        self.computes_both_branches = True
+        return chosen
 
     def _loop(self, operator: Operator, depth: int) -> Sequence[int]:
         state: Sequence[int] = operator.inputs
@@ -159,5 +181,7 @@ def static_shapes(editor: Editor) -> Change | None:
         advice = "Export with static shapes, batch included, so that the converter folds the shape arithmetic."
         return Change("Fix every shape, and fold what follows from shapes and constants", advice, deviation)
     editor.drops_subgraphs = True
+    if unroller.computes_both_branches:
+        deviation |= provided("Where a condition depends on the input, both branches are computed in every run.")
     advice = "Export with static shapes and with loops unrolled, such as with unroll=True on a Keras RNN."
     return Change("Unroll the loops and branches, and fix every shape", advice, deviation)

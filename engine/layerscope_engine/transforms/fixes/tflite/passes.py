@@ -8,18 +8,20 @@ from layerscope_engine.formats.tflite.validation import check_operators
 from layerscope_engine.graph import Model
 
 from ..wiring import Change
+from .composites import composites_inlined
 from .editor import Editor
 from .loops import static_shapes
 from .precision import in_float
 from .spectra import spectrum_as_products
 from .state import first_subgraph, state_outside
-from .storage import dense_weights, weights_inside
+from .storage import dense_weights, float_weights, weights_inside
 
 FilePass = Callable[[Editor], Change | None]
 """It says what it did, or returns None where there is nothing for it to do."""
 
 PASSES: Sequence[FilePass] = (
-    weights_inside, dense_weights, state_outside, first_subgraph, spectrum_as_products, in_float, static_shapes,
+    weights_inside, composites_inlined, dense_weights, float_weights, state_outside, first_subgraph,
+    spectrum_as_products, in_float, static_shapes,
 )  # fmt: skip
 """In the order to run them."""
 _SIZE_BOUND = (state_outside, spectrum_as_products, static_shapes)

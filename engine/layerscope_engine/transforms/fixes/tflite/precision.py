@@ -2,15 +2,33 @@
 
 from dataclasses import replace
 
-from layerscope_engine.formats.tflite import Quantization
-from layerscope_engine.formats.tflite.editing import holding, renumbered, touched
+import numpy as np
 
-from ..deviation import unbounded
+from layerscope_engine.formats.tflite import Operator, Quantization
+from layerscope_engine.formats.tflite.editing import holding, renumbered, touched
+from layerscope_engine.tensors import same_encoding
+
+from ..deviation import provided, rounding
 from ..wiring import Change
 from .editor import Editor
 
 _KEPT = ("CAST", "CUSTOM", "LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM", "SVDF")
 _WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED")
+_WITHIN_INPUT = (
+    "RESHAPE", "SQUEEZE", "EXPAND_DIMS", "TRANSPOSE", "SLICE", "STRIDED_SLICE", "GATHER", "PAD", "MAX_POOL_2D",
+    "AVERAGE_POOL_2D", "MEAN", "RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR",
+)  # fmt: skip
+"""Their results stay in range where they have their input's quantisation."""
+
+
+def _limits(editor: Editor, operator: Operator, result: int) -> dict[str, float]:
+    """Returns the operators that saturate a result as its quantisation did, each with its operand."""
+    info = editor.info(result)
+    if operator.type in _WITHIN_INPUT and operator.inputs and same_encoding(editor.info(operator.inputs[0]), info):
+        return {}
+    low, high = ((end - info.offset) * info.scale for end in info.dtype.limits)
+    is_never_negative = operator.settings.get("fused_activation_function") in ("RELU", "RELU6")
+    return {"MINIMUM": high} if is_never_negative else {"MINIMUM": high, "MAXIMUM": low}
 
 
 def in_float(editor: Editor) -> Change | None:
@@ -38,10 +56,17 @@ def in_float(editor: Editor) -> Change | None:
         else:
             editor.operators.append(renumbered(operator, twins))
         for index in (index for index in operator.outputs if twins[index] != index):
+            for kind, limit in _limits(editor, operator, index).items():
+                unclipped = editor.tensors[twins[index]]
+                bound = editor.constant(np.full((1,) * len(unclipped.shape), limit, np.float32))
+                editor.tensors.append(replace(unclipped, name=f"{unclipped.name}/{kind.lower()}"))
+                editor.operator(kind, [twins[index], bound], [len(editor.tensors) - 1])
+                twins[index] = len(editor.tensors) - 1
             editor.operator("QUANTIZE", [twins[index]], [index])
         editor.place(number)
+    results = [editor.info(index) for operator in wide.values() for index in operator.outputs]
     return Change(
         "Compute the int16x8 operators in Float32",
         "Export in float, or with full-integer int8 quantisation in place of int16x8.",
-        unbounded("Values are no longer rounded to 16 bits, or clipped to their range, between these operators."),
+        rounding(*results) | provided("Between these operators, values saturate as before but are no longer rounded."),
     )

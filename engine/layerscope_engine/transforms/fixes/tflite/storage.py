@@ -1,7 +1,9 @@
-"""Weights that a file stores in a way that Arm NN does not read: after its flatbuffer, or sparse."""
+"""Weights that Arm NN cannot read as they are stored: after the flatbuffer, sparse, or quantised by channel."""
 
 from dataclasses import replace
 
+from layerscope_engine.armnn.optimiser.rewrites import folds_cleanly
+from layerscope_engine.formats.tflite.dequantising import can_dequantise
 from layerscope_engine.formats.tflite.writer import MAX_BYTES
 
 from ..wiring import Change
@@ -27,4 +29,21 @@ def dense_weights(editor: Editor) -> Change | None:
             editor.tensors[operator.outputs[0]] = dense
             editor.place(number)
             change = Change("Store the weights dense", "Export without sparse weights.")
+    return change
+
+
+def float_weights(editor: Editor) -> Change | None:
+    """Folds each DEQUANTIZE of weights that Optimize() would not fold rightly. The others stay small in the file."""
+    change = None
+    for number, operator in editor.numbered("DEQUANTIZE"):
+        (stored,), (real,) = operator.inputs, operator.outputs
+        if stored in editor.inputs or real in editor.outputs or editor.tensors[real].type != "FLOAT32":
+            continue
+        info = editor.info(stored)
+        is_folded = folds_cleanly(info, editor.info(real)) and editor.tensors[stored].type != "INT4"
+        if can_dequantise(editor.unpacked(stored)) and not is_folded and (dense := editor.unpacked(real)).buffer:
+            editor.tensors[real] = dense
+            editor.place(number)
+            advice = "Export without weight-only quantisation, or with one int8 scale for each tensor."
+            change = Change("Store the weights as Float32", advice)
     return change
