@@ -108,7 +108,7 @@ def branches(g):
         part = GraphBuilder()
         parts.append(part.finish(part.add(kind, [part.input("x", (2, 4))])))
     x = g.input("x", (2, 4))
-    test = g.add("GREATER", [g.add("SUM", [x, g.constant([0, 1])]), g.constant(0.0)])
+    test = g.add("GREATER", [g.add("SUM", [x, g.constant([0, 1])], keep_dims=True), g.constant(0.0)])
     g.operator("IF", [test, x], [y := g.tensor("y", (2, 4))], then_subgraph_index=1, else_subgraph_index=2)
     return with_subgraphs(g.finish(y), *parts)
 

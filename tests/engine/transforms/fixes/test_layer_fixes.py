@@ -7,7 +7,7 @@ import pytest
 
 import layerscope as ls
 from layerscope import TensorInfo as T
-from layerscope_engine.transforms.fixes import wiring
+from layerscope_engine.transforms.fixes import error_function, expansions, recurrent, wiring
 from tests.helpers.fixes.graphs import LOCAL
 from tests.helpers.fixes.values import layer_excess
 from tests.oracle import recordings
@@ -69,7 +69,9 @@ def test_a_rewrite_mends_its_layer_within_the_stated_error(name, monkeypatch):
 
 
 def test_every_rewrite_has_a_case():
-    assert {function.__name__ for _, function in wiring.REWRITES} <= REFUSED.keys() | LOCAL.keys() | {"erf"}
+    tested_apart = {module.__name__ for module in (error_function, expansions, recurrent)}
+    names = {function.__name__ for _, function in wiring.REWRITES if function.__module__ not in tested_apart}
+    assert names <= REFUSED.keys() | LOCAL.keys()
 
 
 def test_fixes_that_keep_the_values_come_first():

@@ -134,8 +134,7 @@ def test_a_model_of_another_format_is_fixed_as_layers(tmp_path):
     assert not fix.writable and not ls.plan(fixed).problems and fixed.outputs == ("z",)
     inputs = drawn_inputs(original)
     assert distance(ls.run(fixed, inputs), ls.run(original, inputs)) < 1e-5
-    with pytest.raises(ls.LayerscopeError, match="Split it into one convolution"):
-        ls.save_tflite(fixed, tmp_path / "fixed.tflite")
+    assert ls.plan(ls.save_tflite(fixed, tmp_path / "fixed.tflite")).accelerated
 
 
 @pytest.mark.parametrize("name", SPANNING)
