@@ -45,6 +45,11 @@ ACCEPTED = {
     "prepare.sequence-states": lambda: single(
         "UNIDIRECTIONAL_SEQUENCE_LSTM", (2, 5, 3), **lstm_tensors(), output=[{}] * 3
     ),
+    "prepare.scalar-input": lambda: single("RESIZE_BILINEAR", IMAGE, 3, 3, nchw=fed((), "BOOL")),
+    "prepare.half-scale": lambda: single("RESIZE_BILINEAR", (1, 10, 10, 1), 0.2, 0.5, type="FLOAT16"),
+    "values.half-scale": lambda: single(
+        "RESIZE_BILINEAR", (1, 10, 10, 1), 0.2, 0.5, type="FLOAT16", declare_shapes=False
+    ),
     "values.ignored": lambda: single("LSTM", (2, 3), **lstm_tensors(), projection_weights=fed((4, 4))),
     "values.dequantised-lstm-weights": lambda: single(
         "LSTM", (2, 3), **lstm_tensors() | {"input_to_cell_weights": dequantised(4, 3)}

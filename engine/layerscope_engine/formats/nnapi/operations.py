@@ -70,14 +70,22 @@ def _scaled(op: Lowering, side: int, scale: float) -> int:
     return math.floor(product)
 
 
+def resized_sides(op: Lowering) -> tuple[int, int]:
+    """The height and width that a resize asks for, outright or by scales."""
+    o, (_, (height, width), _) = op.options, split_image(op.shape(0, 4), op.layout)
+    if "height" in o:
+        return o["height"], o["width"]
+    return _scaled(op, height, o["height_scale"]), _scaled(op, width, o["width_scale"])
+
+
 @shared("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR")
 def resize(op: Lowering) -> str:
-    o, (_, (height, width), _) = op.options, split_image(op.shape(0, 4), op.layout)
+    o, (height, width) = op.options, resized_sides(op)
     return op.add(
         layers.Resize,
         op.value(0),
-        target_height=o["height"] if "height" in o else _scaled(op, height, o["height_scale"]),
-        target_width=o["width"] if "width" in o else _scaled(op, width, o["width_scale"]),
+        target_height=height,
+        target_width=width,
         method="Bilinear" if op.operator.kind == "RESIZE_BILINEAR" else "NearestNeighbor",
         data_layout=op.layout,
         align_corners=o["align_corners"],

@@ -1,6 +1,9 @@
 """The driver's own handlers: its extra conditions, and the layers that it puts around an operation's."""
 
+import math
 from collections.abc import Sequence
+
+import numpy as np
 
 from layerscope_engine import layers
 from layerscope_engine.base.errors import ShapeError
@@ -70,6 +73,21 @@ def depth_blocks(op: Driver) -> str:
     if op.options["block_size"] < 2:
         raise op.refusal(rules.BLOCK_SIZE, size=op.options["block_size"])
     return operations.depth_blocks(op)
+
+
+@own("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR")
+def resize(op: Driver) -> str:
+    """A side times a FLOAT16 scale is floored as a Float32: 10 × 0.2 gives 1. A declared output then misfits."""
+    if op.operand(1).type == "FLOAT16":
+        wanted, (_, sides, _) = operations.resized_sides(op), split_image(op.shape(0, 4), op.layout)
+        scales = op.options["height_scale"], op.options["width_scale"]
+        made = tuple(math.floor(float(np.float16(side)) * scale) for side, scale in zip(sides, scales, strict=True))
+        if made != wanted and op.declared().is_static:
+            op.found.append(rules.HALF_SCALE_MISFITS(made=made, wanted=wanted))
+        elif made != wanted:
+            op.found.append(rules.HALF_SCALE(made=made, wanted=wanted))
+            op.options = {**op.options, "height": made[0], "width": made[1]}
+    return operations.resize(op)
 
 
 @own("SQUEEZE")

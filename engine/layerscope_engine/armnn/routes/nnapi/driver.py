@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from layerscope_engine.base.errors import LayerscopeError, ShapeError
 from layerscope_engine.formats.nnapi import NnapiModel
 from layerscope_engine.formats.nnapi.lowering import Lowering, shared
-from layerscope_engine.formats.nnapi.records import COMPUTED
+from layerscope_engine.formats.nnapi.records import COMPUTED, Lifetime
 from layerscope_engine.formats.positional.lowering import Handlers
 from layerscope_engine.graph import Node
 from layerscope_engine.layers import Constant, Input, Layer
@@ -106,11 +106,12 @@ class Driver(Lowering):
         return self.declared().dimensions if self.declared().is_static else layer.infer_shapes()[0]
 
     def unknown_scalar(self, position: int) -> Any:
-        name = self.parameters[position].name
-        if name in _FLAGS:
-            self.found.append(self.about_input(rules.IGNORED, position))
-        elif name != "multiplier" and not (name.endswith("_clip") and self.operator.kind == "QUANTIZED_LSTM"):
+        name, operand = self.parameters[position].name, self.operand(position)
+        unread = name == "multiplier" or (name.endswith("_clip") and self.operator.kind == "QUANTIZED_LSTM")
+        if name not in _FLAGS and not unread:
             return super().unknown_scalar(position)
+        if operand.type != "INT32" and operand.lifetime is not Lifetime.NO_VALUE:
+            self.found.append(self.about_input(rules.SCALAR_INPUT, position))
         return 0
 
     def newest(self, kind: type[Layer]) -> Node:

@@ -147,7 +147,22 @@ STATES_LEFT_UNMADE = _fails(
     advice="Use the form with one output.",
     source=_HAL,
 )
+SCALAR_INPUT = _fails(
+    "scalar-input",
+    "The driver makes a tensor of each input of the model, and of the scalar types it can do so only for INT32.",
+    "{operand}, the {subject} of {operator}, is a {type} that is not constant.",
+    advice="Give it its value when the model is built.",
+    source="CanonicalUtils.cpp",
+)
+_HALF_SCALE = (
+    "half-scale",
+    "The driver rounds a side times a FLOAT16 scale straight down, where Android first rounds it to FLOAT16.",
+    "It resizes to {made}, not {wanted}.",
+)
+_GIVE_SIZES = "Give the output's width and height in place of scales."
+HALF_SCALE_MISFITS = _fails(*_HALF_SCALE, advice=_GIVE_SIZES)
 
+HALF_SCALE = _wrong(*_HALF_SCALE, advice=_GIVE_SIZES)
 IGNORED = _wrong(
     "ignored",
     "The driver reads the {subject} only from a constant, and otherwise goes on without it.",
