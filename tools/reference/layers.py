@@ -32,8 +32,9 @@ Each page gives a family's layer types: their tensors, their descriptor's fields
 their rules. A rule is listed under a layer type where a case that the real Arm NN answered fires it. The numbers and
 shapes in its example are that case's.
 
-Further pages list the [rules on whole models](model-rules.md), and the operators of [TfLite](tflite-operators.md),
-[ONNX](onnx-operators.md), [PyTorch](torch-operators.md) and [NNAPI](nnapi-operators.md).
+Further pages list the [rules on whole models](model-rules.md), those that [later releases](later-releases.md) end, and
+the operators of [TfLite](tflite-operators.md), [ONNX](onnx-operators.md), [PyTorch](torch-operators.md) and
+[NNAPI](nnapi-operators.md).
 
 {", ".join(map(str, STATUS_LOOKS.values()))}.
 """

@@ -45,14 +45,25 @@ class Reason:
     others: tuple[Finding, ...] = ()
     """How the other layers of a problem break the same rule, where that differs."""
 
+    @property
+    def later(self) -> str:
+        """What later releases change about any of these findings."""
+        return " ".join(dict.fromkeys(filter(None, (finding.later for finding in (self.finding, *self.others)))))
+
+    @property
+    def ended_in(self) -> str:
+        """The first release that ends all of these findings. Empty where one of them stays."""
+        releases = [finding.ended_in for finding in (self.finding, *self.others)]
+        return max(releases) if all(releases) else ""
+
     def __str__(self) -> str:
         first = self.finding
         given = list(dict.fromkeys(f.got for f in (first, *self.others) if f.must == first.must))
-        parts = (self.backend and f"{self.backend}:", first.must, alternatives(given), first.advice)
+        parts = (self.backend and f"{self.backend}:", first.must, alternatives(given), first.advice, self.later)
         return " ".join(filter(None, parts))
 
     def to_dict(self) -> dict[str, Any]:
-        return {"backend": self.backend, **self.finding.to_dict()}
+        return {"backend": self.backend, **self.finding.to_dict(), "ended_in": self.ended_in, "later": self.later}
 
 
 def reasons(backend: str | None, findings: Iterable[Finding]) -> tuple[Reason, ...]:

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Flag, IntEnum, StrEnum, auto
 from typing import Any, TypeVar
 
@@ -53,6 +53,23 @@ class Tag(Flag):
     """TfLite cannot express the layer."""
 
 
+@dataclass(frozen=True, slots=True)
+class Ending:
+    """A change in a later release of Arm NN that ends a rule, or some of its cases. It is read, and never run."""
+
+    release: str
+    change: str
+    """Worded to follow "Arm NN 24.05"."""
+    only: Mapping[str, Set[Any]] = field(default_factory=dict, hash=False)
+    """The cases that it ends, as the values that a finding must have. Empty for all."""
+
+    def holds_for(self, values: Mapping[str, Any]) -> bool:
+        return all(values.get(name) in wanted for name, wanted in self.only.items())
+
+    def __str__(self) -> str:
+        return f"Arm NN {self.release} {self.change} (from Arm's source and release notes)."
+
+
 RULES: dict[str, "Rule"] = {}
 """Every rule declared so far, by id."""
 _OUR_IDS: set[str] = set()
@@ -91,6 +108,8 @@ class Rule:
     """Stands for `must` where its values are not known, as with a line of a log."""
     general_advice: str = ""
     """Stands for `advice` where its values are not known."""
+    endings: tuple[Ending, ...] = ()
+    """What later releases change about it."""
 
     def __post_init__(self) -> None:
         """A user's rule can be declared anew, as when a notebook's cell runs again. No other id can be used twice."""
@@ -99,6 +118,10 @@ class Rule:
         if _is_declared_by_us():
             _OUR_IDS.add(self.id)
         RULES[self.id] = self
+
+    def ending_for(self, values: Mapping[str, Any]) -> Ending | None:
+        """The later release's change that ends the case with these values, if one is known."""
+        return next((ending for ending in self.endings if ending.holds_for(values)), None)
 
     def __call__(self, subject: str = "", /, **values: Any) -> "Finding":
         return Finding(self, subject or self.subject, values)
@@ -113,10 +136,10 @@ class Family:
     effect: Effect = REFUSES
     tags: Tag = Tag.NONE
 
-    def __call__(self, name: str, must: str, got: str, *, source: str = "", tags: Tag = Tag.NONE, **words: str) -> Rule:
-        """Declares one rule. `words` are its other texts, such as `advice` and `subject`."""
+    def __call__(self, name: str, must: str, got: str, *, source: str = "", tags: Tag = Tag.NONE, **more: Any) -> Rule:
+        """Declares one rule. `more` are its other fields, such as `advice` and `subject`."""
         return Rule(
-            f"{self.prefix}.{name}", must, got, source or self.source, self.effect, tags=self.tags | tags, **words
+            f"{self.prefix}.{name}", must, got, source or self.source, self.effect, tags=self.tags | tags, **more
         )
 
 
@@ -180,10 +203,20 @@ class Finding:
     def advice(self) -> str:
         return self._filled(self.rule.advice)
 
+    @property
+    def ended_in(self) -> str:
+        """The later release of Arm NN that ends this problem, such as "24.05". Empty where none is known to."""
+        ending = self.rule.ending_for(self.values)
+        return ending.release if ending else ""
+
+    @property
+    def later(self) -> str:
+        """What that release changes, as a sentence."""
+        return str(self.rule.ending_for(self.values) or "")
+
     def to_dict(self) -> dict[str, str]:
-        return {
-            name: str(getattr(self, name)) for name in ("id", "effect", "subject", "must", "got", "advice", "source")
-        }
+        names = ("id", "effect", "subject", "must", "got", "advice", "source", "ended_in", "later")
+        return {name: str(getattr(self, name)) for name in names}
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Finding) and (self.id, self.subject, self.values) == (
@@ -196,7 +229,7 @@ class Finding:
         return hash((self.id, self.subject))
 
     def __str__(self) -> str:
-        return " ".join(filter(None, (self.must, self.got, self.advice)))
+        return " ".join(filter(None, (self.must, self.got, self.advice, self.later)))
 
     def __repr__(self) -> str:
         return f"<{self.id}: {self}>"

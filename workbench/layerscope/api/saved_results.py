@@ -41,7 +41,8 @@ def load_result(path: PathLike) -> Document:
 
 def _finding(saved: Document) -> Document:
     """In version 1, every warning meant that the values may be wrong."""
-    return saved | {"effect": "wrong_values"} if saved["effect"] == "warns" else saved
+    effect = "wrong_values" if saved["effect"] == "warns" else saved["effect"]
+    return saved | {"effect": effect, "ended_in": "", "later": ""}
 
 
 def _problem(saved: Document) -> Document:
@@ -63,6 +64,7 @@ def _plan(saved: Document) -> Document:
 
 def _verdict(saved: Document) -> Document:
     warnings = [*map(_finding, saved["warnings"])]
+    saved = saved | {"reasons": [*map(_finding, saved["reasons"])]}
     if warnings and saved["status"] in ("native", "via_fp32"):
         return saved | {"status": "wrong_values", "reasons": warnings + saved["reasons"], "warnings": warnings}
     return saved | {"warnings": warnings}

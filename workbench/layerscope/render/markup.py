@@ -77,7 +77,7 @@ def rule(finding: Finding) -> Markup:
 
 def findings(found: Iterable[Finding], most: int | None = _MOST_FINDINGS) -> Markup:
     """Lists up to `most` findings, each with what must hold, what was given, what would help and its rule."""
-    items = [tag("li", f.must, " ", tag("b", f.got), " ", f.advice, " ", rule(f)) for f in found]
+    items = [tag("li", f.must, " ", tag("b", f.got), " ", f"{f.advice} {f.later}".strip(), " ", rule(f)) for f in found]
     if most is not None and len(items) > most + 1:
         items[most:] = [tag("li", muted(f"and {len(items) - most:,} more"))]
     return tag("ul.ls-findings", *items) if items else Markup()

@@ -10,7 +10,7 @@ from layerscope_engine.layers import Layer
 from layerscope_engine.layers.common import Binary
 from layerscope_engine.layers.shapes import channels_last
 from layerscope_engine.support import Rule, Tag, Target
-from layerscope_engine.support.rules import FAILS_AT_LOAD, Check, Family, Found
+from layerscope_engine.support.rules import FAILS_AT_LOAD, Check, Ending, Family, Found
 from layerscope_engine.tensors import (
     BF16,
     BOOL,
@@ -83,7 +83,7 @@ def ungrouping(layer: layers.Convolution2d) -> str:
     return f"Split the input into {layer.groups} groups of channels, convolve each, and concatenate the results."
 
 
-def not_implemented(backend: str, source: str) -> Check:
+def not_implemented(backend: str, source: str, endings: tuple[Ending, ...] = ()) -> Check:
     """The check for the layer types that a backend lacks."""
     rule = Rule(
         f"{backend}.layer.not-implemented",
@@ -94,6 +94,7 @@ def not_implemented(backend: str, source: str) -> Check:
         subject="layer",
         tags=Tag.NOT_IMPLEMENTED,
         general_advice="Let the layer fall back to a backend that has it, or do its work outside the model.",
+        endings=endings,
     )
 
     def lacking(layer: Layer, target: Target) -> Found:
@@ -120,7 +121,7 @@ def _remedy(dtype: DataType, allowed: Set[DataType]) -> str:
 class DataTypes:
     """The condition on a tensor's data type, as a rule of this family."""
 
-    def __init__(self, rule: Family) -> None:
+    def __init__(self, rule: Family, endings: tuple[Ending, ...] = ()) -> None:
         self._the = "To load, the" if rule.effect is FAILS_AT_LOAD else "The"
         must = self._the + " {subject} must be {allowed}{when}."
         self._dtype = rule(
@@ -131,21 +132,22 @@ class DataTypes:
             tags=Tag.DATA_TYPE,
             summary=f"{self._the} tensor must have a data type that the backend has a kernel for.",
             general_advice=OTHER_DATA_TYPE,
+            endings=endings,
         )
 
-    def dtype_in(self, tensor: TensorInfo, name: str, allowed: Set[DataType], when: str = "") -> Found:
-        """`when` narrows the claim, with a leading space: " for Rsqrt"."""
+    def dtype_in(self, tensor: TensorInfo, name: str, allowed: Set[DataType], when: str = "", kind: str = "") -> Found:
+        """`when` narrows the claim, with a leading space: " for Rsqrt". `kind` is the layer type, for the endings."""
         dtype = tensor.dtype
         if dtype in allowed:
             return ()
-        return (self._dtype(name, allowed=allowed, dtype=dtype, when=when, remedy=_remedy(dtype, allowed)),)
+        return (self._dtype(name, allowed=allowed, dtype=dtype, when=when, kind=kind, remedy=_remedy(dtype, allowed)),)
 
 
 class Conditions(DataTypes):
     """The conditions on data types, ranks and sizes, as rules of this family."""
 
-    def __init__(self, rule: Family) -> None:
-        super().__init__(rule)
+    def __init__(self, rule: Family, endings: tuple[Ending, ...] = ()) -> None:
+        super().__init__(rule, endings)
         self._same_dtype = rule(
             "same-data-type",
             self._the + " {subject} must have the data type of the {other}, {wanted}.",
@@ -174,7 +176,7 @@ class Conditions(DataTypes):
         """The first slot has an allowed type, and the others have that type too. By default they are `ALIKE`."""
         slots = slots or ALIKE[type(layer)]
         leader = layer.__dict__[slots[0]]
-        found = self.dtype_in(leader, slots[0], allowed)
+        found = self.dtype_in(leader, slots[0], allowed, kind=layer.kind)
         for name, tensor in strays(layer, slots):
             found += self.same_dtype(tensor, name, leader, slots[0])
         return found
@@ -184,7 +186,7 @@ class Conditions(DataTypes):
         held = layer.__dict__
         found: Found = ()
         for name, dtypes in allowed.items():
-            found += self.dtype_in(held[name], name, dtypes)
+            found += self.dtype_in(held[name], name, dtypes, kind=layer.kind)
         return found
 
     def same_size(self, output: TensorInfo, source: TensorInfo) -> Found:

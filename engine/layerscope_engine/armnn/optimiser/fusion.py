@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import cast
 
+from layerscope_engine.armnn import releases
 from layerscope_engine.layers import (
     NCHW,
     Activation,
@@ -30,6 +31,7 @@ FUSES_ACROSS_BACKENDS = Rule(
     source="OptimizationViews.cpp",
     effect=CRASHES,
     subject="layer",
+    endings=releases.FUSION,
 )
 REDUCE_CHANGES_TENSOR = Rule(
     "optimize.reduce.chain-changes-tensor",

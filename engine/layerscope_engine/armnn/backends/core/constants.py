@@ -1,5 +1,6 @@
 """What Optimize() demands of single tensors: outputs, and operands that come from Constant layers."""
 
+from layerscope_engine.armnn import releases
 from layerscope_engine.layers import Input, Layer
 from layerscope_engine.support import Finding
 from layerscope_engine.tensors import BOOL, QU8, S64, TensorInfo
@@ -12,6 +13,7 @@ ZERO_SCALE = failure(
     "The {subject} has scale 0.",
     advice="Give it the scale that it was quantised with.",
     source="Network.cpp",
+    endings=releases.ZERO_SCALE,
 )
 PER_AXIS_UNSIGNED = failure(
     "per-axis-unsigned",
@@ -25,6 +27,7 @@ CONSTANT_TYPE = failure(
     "To load, a constant operand cannot be Boolean or Signed64: no Constant layer holds those.",
     "The {subject} is a constant {dtype} tensor.",
     advice="Store it as Signed32, or feed it as an input.",
+    endings=releases.CONSTANT_OPERANDS,
 )
 EMPTY = failure(
     "empty-tensor",

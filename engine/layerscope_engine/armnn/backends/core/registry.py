@@ -1,5 +1,6 @@
 """The core's rule books, and the conditions that many layer types must meet to load."""
 
+from layerscope_engine.armnn import releases
 from layerscope_engine.layers import Layer
 from layerscope_engine.support.rules import FAILS_AT_LOAD, WARNS, WRONG_VALUES, Family, Found, RuleBook
 from layerscope_engine.tensors import TensorInfo
@@ -16,7 +17,7 @@ warning = Family("core.warning", "ILayerSupport.hpp", WRONG_VALUES)
 """The default source is the support check that lets the contradiction through."""
 oddity = Family("core.warning", "ILayerSupport.hpp", WARNS)
 """For a contradiction that every backend survives with the right values."""
-require = Conditions(failure)
+require = Conditions(failure, releases.WORKLOAD_TYPES)
 
 SAME_QUANTISATION = failure(
     "same-quantisation",

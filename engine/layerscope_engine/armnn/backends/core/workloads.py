@@ -1,6 +1,7 @@
 """What the workloads of layers without weights demand of ranks, sizes and descriptors."""
 
 from layerscope_engine import layers
+from layerscope_engine.armnn import releases
 from layerscope_engine.layers import NCHW, NHWC, Layer
 from layerscope_engine.layers.common import Binary, Unary
 from layerscope_engine.layers.elementwise import OLDER_BINARY
@@ -15,6 +16,7 @@ UNEQUAL_RANKS = failure(
     "To load, both inputs of {kind} must have as many dimensions: Optimize() evens them out only for arithmetic.",
     "They are {first} and {second}.",
     advice="Reshape {subject} to {wanted}.",
+    endings=releases.UNEQUAL_RANKS,
 )
 SCALAR_OPERAND = failure(
     "scalar-operand",

@@ -3,6 +3,7 @@
 import math
 
 from layerscope_engine import layers
+from layerscope_engine.armnn import releases
 from layerscope_engine.layers import NCHW, PaddingMode, PoolingAlgorithm, ReduceOperation, ResizeMethod
 from layerscope_engine.support import Rule, Target
 from layerscope_engine.support.rules import WRONG_VALUES, Findings, Stage
@@ -41,6 +42,7 @@ GATHERS_UNFLATTENED = Rule(
     source="NeonGatherNdWorkload.cpp",
     effect=WRONG_VALUES,
     subject="input0",
+    endings=releases.GATHER_ND,
 )
 POOL_SKIPS_COLUMNS = Rule(
     "neon.pooling.skips-columns",

@@ -1,10 +1,11 @@
 """This backend's rule registry. Each family module adds to them."""
 
+from layerscope_engine.armnn import releases
 from layerscope_engine.support.rules import Family, RuleBook
 
 from ..conditions import Conditions
 
-require = Conditions(Family("reference.tensor", "RefLayerSupport.cpp"))
+require = Conditions(Family("reference.tensor", "RefLayerSupport.cpp"), releases.REFERENCE_TYPES)
 
 checks = RuleBook()
 """The support check. Every layer type has an entry."""

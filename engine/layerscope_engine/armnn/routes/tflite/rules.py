@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from layerscope_engine.armnn import releases
 from layerscope_engine.support import Effect, Rule, Tag
 from layerscope_engine.support.rules import CRASHES, FAILS_AT_LOAD, REFUSES, WRONG_VALUES
 
@@ -51,7 +52,13 @@ SUBGRAPHS = _parser(
     "This one has {count}.",
     "Export one signature, with loops unrolled and state passed as inputs and outputs; or use the delegate.",
 )
-OPERATOR = _parser("operator", "The parser must know every operator.", "It does not read {operator}.", "{advice}")
+OPERATOR = _parser(
+    "operator",
+    "The parser must know every operator.",
+    "It does not read {operator}.",
+    "{advice}",
+    endings=releases.OPERATORS,
+)
 DATA_TYPE = _parser(
     "data-type",
     "The parser reads only float32, float16, int8, uint8, int16, int32, int64 and bool tensors.",
@@ -99,6 +106,7 @@ SAME_QUANTISATION = _parser(
     "They are {other} and {first}.",
     "Give both one quantisation at export, with a QUANTIZE before or after.",
     summary="The parser needs the operator's tensors to have the type, scale and offset of its first input.",
+    endings=releases.PARSER_QUANTISATION,
 )
 PARAMETER_NOT_CONSTANT = _parser(
     "parameter-not-constant",
@@ -306,7 +314,11 @@ LSTM_STATE = _values(
 )
 
 DELEGATE_OPERATOR = _delegate(
-    "operator", "The delegate takes only operators that it knows.", "It leaves {operator} to LiteRT.", "{advice}"
+    "operator",
+    "The delegate takes only operators that it knows.",
+    "It leaves {operator} to LiteRT.",
+    "{advice}",
+    endings=releases.OPERATORS,
 )
 DELEGATE_TYPE = _delegate(
     "data-type",
