@@ -28,6 +28,7 @@ if TYPE_CHECKING:  # For editors and type checkers: the names of _LAZY.
     from .api.devices import compare_with_device, execute_network_command, read_armnn_profile
     from .api.editing import cut, remove_layer, replace_layer, set_weights
     from .api.explaining import explain
+    from .api.exporting import export
     from .api.fixing import apply_fixes, fixes, repair
     from .api.planning import Plan, compare_plans, plan
     from .api.profiling import Profile, load_profile, profile
@@ -37,6 +38,7 @@ if TYPE_CHECKING:  # For editors and type checkers: the names of _LAZY.
     from .api.saving import convert, save_tflite
     from .api.sharing import chrome_trace, html_report, to_csv
     from .api.sweeping import load_sweep, plot_sweep, sweep, sweep_variables
+    from .api.verifying import verify
     from .tables import styled, support_matrix, target_difference, type_matrix
     from .widgets import workbench
 
@@ -49,6 +51,8 @@ _LAZY = {
     "api.fixing": ("fixes", "apply_fixes", "repair"),
     "api.editing": ("cut", "remove_layer", "replace_layer", "set_weights"),
     "api.saving": ("convert", "save_tflite"),
+    "api.exporting": ("export",),
+    "api.verifying": ("verify",),
     "api.reproducing": ("reproducer",),
     "api.devices": ("read_armnn_profile", "compare_with_device", "execute_network_command"),
     "api.explaining": ("explain",),
@@ -62,15 +66,69 @@ _MODULES = ("armnn", "nnapi", "widgets")
 _HOMES = {name: module for module, names in _LAZY.items() for name in names}
 
 __all__ = [
-    "TARGETS", "DataType", "InMemory", "LayerscopeError", "Model", "ModelBuilder", "Node", "Operation", "Plan",
-    "Profile", "Status", "TensorInfo", "Verdict", "Weights", "__version__", "apply_fixes", "armnn", "backend_names",
-    "check", "chrome_trace", "compare_plans", "compare_with_device", "convert",
-    "cut", "execute_network_command", "explain",
-    "fixes", "html_report", "load", "load_layer", "load_profile", "load_result", "load_sweep", "nnapi", "plan",
-    "plot_sweep", "prepare", "profile", "read_armnn_profile", "register_backend", "remove_layer", "repair",
-    "replace_layer", "reproducer", "run", "sample_names", "sample_path", "save_layer", "save_tflite", "set_weights",
-    "styled", "support", "support_matrix", "sweep", "sweep_variables", "target_difference", "to_csv", "type_matrix",
-    "unregister_backend", "widgets", "workbench",
+    "TARGETS",
+    "DataType",
+    "InMemory",
+    "LayerscopeError",
+    "Model",
+    "ModelBuilder",
+    "Node",
+    "Operation",
+    "Plan",
+    "Profile",
+    "Status",
+    "TensorInfo",
+    "Verdict",
+    "Weights",
+    "__version__",
+    "apply_fixes",
+    "armnn",
+    "backend_names",
+    "check",
+    "chrome_trace",
+    "compare_plans",
+    "compare_with_device",
+    "convert",
+    "cut",
+    "execute_network_command",
+    "explain",
+    "export",
+    "fixes",
+    "html_report",
+    "load",
+    "load_layer",
+    "load_profile",
+    "load_result",
+    "load_sweep",
+    "nnapi",
+    "plan",
+    "plot_sweep",
+    "prepare",
+    "profile",
+    "read_armnn_profile",
+    "register_backend",
+    "remove_layer",
+    "repair",
+    "replace_layer",
+    "reproducer",
+    "run",
+    "sample_names",
+    "sample_path",
+    "save_layer",
+    "save_tflite",
+    "set_weights",
+    "styled",
+    "support",
+    "support_matrix",
+    "sweep",
+    "sweep_variables",
+    "target_difference",
+    "to_csv",
+    "type_matrix",
+    "unregister_backend",
+    "verify",
+    "widgets",
+    "workbench",
 ]  # fmt: skip
 __all__ += layers.EXPORTED
 

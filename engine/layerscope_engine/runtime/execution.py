@@ -1,7 +1,7 @@
 """Compiles a layer or a model for a backend, and runs it."""
 
 import functools
-from collections.abc import Mapping, Set
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import replace
 
 import torch
@@ -18,6 +18,7 @@ from .compiler.cuda import compile_cuda, gpu_of
 from .fallbacks import engine_plan, refusals
 from .inputs import by_name, read_input, read_inputs
 from .kernels.registry import LAYER_KERNELS
+from .kernels.storage import listed
 from .memory import check_fits
 from .plain import CPU, KERNEL_ERRORS, compile_plain, describe, failure, to_tensor
 from .program import REFERENCE, Program, RunOptions, Step
@@ -148,6 +149,20 @@ class Prepared:
                 for name in done:
                     del values[name]
         return [values[name] for name in self.program.outputs]
+
+    def stepwise(self, inputs: list[Tensor]) -> Iterator[dict[str, Tensor]]:
+        """Runs as `execute` does, and yields the values that each step computes."""
+        values = {**self.program.constants, **dict(zip(self.program.inputs, inputs, strict=True))}
+        for step, function, done in self._steps:
+            try:
+                with torch.inference_mode():
+                    made = dict(zip(step.outputs, listed(function(*[values[x] for x in step.inputs])), strict=True))
+            except KERNEL_ERRORS as error:
+                raise failure(describe(step.nodes[0]) if step.nodes else step.outputs[0], error) from error
+            yield made
+            values.update(made)
+            for name in done:
+                del values[name]
 
     @default_settings()
     def __call__(self, inputs: object) -> list[Array]:

@@ -1,6 +1,8 @@
-"""Reads users' inputs: arrays or .npy files, in a list or by name."""
+"""Reads users' inputs: arrays or .npy files, in a list or by name, or one .npz file."""
 
 import os
+import zipfile
+import zlib
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -17,6 +19,9 @@ def by_name(names: Sequence[str], given: object) -> dict[str, object]:
     """What was given for each of the inputs `names`. A list under `inputs` fills `inputs[0]`, `inputs[1]`..."""
     if given is None:
         return {}
+    only = given[0] if isinstance(given, list | tuple) and len(given) == 1 else given
+    if isinstance(only, str | os.PathLike) and os.fspath(only).casefold().endswith(".npz"):
+        given = _archive(only)
     if not isinstance(given, Mapping):
         items = given if isinstance(given, list | tuple) else [given]
         if len(items) != len(names):
@@ -67,6 +72,17 @@ def _load(path: PathLike) -> Array:
     except (ValueError, OSError) as error:
         raise LayerscopeError(f"{file} is not a .npy file of numbers: {error}") from None
     return values
+
+
+def _archive(path: PathLike) -> dict[str, Array] | list[Array]:
+    """Reads what `np.savez` wrote: arrays by name, or in order where they were given no names."""
+    file = checked_path(path)
+    try:
+        with file.open("rb") as stream, np.lib.npyio.NpzFile(stream) as archive:
+            arrays = dict(archive)
+    except (ValueError, OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise LayerscopeError(f"{file} is not a .npz file of numbers: {error}") from None
+    return list(arrays.values()) if list(arrays) == [f"arr_{n}" for n in range(len(arrays))] else arrays
 
 
 def _array(given: object) -> Array:

@@ -74,6 +74,9 @@ class Sampler:
         shape = tuple(map(abs, info.shape))
         rng = np.random.default_rng([self._seed, zlib.crc32(name.encode(errors="replace"))])
         values = _structural(info, uses, rng)
+        if values is None and "mask" in name.casefold() and not (info.dtype.is_float or info.is_scaled):
+            length = shape[-1] if shape else 1
+            values = np.broadcast_to(np.arange(length) < 0.75 * length, shape or (1,))
         if values is None:
             values = _numbers(info, shape, uses, rng)
         return np.asarray(values, stored_type(self._model, name)).reshape(shape)

@@ -43,7 +43,7 @@ def test_an_nnapi_model():
 @pytest.mark.parametrize("name", ["profile.v1.json", "profile-device.v1.json"])
 def test_a_profile(name, tmp_path):
     ls.load_profile(SAVED / name).save(tmp_path / name)
-    assert json.loads((tmp_path / name).read_text()) == saved(name)
+    assert json.loads((tmp_path / name).read_text()) == saved(name) | {"route": "", "flags": []}
 
 
 @pytest.mark.parametrize("name", ["sweep.v1.jsonl", "sweep-model.v1.jsonl"])

@@ -18,6 +18,7 @@ from layerscope_engine.support import (
 from layerscope_engine.transforms import fixes as engine
 from layerscope_engine.transforms.fixes import Fix, LayerFix, ModelFix
 
+from ..parallel.progress import Progress, reporting
 from ..render.components import notebook_output
 from ..render.fixes import fixes_html, fixes_text
 from .planning import Plan, model_of, plan_of, planned
@@ -121,6 +122,7 @@ def repair(
     *,
     target: Target | str | None = None,
     unbounded: bool = False,
+    progress: Progress | bool = True,
     **options: Any,
 ) -> tuple[Plan, Fixes[ModelFix]]:
     """Applies fixes to a copy of a model until none is left.
@@ -132,14 +134,17 @@ def repair(
         backends: Names or backends, in order of preference.
         target: The build of Arm NN, such as "armv8.0".
         unbounded: Also apply the fixes that change values by an amount that depends on the data.
+        progress: False hides the bar. A function is told the rounds done, the most that there can be and a label.
         **options: The other arguments of `plan`. A plan keeps its own but for those given.
     """
     made, applied = plan_of(subject, backends=backends, target=target, **options), list[ModelFix]()
-    for _ in range(MAX_ROUNDS):
-        found = [fix for fix in _of_plan(made) if fix.applies and (unbounded or fix.error.is_bounded)]
-        if not found:
-            break
-        made = planned(apply_fixes(made, found), made.options)
-        applied += found
+    with reporting(progress) as tick:
+        for done in range(MAX_ROUNDS):
+            tick(done, MAX_ROUNDS, "Finding fixes")
+            found = [fix for fix in _of_plan(made) if fix.applies and (unbounded or fix.error.is_bounded)]
+            if not found:
+                break
+            made = planned(apply_fixes(made, found), made.options)
+            applied += found
     headline = f"{counted(len(applied), 'fix', 'fixes')} applied to a copy of {made.name}."
     return made, Fixes(applied, headline, made.options)

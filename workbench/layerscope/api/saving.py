@@ -4,8 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from layerscope_engine.base.errors import LayerscopeError, brief
-from layerscope_engine.base.file_kinds import TFLITE_SUFFIXES
+from layerscope_engine.base.file_kinds import TFLITE_SUFFIXES, Kind
 from layerscope_engine.base.files import PathLike, expanded
+from layerscope_engine.base.writing import check_writable
 from layerscope_engine.formats.tflite import TfLiteSource, write_file
 from layerscope_engine.graph import Model
 from layerscope_engine.support import PlanOptions, routes_of
@@ -38,6 +39,13 @@ def planned_as_tflite(model: Model, options: PlanOptions, *, channels_last: bool
     return planned(new, options)
 
 
+def check_destination(path: PathLike) -> None:
+    """Refuses, before any work, a name that a .tflite cannot be written to."""
+    if expanded(path).suffix.casefold() not in TFLITE_SUFFIXES:
+        raise LayerscopeError(f"Expected a file name that ends in .tflite, not {brief(str(path))}.")
+    check_writable(path, Kind.TFLITE)
+
+
 def save_tflite(model: object, path: PathLike, *, channels_last: bool = False) -> Path:
     """Writes a model as a .tflite file, with its edits, fixes and input sizes, and returns the path.
 
@@ -48,8 +56,7 @@ def save_tflite(model: object, path: PathLike, *, channels_last: bool = False) -
         path: Where to write. It cannot be the file that the model came from.
         channels_last: As for `convert`.
     """
-    if expanded(path).suffix.casefold() not in TFLITE_SUFFIXES:
-        raise LayerscopeError(f"Expected a file name that ends in .tflite, not {brief(str(path))}.")
+    check_destination(path)
     loaded = model_of(model)
     if channels_last or not isinstance(loaded.source, TfLiteSource):
         options = model.options if isinstance(model, Plan) else PlanOptions.of()

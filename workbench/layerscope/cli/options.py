@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+import os
 from collections.abc import Iterable
 from typing import Any
 
@@ -35,6 +36,27 @@ def shapes_of(arguments: argparse.Namespace) -> dict[str, str]:
             raise LayerscopeError(f"--shape takes NAME=SHAPE, such as x=1,3,224,224, not {brief(given)}.")
         shapes[name.strip()] = shape
     return shapes
+
+
+def add_inputs(parser: argparse.ArgumentParser) -> None:
+    hint = "an input's .npy file, or a .npz file of all (default: random)"
+    parser.add_argument("--input", action="append", default=[], metavar="[NAME=]FILE", help=hint)
+    parser.add_argument("--seed", type=int, default=0, help="for the random inputs (default: 0)")
+
+
+def inputs_of(arguments: argparse.Namespace) -> list[str] | dict[str, str] | None:
+    """The `--input` options, as `ls.run` takes them."""
+    given: list[str] = arguments.input
+    named = [entry.partition("=") for entry in given if "=" in entry and not os.path.exists(entry)]  # noqa: PTH110
+    if 0 < len(named) < len(given):
+        raise LayerscopeError("Give every --input as NAME=FILE, or all of them as files in the model's order.")
+    return {name.strip(): file for name, _, file in named} or given or None
+
+
+def input_files(arguments: argparse.Namespace) -> list[str]:
+    """The files that the `--input` options name."""
+    given = inputs_of(arguments) or []
+    return list(given.values() if isinstance(given, dict) else given)
 
 
 def add_plan_options(

@@ -12,7 +12,7 @@ from layerscope_engine.support import Finding, PlanRecord, Problem, Severity, Sh
 
 from .markup import card_head, chip, findings, heading, notes, reasons, tag
 from .options import options_text
-from .style import OUTCOME_LOOKS, SEVERITY_LOOKS, STATUS_LOOKS, backend_colour
+from .style import OUTCOME_LOOKS, SEVERITY_LOOKS, STATUS_LOOKS, Look, backend_colour
 
 Actions = Mapping[str, Callable[[], object]]
 """A card's buttons, by label."""
@@ -87,8 +87,13 @@ def share_bar(shares: Iterable[Share]) -> Markup:
     return tag("div.ls-share-bar", *bar) + tag("div.ls-share-key", *key)
 
 
+def banner(look: Look, title: str, figure: object = "", remarks: Iterable[str] = ()) -> Markup:
+    """Draws a headline beside its mark, over a figure and notes."""
+    body = tag("div", headline(title), figure, notes(remarks))
+    return tag("div.ls-verdict", tag("b.ls-mark", look.symbol), body, style=f"--tone: {look.colour}", role="status")
+
+
 def verdict_banner(plan: PlanRecord) -> Markup:
     """Draws a plan's headline, with its share bar, its notes and the options that it was made for."""
-    look, shares = OUTCOME_LOOKS[plan.result], share_bar(plan.shares) if plan.loads else ""
-    body = tag("div", headline(plan.headline), shares, notes([*plan.notes, options_text(plan.options)]))
-    return tag("div.ls-verdict", tag("b.ls-mark", look.symbol), body, style=f"--tone: {look.colour}", role="status")
+    shares = share_bar(plan.shares) if plan.loads else ""
+    return banner(OUTCOME_LOOKS[plan.result], plan.headline, shares, [*plan.notes, options_text(plan.options)])

@@ -26,6 +26,9 @@ _RESHAPES = layers.Reshape | layers.MemCopy | layers.MemImport | layers.Debug
 _MOST_AXES = 4
 """Of a Transpose that every backend takes."""
 
+REORDERED = "/reordered"
+"""Ends the name of a value whose axes are in another order than in the source."""
+
 
 class _Held(NamedTuple):
     """A value's memory: that of `name`, whatever shape it has there."""
@@ -121,7 +124,7 @@ class _Layout:
         if order:
             results = [_reordered(info, order) for info in layer.results]
             layer = with_tensors(layer, [self.builder.tensors[value] for value in inputs], results, **fields)
-        hints = [f"{name}/reordered" if order else name for name in node.outputs]
+        hints = [name + REORDERED if order else name for name in node.outputs]
         made = self.builder.node(layer, inputs, hints, operation=node.operation)
         for name, value in zip(node.outputs, made, strict=True):
             self.held[name] = _Held(value, order or unchanged(self.model.tensors[name].rank))

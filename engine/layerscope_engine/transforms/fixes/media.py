@@ -23,7 +23,7 @@ class Medium:
     """Layers in memory, which the backends alone judge. Each node is fixed on its own."""
 
     passes: Sequence[FilePass] = ()
-    is_writable = False
+    is_writable = True
 
     def __init__(self, model: Model) -> None:
         self.model = model

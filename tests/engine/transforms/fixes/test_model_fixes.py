@@ -131,10 +131,11 @@ def test_a_model_of_another_format_is_fixed_as_layers(tmp_path):
     original = b.finish([b.add(ls.Activation, made, function="ReLu", named="z")])
     (fix,) = ls.fixes(original)
     fixed = pickle.loads(pickle.dumps(ls.apply_fixes(original, [fix])))
-    assert not fix.writable and not ls.plan(fixed).problems and fixed.outputs == ("z",)
+    assert fix.writable and not ls.plan(fixed).problems and fixed.outputs == ("z",)
     inputs = drawn_inputs(original)
     assert distance(ls.run(fixed, inputs), ls.run(original, inputs)) < 1e-5
     assert ls.plan(ls.save_tflite(fixed, tmp_path / "fixed.tflite")).accelerated
+    assert ls.verify(original, ls.save_tflite(fixed, tmp_path / "fixed.tflite"))
 
 
 @pytest.mark.parametrize("name", SPANNING)

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 
 from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.base.file_kinds import Kind
@@ -10,7 +9,7 @@ from layerscope_engine.base.file_kinds import Kind
 from ...api.profiling import profile
 from ...api.sharing import chrome_trace
 from ...tables.timings import total_seconds
-from ..options import add_plan_options, plan_options
+from ..options import add_inputs, add_plan_options, input_files, inputs_of, plan_options
 from ..outputs import IMAGES, check_outputs, save_figure
 
 HELP = "Time each layer of a model on this host."
@@ -23,10 +22,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("file", help="a .tflite or .onnx model, or a .json file of an NNAPI model or a layer")
     add("--backends", "--backend", metavar="A,B", help="the backends to time (default: all)")
     add_plan_options(parser, backends=False)
-    add("--input", action="append", default=[], metavar="[NAME=]FILE", help="an input's .npy file (default: random)")
+    add_inputs(parser)
     add("--threads", type=int, help="CPU threads (default: torch's)")
     add("--budget", type=float, default=2.0, metavar="SECONDS", help="for each backend's repeats (default: 2)")
-    add("--seed", type=int, default=0, help="for the random inputs (default: 0)")
     add("--no-errors", action="store_true", help="do not compare values with CpuRef's")
     add("--fp16", action="store_true", help="compute Float32 layers in Float16 on GpuAcc")
     add("--tf32", action="store_true", help="allow TF32 on GpuAcc")
@@ -38,21 +36,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--plot", metavar="FILE", help=f"write the plot of time by layer ({', '.join(IMAGES)})")
 
 
-def _inputs(given: list[str]) -> list[str] | dict[str, str] | None:
-    named = [entry.partition("=") for entry in given if "=" in entry and not os.path.exists(entry)]  # noqa: PTH110
-    if 0 < len(named) < len(given):
-        raise LayerscopeError("Give every --input as NAME=FILE, or all of them as files in the model's order.")
-    return {name.strip(): file for name, _, file in named} or given or None
-
-
 def _check(arguments: argparse.Namespace) -> None:
     """Refuses now what would otherwise fail only after the measurement."""
     if arguments.top < 0:
         raise LayerscopeError(f"--top takes a number from 0, not {arguments.top}.")
-    given = _inputs(arguments.input) or []
     is_table = (arguments.save or "").casefold().endswith(".csv")
     check_outputs(
-        [arguments.file, *(given.values() if isinstance(given, dict) else given)],
+        [arguments.file, *input_files(arguments)],
         (arguments.save, Kind.TABLE if is_table else Kind.PROFILE),
         (arguments.trace, Kind.TRACE),
         (arguments.plot, Kind.IMAGE),
@@ -62,7 +52,7 @@ def _check(arguments: argparse.Namespace) -> None:
 def run(arguments: argparse.Namespace) -> int:
     _check(arguments)
     result = profile(
-        arguments.file, **plan_options(arguments), inputs=_inputs(arguments.input),
+        arguments.file, **plan_options(arguments), inputs=inputs_of(arguments),
         threads=arguments.threads, budget=arguments.budget, seed=arguments.seed,
         errors=not arguments.no_errors, fp16=arguments.fp16, tf32=arguments.tf32, device=arguments.device,
     )  # fmt: skip
