@@ -1,7 +1,6 @@
 """A model's integers as TfLite and the backends take them: in 32 bits, and indices never negative."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -9,37 +8,8 @@ from layerscope_engine import layers
 from layerscope_engine.graph import Model, ModelBuilder, Node
 from layerscope_engine.graph.casts import WRAPPING_CAST, wraps
 from layerscope_engine.graph.derived import Derived, Given
-from layerscope_engine.graph.edits import Nodes, reading, retyped, substituted
-from layerscope_engine.tensors import F32, S32, S64, TensorInfo
-from layerscope_engine.tensors.quantisation import Array
-
-
-def _saturated(values: Array) -> Array:
-    """The largest int64 often stands for "no limit", and must stay large."""
-    return np.clip(values, *S32.limits)
-
-
-def _settled(node: Node) -> Node:
-    layer = node.layer
-    if isinstance(layer, layers.ArgMinMax) and layer.descriptor.output_type is not layer.output.dtype:
-        return replace(node, layer=layer.replace(output_type=layer.output.dtype))
-    if isinstance(layer, layers.Cast) and node.rewritten and layer.input.dtype is layer.output.dtype is S32:
-        return replace(node, layer=layers.Reshape(input=layer.input, output=layer.output))
-    return node
-
-
-def with_32_bit_integers(model: Model) -> Model:
-    """Returns the model with Signed32 for every plain Signed64, its inputs and outputs included."""
-    wide = {name for name, info in model.tensors.items() if info.dtype is S64 and not info.is_scaled}
-    if not wide:
-        return model
-    narrow = retyped(model, lambda name, info: info.replace(dtype=S32) if name in wide else info)
-    constants = {
-        name: Derived(_saturated, (weights,), narrow.tensors[name])
-        for name, weights in model.constants.items()
-        if name in wide
-    }
-    return replace(narrow, nodes=tuple(map(_settled, narrow.nodes)), constants={**narrow.constants, **constants})
+from layerscope_engine.graph.edits import Nodes, reading, substituted
+from layerscope_engine.tensors import F32, S32, TensorInfo
 
 
 def _counted_from_start(model: Model, node: Node) -> Model:

@@ -7,11 +7,12 @@ from layerscope_engine.formats.array_source import ArraySource
 from layerscope_engine.formats.tflite import in_new_file
 from layerscope_engine.graph import Model
 
+from ..retyping import with_32_bit_integers, without_scalars
 from .folding import with_folded_normalisations
-from .integers import with_32_bit_integers, with_saturating_casts, without_negative_indices
+from .integers import with_saturating_casts, without_negative_indices
 from .layout import with_channels_last
 from .legalising import in_fewer_dimensions, legalised, spelt_out
-from .tensors import in_float32, with_one_signedness, with_true_constants, without_scalars
+from .tensors import in_float32, with_one_signedness, with_true_constants
 
 
 def converted(model: Model, *, channels_last: bool = False) -> Model:
