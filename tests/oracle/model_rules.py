@@ -66,6 +66,9 @@ EXAMPLES = {
     **{f"nnapi.{name}": _of_model(build, backends="CpuRef", route="hal-1.3") for name, build in nnapi.ACCEPTED.items()},
     **{f"nnapi.{name}": _of_model(build, **settings) for name, (build, settings) in nnapi.OTHERS.items()},
     "optimize.batch-norm.needs-constant-weights": _of_model(_normalised_convolution_of_fed_weights),
+    "optimize.backend.no-mali": _of_model(
+        lambda: ls.load(ls.Softmax.sample()), backends="GpuAcc,CpuRef", target="raspberry-pi-5"
+    ),
     "optimize.layer.no-such-layer": _of_model(_stand_in),
     "catalogue.layer.not-modelled": _of_model(lambda: ls.load(Gelu.sample())),
 }

@@ -12,7 +12,7 @@ from pathlib import Path
 
 HOME = Path(os.environ.get("ARMNN_ORACLE_HOME", "~/.cache/armnn-oracle")).expanduser()
 FP16_LIBRARY = HOME / "armv8.2" / "libarm_compute.so"
-CPUS = {"armv8.0": "cortex-a53", "armv8.2": "cortex-a76"}
+CPUS = {"armv8.0": "cortex-a53", "armv8.2": "cortex-a76", "pi5": "cortex-a76"}  # pi5 keeps Debian's build.
 
 
 def emulator(cpu: str) -> list:
@@ -28,10 +28,13 @@ def emulator(cpu: str) -> list:
     return command
 
 
-def ask(verb: str, backends: str, questions: Iterable[dict], cpu: str = "armv8.0") -> list[dict]:
+def ask(
+    verb: str, backends: str, questions: Iterable[dict], cpu: str = "armv8.0", environment: dict | None = None
+) -> list[dict]:
     lines = [json.dumps(question) + "\n" for question in questions]
+    variables = [word for name, value in (environment or {}).items() for word in ("-E", f"{name}={value}")]
     done = subprocess.run(
-        [*emulator(cpu), HOME / "probe", verb, backends],
+        [*emulator(cpu), *variables, HOME / "probe", verb, backends],
         input="".join(lines),
         text=True,
         capture_output=True,

@@ -10,13 +10,17 @@ from layerscope_engine.formats.layer_json import load_layer, save_layer
 from layerscope_engine.graph import InMemory, Model, ModelBuilder, Node, Operation, Weights
 from layerscope_engine.layers import *  # noqa: F403
 from layerscope_engine.support import (
+    BOARDS,
     TARGETS,
+    Board,
     Status,
     Verdict,
     backend_names,
     register_backend,
+    register_board,
     support,
     unregister_backend,
+    unregister_board,
 )
 from layerscope_engine.tensors import DataType, TensorInfo
 
@@ -66,7 +70,9 @@ _MODULES = ("armnn", "nnapi", "widgets")
 _HOMES = {name: module for module, names in _LAZY.items() for name in names}
 
 __all__ = [
+    "BOARDS",
     "TARGETS",
+    "Board",
     "DataType",
     "InMemory",
     "LayerscopeError",
@@ -107,6 +113,7 @@ __all__ = [
     "profile",
     "read_armnn_profile",
     "register_backend",
+    "register_board",
     "remove_layer",
     "repair",
     "replace_layer",
@@ -126,6 +133,7 @@ __all__ = [
     "to_csv",
     "type_matrix",
     "unregister_backend",
+    "unregister_board",
     "verify",
     "widgets",
     "workbench",

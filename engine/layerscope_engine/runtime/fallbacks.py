@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 from layerscope_engine.armnn.optimiser import plan
+from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.graph import Model, Node
 from layerscope_engine.layers import Layer, StandIn
 from layerscope_engine.support import (
@@ -36,7 +37,9 @@ def engine_plan(model: Model, backend: Backend, options: PlanOptions) -> PlanRec
         options: The user's. Their order of backends holds if it starts with `backend`; otherwise only the
             reference backend follows that one.
     """
-    if options.backends[0].name != backend.name:
+    if absent := backend.absence(options.target):
+        raise LayerscopeError(f"{backend.name} is absent: {absent.got}")
+    if options.preferred.name != backend.name:
         options = replace(options, backends=backends_of([backend, REFERENCE]))
     return plan(_numbered(model), options)
 
@@ -48,6 +51,12 @@ def verdict_notes(planned: PlanRecord) -> list[str]:
     return []
 
 
+def time_notes(planned: PlanRecord) -> list[str]:
+    """Returns a note on a fallback's time on a device, where the real CpuRef is far slower than the plain kernels."""
+    time = planned.fallback_time
+    return [f"The shares of time on this host are not a device's. {time}"] if time else []
+
+
 def refusals(model: Model, record: PlanRecord) -> dict[Node, str]:
     """Returns the nodes that the first backend of the model's `engine_plan` refuses, each with the first reason.
 
@@ -56,7 +65,7 @@ def refusals(model: Model, record: PlanRecord) -> dict[Node, str]:
     plan has none, as for an operator that the front end refuses, the model's own layers are judged. An operator
     that the route leaves to its host runtime counts as refused, whatever the backend says of its layers.
     """
-    numbered, backend, target = _numbered(model), record.options.backends[0], record.target
+    numbered, backend, target = _numbered(model), record.options.preferred, record.target
     planned: dict[int | None, list[PlannedLayer]] = defaultdict(list)
     for made in record.layers:
         if made.kind not in PLUMBING and not isinstance(made.layer, StandIn):

@@ -48,6 +48,10 @@ class Backend:
     mishandles_sub_tensors: bool = False
     """Whether some of its kernels take a sub-tensor to be one stretch of memory."""
 
+    def absence(self, target: Target) -> Finding | None:
+        """Why the target does not have this backend, if it does not."""
+        return None
+
     def capabilities_on(self, target: Target) -> Mapping[str, bool]:
         return self.capabilities
 

@@ -50,6 +50,17 @@ class PlanOptions:
     def backend_names(self) -> tuple[str, ...]:
         return tuple(backend.name for backend in self.backends)
 
+    @property
+    def present(self) -> tuple[Backend, ...]:
+        """The backends that the target has. Arm NN passes over the others."""
+        return tuple(backend for backend in self.backends if not backend.absence(self.target))
+
+    @property
+    def preferred(self) -> Backend:
+        """The backend whose work is no fallback: the first that is present, unless that leaves the reference."""
+        first = next(iter(self.present), None)
+        return self.backends[0] if first is None or first.is_reference else first
+
     def as_arguments(self) -> dict[str, Any]:
         """What `of` takes to make these options again."""
         return {field.name: getattr(self, field.name) for field in fields(self)} | {"backends": self.backend_names}

@@ -8,6 +8,7 @@ from layerscope_engine.base.files import wrap
 from layerscope_engine.base.wording import counted, listed, percent, size_text
 from layerscope_engine.layers import ActivationDescriptor, Layer
 
+from .fallback_time import FallbackTime, work_of
 from .options import FLAGS, PlanOptions
 from .problems import Problem, Reason, Severity, starting_at, tally
 from .routes import Gate, Route
@@ -17,8 +18,8 @@ PLAN_FORMAT_VERSION = 2
 PLUMBING = frozenset({"Input", "Output", "Constant", "MemCopy"})
 """The layer types that do none of a model's work."""
 
-MACS_THAT_MATTER, BYTES_THAT_MATTER = 0.01, 0.1
-"""A rule of thumb: a fallback matters from this share of the MACs, or of the bytes with its copies."""
+MACS_THAT_MATTER, BYTES_THAT_MATTER, TIME_THAT_MATTERS = 0.01, 0.1, 0.1
+"""A rule of thumb: a fallback matters from this share of the MACs, of the bytes with its copies, or of the time."""
 
 
 class Connection(NamedTuple):
@@ -140,6 +141,11 @@ class PlanRecord:
         return self.options.backend_names
 
     @property
+    def preferred(self) -> str:
+        """The backend whose work is no fallback. It is the first, unless the target lacks that one."""
+        return self.options.preferred.name
+
+    @property
     def target(self) -> Target:
         return self.options.target
 
@@ -191,7 +197,8 @@ class PlanRecord:
     @property
     def fallback(self) -> Share:
         """All the work that is not on the first backend."""
-        rest = [share for share in self.shares if share.backend != self.backends[0]]
+        first = self.preferred
+        rest = [share for share in self.shares if share.backend != first]
         return Share(None, sum(s.layers for s in rest), sum(s.macs for s in rest), sum(s.bytes for s in rest))
 
     @property
@@ -204,10 +211,26 @@ class PlanRecord:
         return sum(copy.nbytes for copy in self.copies)
 
     @property
+    def fallback_time(self) -> FallbackTime | None:
+        """The likely share of a device's time that a fallback to CpuRef takes.
+
+        It is None without one, where the model does not run, and beside a user's backend, whose speed is not known.
+        """
+        slow = {backend.name for backend in self.options.backends if backend.is_reference and backend.is_built_in}
+        unknown = {backend.name for backend in self.options.backends if not backend.is_built_in}
+        used = {share.backend for share in self.shares}
+        if not self.runs or self.preferred in slow or not used & slow or used & unknown:
+            return None
+        work = [(made.backend, work_of(made.layer, made.macs)) for made in self.layers if made.kind not in PLUMBING]
+        return FallbackTime.of(sum(n for backend, n in work if backend in slow) / max(sum(n for _, n in work), 1))
+
+    @property
     def fallback_matters(self) -> bool:
         fallback, total = self.fallback, sum(layer.nbytes for layer in self.layers if layer.kind not in PLUMBING)
         moved = fallback.bytes + self.copied_bytes / max(total, 1)
-        return bool(fallback.layers) and (fallback.macs >= MACS_THAT_MATTER or moved >= BYTES_THAT_MATTER)
+        if fallback.layers and (fallback.macs >= MACS_THAT_MATTER or moved >= BYTES_THAT_MATTER):
+            return True
+        return (time := self.fallback_time) is not None and time.high >= TIME_THAT_MATTERS
 
     @property
     def headline(self) -> str:
@@ -222,7 +245,7 @@ class PlanRecord:
         return f"Through {way} {self._verdict()}{accepted}."
 
     def _falling(self) -> str:
-        first = self.backends[0]
+        first = self.preferred
         others = listed([share.backend for share in self.shares if share.backend != first])
         return f"{counted(self.fallback.layers, 'layer falls', 'layers fall')} back from {first} to {others}"
 
@@ -231,10 +254,11 @@ class PlanRecord:
             return f"does not load: {tally(self._having(Severity.FAILS))}"
         if not self.runs:
             return "loads, but its first run fails"
-        first, fallback = self.backends[0], self.fallback
+        first, fallback = self.preferred, self.fallback
         if not fallback.layers:
-            caution = ", the slow reference backend" if self.options.backends[0].is_reference else ""
-            return f"loads and runs wholly on {first}{caution}"
+            caution = ", the slow reference backend" if self.options.preferred.is_reference else ""
+            lacking = "" if first == self.backends[0] else f", since there is no {self.backends[0]}"
+            return f"loads and runs wholly on {first}{caution}{lacking}"
         cost = f"{percent(fallback.macs)} of the MACs, {percent(fallback.bytes)} of the bytes"
         if self.copies:
             cost += f" and {counted(len(self.copies), 'copy', 'copies')} ({size_text(self.copied_bytes)})"
@@ -259,6 +283,7 @@ class PlanRecord:
             "notes": list(self.notes),
             "problems": [problem.to_dict() for problem in self.problems],
             "shares": [asdict(share) for share in self.shares],
+            "fallback_time": time.to_dict() if (time := self.fallback_time) else None,
             "partitions": [{"backend": part.backend, "layers": list(part.layers)} for part in self.partitions],
             "copies": [asdict(copy) for copy in self.copies],
             "layers": [layer.to_dict() for layer in self.layers],

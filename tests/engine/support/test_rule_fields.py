@@ -28,7 +28,7 @@ def test_the_rules_that_are_named_for_the_first_run_are_tagged_so():
     assert {r.id for r in RULES.values() if Tag.FIRST_RUN in r.tags} == {name for name in RULES if ".run." in name}
 
 
-@pytest.mark.parametrize("other", [{"release": "Arm NN 24.11"}, {"gpu": "Mali-G52"}])
+@pytest.mark.parametrize("other", [{"release": "Arm NN 24.11"}, {"gpu": "Mali-G715"}])
 def test_a_target_cannot_name_what_the_rules_do_not_model(other):
     with pytest.raises(ls.LayerscopeError, match="no rules for"):
         replace(ls.TARGETS["armv8.2"], **other)

@@ -105,7 +105,7 @@ def check(
     Args:
         paths: One or more files or folders.
         backends: In order of preference. Left out, CpuAcc and CpuRef.
-        target: The build of Arm NN, such as "armv8.0".
+        target: The board or build, such as "raspberry-pi-5" or "armv8.0".
         route: "parser" or "delegate" for a .tflite, as for `plan`.
         shapes: The shapes of a model's inputs, by name.
         reduce_fp32_to_fp16: As for `plan`.

@@ -8,12 +8,10 @@ from layerscope_engine.base.wording import counted
 from layerscope_engine.graph import Model
 from layerscope_engine.layers import Layer
 from layerscope_engine.support import (
-    DEFAULT_BACKENDS,
     Backend,
     Outcome,
     PlanOptions,
     Target,
-    backends_of,
 )
 from layerscope_engine.transforms import fixes as engine
 from layerscope_engine.transforms.fixes import Fix, LayerFix, ModelFix
@@ -101,7 +99,7 @@ def fixes(
         raise LayerscopeError("Give `backends` or `backend`, not both.")
     backends = backend if backends is None else backends
     if isinstance(subject, Layer) and not options:
-        first = backends_of(DEFAULT_BACKENDS if backends is None else backends)[0]
+        first = PlanOptions.of(backends, target=target or None).preferred
         return _of_layer(subject, PlanOptions.of(first, target=target or None))
     return _of_plan(plan_of(subject, backends=backends, target=target, **options))
 

@@ -69,7 +69,7 @@ def plan(
     Args:
         model: A Model, or anything that `load` takes.
         backends: In order of preference.
-        target: The build of Arm NN, such as "armv8.0".
+        target: The board or build, such as "raspberry-pi-5" or "armv8.0".
         route: "parser" or "delegate" for a .tflite. Left out, it is the usual way for the model's format.
         reduce_fp32_to_fp16: Optimize()'s option of that name.
         infer_shapes: The parser's option to work out the shapes that the file leaves open.

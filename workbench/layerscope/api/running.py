@@ -34,7 +34,8 @@ def options_of(source: object, **options: Any) -> PlanOptions:
 def _backend_for(source: object, backend: Backend | str | None) -> Backend:
     if backend is not None:
         return backend_of(backend)
-    return source.options.backends[0] if isinstance(source, Plan) else backend_of(REFERENCE)
+    present = source.options.present if isinstance(source, Plan) else ()
+    return present[0] if present else backend_of(REFERENCE)
 
 
 def run(

@@ -5,6 +5,7 @@ from typing import Any
 
 from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.base.files import PathLike, read_json, unwrap, wrap
+from layerscope_engine.support.fallback_time import FallbackTime
 from layerscope_engine.support.record import PLAN_FORMAT_VERSION
 
 Document = dict[str, Any]
@@ -50,6 +51,12 @@ def _problem(saved: Document) -> Document:
     return saved | {"severity": severity, "reasons": [*map(_finding, saved["reasons"])]}
 
 
+def _time(saved: Document) -> Document | None:
+    """Version 1 has no count of values, so the MACs stand for the work."""
+    slow = [share["macs"] for share in saved["shares"] if share["backend"] == "CpuRef" != saved["backends"][0]]
+    return FallbackTime.of(slow[0]).to_dict() if slow and saved["runs"] else None
+
+
 def _plan(saved: Document) -> Document:
     problems = [*map(_problem, saved["problems"])]
     if not saved["runs"]:
@@ -58,7 +65,13 @@ def _plan(saved: Document) -> Document:
         result = "wrong values"
     else:
         result = "accelerated" if saved["accelerated"] else "falls back"
-    added = {"version": PLAN_FORMAT_VERSION, "result": result, "changes": [], "allow": []}
+    added = {
+        "version": PLAN_FORMAT_VERSION,
+        "result": result,
+        "changes": [],
+        "allow": [],
+        "fallback_time": _time(saved),
+    }
     return saved | added | {"problems": problems, "accelerated": result == "accelerated"}
 
 

@@ -28,7 +28,7 @@ def GetCapabilities(backend: Backend | str, *, target: Target | str = DEFAULT_TA
 
     Args:
         backend: A backend, or its name.
-        target: The build of Arm NN, such as "armv8.0".
+        target: The board or build, such as "raspberry-pi-5" or "armv8.0".
     """
     found = registered(backend)
     return dict(found.capabilities_on(target_of(target))) if found else {}
@@ -42,7 +42,7 @@ def GetCapability(
     Args:
         name: The capability's name.
         backend_or_capabilities: A backend, its name, or what `GetCapabilities` gives.
-        target: The build of Arm NN, such as "armv8.0".
+        target: The board or build, such as "raspberry-pi-5" or "armv8.0".
     """
     given = backend_or_capabilities
     listed = given if isinstance(given, Mapping) else GetCapabilities(given, target=target)
@@ -57,7 +57,7 @@ def HasMatchingCapability(
     Args:
         option: The capability's name and value.
         backend_or_capabilities: A backend, its name, or what `GetCapabilities` gives.
-        target: The build of Arm NN, such as "armv8.0".
+        target: The board or build, such as "raspberry-pi-5" or "armv8.0".
     """
     if isinstance(option, str):
         raise LayerscopeError(f"Expected a name and a value, such as BackendOption({option!r}, True).", "option")
@@ -74,7 +74,7 @@ def HasCapability(
     Args:
         name: The capability's name, or its name and value.
         backend_or_capabilities: A backend, its name, or what `GetCapabilities` gives.
-        target: The build of Arm NN, such as "armv8.0".
+        target: The board or build, such as "raspberry-pi-5" or "armv8.0".
     """
     if isinstance(name, str):
         return GetCapability(name, backend_or_capabilities, target=target) is not None

@@ -54,7 +54,7 @@ def GetILayerSupportByBackendId(backend: Backend | str, *, target: Target | str 
 
     Args:
         backend: A backend, or its name.
-        target: The build of Arm NN, such as "armv8.0".
+        target: The board or build, such as "raspberry-pi-5" or "armv8.0".
     """
     return LayerSupportHandle(backend, target)
 

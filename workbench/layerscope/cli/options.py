@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from layerscope_engine.base.errors import LayerscopeError, brief
-from layerscope_engine.support import DEFAULT_TARGET, TARGETS, PlanOptions, route_names
+from layerscope_engine.support import DEFAULT_TARGET, PlanOptions, route_names, target_names
+from layerscope_engine.support.boards import BUILDS
 
 _FLAG_HINTS = {
     "reduce_fp32_to_fp16": "Optimize()'s option of that name",
@@ -17,7 +18,8 @@ _FLAG_HINTS = {
 
 
 def add_target(parser: argparse.ArgumentParser, default: str | None = DEFAULT_TARGET) -> None:
-    parser.add_argument("--target", default=default, help=f"{' or '.join(TARGETS)} (default: {DEFAULT_TARGET})")
+    hint = f"{', '.join(target_names())} (default: {DEFAULT_TARGET}); a board's build is {' or '.join(BUILDS)}"
+    parser.add_argument("--target", default=default, metavar="NAME[:BUILD]", help=hint)
 
 
 def add_shapes(parser: argparse.ArgumentParser) -> None:

@@ -33,6 +33,6 @@ def supported_operations(
         model: An NNAPI model, its dictionary or .json path, or a Builder.
         backends: The driver's backends, in order of preference.
         hal: "1.2", "1.3" or "support-library".
-        target: The build of Arm NN, such as "armv8.0".
+        target: The board or build, such as "raspberry-pi-5" or "armv8.0".
     """
     return [answer.supported for answer in answers(model, backends, hal=hal, target=target)]

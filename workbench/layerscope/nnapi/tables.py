@@ -131,7 +131,7 @@ def operation_table(
         model: An NNAPI model, its dictionary or .json path, or a Builder.
         backends: The driver's backends, in order of preference.
         hal: "1.2", "1.3" or "support-library".
-        target: The build of Arm NN, such as "armv8.0".
+        target: The board or build, such as "raspberry-pi-5" or "armv8.0".
         relaxed: Whether Float32 is computed in Float16. Left out, it is the model's own flag.
     """
     import pandas as pd
@@ -170,7 +170,7 @@ def operation_matrix(
     Args:
         backend: The backend to ask.
         hal: "1.2", "1.3" or "support-library".
-        target: The build of Arm NN, such as "armv8.0".
+        target: The board or build, such as "raspberry-pi-5" or "armv8.0".
         values: What a cell holds: "status", "supported" or "runs" (booleans), "reasons" or "warnings".
         relaxed: Whether Float32 is computed in Float16.
     """

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from layerscope_engine.base.errors import LayerscopeError, words
-from layerscope_engine.support import target_of
+from layerscope_engine.support.targets import MODELLED_RELEASE
 
 from ..render.style import NEUTRAL, SWEEP_LOOKS, Look, backend_colour
 from ..tables.timings import shortened
@@ -121,7 +121,7 @@ def _draw_costs(panel: Axes, table: pd.DataFrame, x: str, others: list[str], cos
 
 
 def _caption(table: pd.DataFrame, cost: str) -> str:
-    verdicts = f"Verdicts for {target_of(table['target'].iloc[0])}."
+    verdicts = f"Verdicts for {table['target'].iloc[0]} ({MODELLED_RELEASE})."
     if not cost.endswith("_ms"):
         return verdicts
     devices = " and ".join(device for device in table["device"].dropna().unique() if device)

@@ -93,7 +93,14 @@ def banner(look: Look, title: str, figure: object = "", remarks: Iterable[str] =
     return tag("div.ls-verdict", tag("b.ls-mark", look.symbol), body, style=f"--tone: {look.colour}", role="status")
 
 
+def time_notes(plan: PlanRecord) -> list[str]:
+    """Says what a fallback to CpuRef likely costs on a device. Without one, it is empty."""
+    return [str(time)] if (time := plan.fallback_time) else []
+
+
 def verdict_banner(plan: PlanRecord) -> Markup:
     """Draws a plan's headline, with its share bar, its notes and the options that it was made for."""
     shares = share_bar(plan.shares) if plan.loads else ""
-    return banner(OUTCOME_LOOKS[plan.result], plan.headline, shares, [*plan.notes, options_text(plan.options)])
+    return banner(
+        OUTCOME_LOOKS[plan.result], plan.headline, shares, [*time_notes(plan), *plan.notes, options_text(plan.options)]
+    )

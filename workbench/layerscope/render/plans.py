@@ -9,7 +9,7 @@ from layerscope_engine.base.wording import counted, listed, percent, size_text
 from layerscope_engine.support import Gate, PlanRecord, Problem
 
 from . import text
-from .components import cards, headline, problem_card, problem_section, stack, verdict_banner
+from .components import cards, headline, problem_card, problem_section, stack, time_notes, verdict_banner
 from .markup import notes, table, tag
 from .options import extra_options, options_text
 from .text import Table
@@ -68,7 +68,7 @@ def _changes(plan: PlanRecord) -> list[str]:
 
 def plan_text(plan: PlanRecord) -> str:
     problems = (text.problem_list(title, found) for title, found in _by_gate(plan).items())
-    footnotes = [*_changes(plan), *plan.notes, options_text(plan.options)]
+    footnotes = [*_changes(plan), *time_notes(plan), *plan.notes, options_text(plan.options)]
     return text.report(plan.headline, [*problems, *map(text.aligned, _tables(plan))], footnotes)
 
 
@@ -98,6 +98,7 @@ def _measures(plan: PlanRecord, extras: Iterable[str], backends: Iterable[str | 
             and f"{counted(share.layers, 'layer')}, {percent(share.macs)} of MACs, {percent(share.bytes)} of bytes"
         )
         found[f"on {_called(backend)}"] = work or "nothing"
+    found["CpuRef's likely time"] = time.span if (time := plan.fallback_time) else "–"
     copies = f"{len(plan.copies):,} ({size_text(plan.copied_bytes)})"
     return found | {"partitions": f"{len(plan.partitions):,}", "copies": copies}
 

@@ -57,7 +57,7 @@ def support_matrix(
     Args:
         layers: A layer, a list or dictionary of them, a model or a model's path.
         backends: The backends to ask. Left out, all that are registered.
-        target: The build of Arm NN, such as "armv8.0".
+        target: The board or build, such as "raspberry-pi-5" or "armv8.0".
         values: What a cell holds: "status", "supported" or "runs" (booleans), "reasons" or "warnings".
         route: "parser" or "delegate" for a .tflite, as for `plan`.
         allow: The ids of the rules whose wrong values you accept.
@@ -75,7 +75,7 @@ def type_matrix(
 
     Args:
         backend: The backend to ask.
-        target: The build of Arm NN, such as "armv8.0".
+        target: The board or build, such as "raspberry-pi-5" or "armv8.0".
         values: What a cell holds: "status", "supported" or "runs" (booleans), "reasons" or "warnings".
     """
     return frame_of(type_grid(backend, target), values)

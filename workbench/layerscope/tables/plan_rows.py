@@ -96,6 +96,6 @@ def _status(plan: PlanRecord, layer: PlannedLayer | None, problems: Sequence[Pro
     severities = {problem.severity for problem in problems}
     if status := next((status for severity, status in _STATUSES.items() if severity in severities), None):
         return status
-    if layer is None or layer.kind in PLUMBING or layer.backend == plan.backends[0]:
+    if layer is None or layer.kind in PLUMBING or layer.backend == plan.preferred:
         return "native"
     return "falls_back" if layer.backend else "fails"

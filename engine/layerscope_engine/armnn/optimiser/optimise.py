@@ -8,6 +8,7 @@ from layerscope_engine.layers import Constant, Output
 from layerscope_engine.support import Gate, Network, PlanOptions, PlanRecord, Route, Severity, route_of
 
 from . import loading, precision, rewrites, summary
+from .absent import with_absent_backends
 from .assignment import Assigner
 from .copies import add_copies
 from .fusion import Fuser
@@ -18,6 +19,12 @@ from .problem_log import ProblemLog
 @without_collections()
 def plan(model: Model, options: PlanOptions) -> PlanRecord:
     """What Arm NN makes of a model. It goes on past each failure, so that all problems show at once."""
+    if (present := options.present) == options.backends:
+        return _plan(model, options)
+    return with_absent_backends(_plan(model, replace(options, backends=present or options.backends)), options)
+
+
+def _plan(model: Model, options: PlanOptions) -> PlanRecord:
     first, target = options.backends[0], options.target
     route = route_of(model, options.route)
     options = replace(options, route=route.name)

@@ -17,7 +17,7 @@ from layerscope_engine.support.routes import route_of
 
 from ..accuracy import Errors, Reference
 from ..execution import check_runnable, checked_seed, compile_model, runnable_model, weights_of, with_constants
-from ..fallbacks import engine_plan, refusals, verdict_notes
+from ..fallbacks import engine_plan, refusals, time_notes, verdict_notes
 from ..inputs import read_inputs
 from ..memory import free_host_bytes, needed_bytes
 from ..plain import CPU, describe, failure, to_tensor
@@ -132,7 +132,7 @@ class _Session:
         planned = engine_plan(self.model, backend, request.plan_options)
         if not isinstance(request.subject, Layer) and backend.name != REFERENCE:
             found.refused = refusals(self.model, planned)
-        found.notes += verdict_notes(planned)
+        found.notes += verdict_notes(planned) + time_notes(planned)
         start = time.perf_counter()
         program = compile_model(self.model, backend, self.options, found.refused.keys())
         found.prepare_seconds = time.perf_counter() - start

@@ -74,7 +74,7 @@ def sweep(
         axes: Values by name, for names such as "weights.scale". `sweep_variables` lists the names. Values may be text:
             "8..64:8".
         backends: The backends to ask. Left out, all that are registered.
-        target: The build of Arm NN, such as "armv8.0".
+        target: The board or build, such as "raspberry-pi-5" or "armv8.0".
         times: Also time each row on this host.
         budget: The most seconds to spend on timing a row.
         threads: How many threads to time with.

@@ -41,7 +41,8 @@ class CpuAcc(ComputeLibraryBackend):
     })  # fmt: skip
 
     def capabilities_on(self, target: Target) -> Mapping[str, bool]:
-        return {**self.capabilities, "HasFp16": target.fp16}
+        """It asks the CPU about Float16, not the build."""
+        return {**self.capabilities, "HasFp16": target.cpu_has_fp16}
 
     def check(self, layer: Layer, target: Target) -> Sequence[Finding]:
         """Where the lack of Float16 kernels is the first objection, the answer is that for Float32."""

@@ -1,13 +1,26 @@
 """GpuAcc: Compute Library's OpenCL kernels, on a Mali GPU."""
 
+from collections.abc import Sequence
+
 from layerscope_engine.base.discovery import import_families
 from layerscope_engine.layers import Activation, DepthwiseConvolution2d, ElementwiseBinary, Layer
 from layerscope_engine.layers.elementwise import OLDER_BINARY
-from layerscope_engine.support import Substitution, Target
+from layerscope_engine.support import Finding, Rule, Substitution, Target
 
 from ..builtin import capabilities
 from ..compute_library.backend import SUBSTITUTIONS, ComputeLibraryBackend
 from . import registry
+from .gemm import IMAGE_TOO_WIDE, MALI_WITHOUT_BUFFERS
+
+NO_MALI = Rule(
+    "optimize.backend.no-mali",
+    must="GpuAcc needs a Mali GPU and its OpenCL driver. Arm NN passes over a backend that the device lacks, and "
+    "fails if none is left.",
+    got="{board} has no Mali.",
+    advice="Put CpuAcc in the list of backends.",
+    source="Network.cpp",
+    subject="layer",
+)
 
 
 class GpuAcc(ComputeLibraryBackend):
@@ -18,6 +31,15 @@ class GpuAcc(ComputeLibraryBackend):
     cache_files = 1
     checks, load_checks, value_checks = registry.checks, registry.load_checks, registry.value_checks
     substitutions = (*SUBSTITUTIONS, Substitution.FOLD_PAD_INTO_POOLING)
+
+    def absence(self, target: Target) -> Finding | None:
+        return None if target.gpu else NO_MALI(board=target.board.name if target.board else target.name)
+
+    def check(self, layer: Layer, target: Target) -> Sequence[Finding]:
+        if absent := self.absence(target):
+            return [absent]
+        found = super().check(layer, target)
+        return found if target.gpu == MALI_WITHOUT_BUFFERS else [f for f in found if f.rule is not IMAGE_TOO_WIDE]
 
     def fuses_activation(self, layer: Layer, activation: Activation, target: Target) -> bool:
         """Its depthwise kernel applies any function itself, and so does its arithmetic on floats."""

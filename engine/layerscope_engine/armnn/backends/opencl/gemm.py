@@ -6,6 +6,9 @@ from layerscope_engine.support import Rule
 from layerscope_engine.support.rules import Found
 from layerscope_engine.tensors import F16, F32, DataType
 
+MALI_WITHOUT_BUFFERS = "Mali-G78"
+"""On every other Mali, Compute Library takes a plain buffer for an operand that does not fit an image."""
+
 _IMAGE_ROW = 4 * 65536
 """The values in the widest image row."""
 _ALWAYS_FITS = _IMAGE_ROW // 128
