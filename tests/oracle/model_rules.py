@@ -13,13 +13,14 @@ import layerscope_engine.armnn.optimiser  # noqa: F401  It declares the rules.
 from layerscope_engine.graph import ModelBuilder
 from layerscope_engine.layers.common import Unary
 from layerscope_engine.support import RULES
+from tests.helpers.armnn import rule_cases as armnn
 from tests.helpers.nnapi import rule_cases as nnapi
 from tests.helpers.onnx import rule_cases as onnx
 from tests.helpers.tflite import rule_cases as tflite
 
 from .agreement import backend_rules
 
-PREFIXES = ("tflite.", "onnx.", "nnapi.", "optimize.", "values.", "arrays.", "catalogue.")
+PREFIXES = ("tflite.", "onnx.", "deserializer.", "nnapi.", "optimize.", "values.", "arrays.", "catalogue.")
 DEFAULTS = {"backends": "CpuAcc,CpuRef", "target": "armv8.0"}
 
 
@@ -28,7 +29,7 @@ class Example(NamedTuple):
     """Takes a folder, and returns a file in it with its inputs, or a Model with None."""
     settings: dict
     judge: str | None = None
-    """Which of the real Arm NN's front ends the oracle can put it to: "TfLite" or "ONNX"."""
+    """Which of the real Arm NN's front ends the oracle can put it to: "TfLite", "ONNX" or ".armnn"."""
 
 
 def _of_files(cases, judge):
@@ -62,6 +63,7 @@ class Gelu(Unary, abstract=True):
 EXAMPLES = {
     **dict(_of_files(tflite, "TfLite")),
     **dict(_of_files(onnx, "ONNX")),
+    **dict(_of_files(armnn, ".armnn")),
     **{f"nnapi.{name}": _of_model(build) for name, build in nnapi.REFUSED.items()},
     **{f"nnapi.{name}": _of_model(build, backends="CpuRef", route="hal-1.3") for name, build in nnapi.ACCEPTED.items()},
     **{f"nnapi.{name}": _of_model(build, **settings) for name, (build, settings) in nnapi.OTHERS.items()},

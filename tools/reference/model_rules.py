@@ -1,5 +1,6 @@
 """The page on whole-model rules, each as its example breaks it."""
 
+from layerscope_engine.armnn.routes.deserializer import rules as deserializer
 from layerscope_engine.armnn.routes.nnapi import rules as nnapi
 from layerscope_engine.armnn.routes.onnx import rules as onnx
 from layerscope_engine.armnn.routes.tflite import rules as tflite
@@ -32,6 +33,7 @@ def _sections():
         "The TfLite parser": _declared_in(tflite) - of_delegate,
         "The LiteRT delegate": of_delegate,
         "The ONNX parser": _declared_in(onnx),
+        "The deserializer": _declared_in(deserializer),
         "The NNAPI driver": _declared_in(nnapi),
     }
     return sections | {"Optimize(), the load and the values": model_rules().difference(*sections.values())}

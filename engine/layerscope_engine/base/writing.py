@@ -18,7 +18,7 @@ _ALSO_REPLACES = {
     Kind.TFLITE: Kind.TFLITE_REPRODUCER,
 }
 """What else a file may take the place of, where the user has given its name."""
-_RESERVED_NAMES = (Kind.TFLITE, Kind.ONNX, Kind.OTHER_MODEL, Kind.NOTEBOOK, Kind.ARRAY)
+_RESERVED_NAMES = (Kind.TFLITE, Kind.ONNX, Kind.ARMNN, Kind.OTHER_MODEL, Kind.NOTEBOOK, Kind.ARRAY)
 """Their suffixes are not for files of other kinds."""
 _JSON_KINDS = (Kind.LAYER, Kind.LAYER_REPRODUCER, Kind.NNAPI, Kind.PROFILE, Kind.TRACE)
 

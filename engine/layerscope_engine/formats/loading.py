@@ -16,9 +16,10 @@ from layerscope_engine.tensors import Shape, read_shape
 
 from .layer_json import layer_from_saved
 
-SUFFIXES = (*TFLITE_SUFFIXES, ".onnx", ".json")
+SUFFIXES = (*TFLITE_SUFFIXES, ".onnx", ".armnn", ".json")
 """What models are usually named like. Their content decides how they are read."""
 
+_READERS = {Kind.ONNX: "onnx", Kind.ARMNN: "armnn"}
 _DOCUMENTS = (Kind.NNAPI, Kind.LAYER, Kind.LAYER_REPRODUCER)
 
 
@@ -26,8 +27,8 @@ def load(source: object, shapes: Mapping[str, object] | None = None, *, example_
     """Opens a model. A file is known by its content, whatever its name.
 
     Args:
-        source: The path of a TfLite or ONNX model, an NNAPI model or a layer (as a dictionary or a JSON file), a
-            Layer, a torch module or exported program, or a Model to resize.
+        source: The path of a .tflite, .onnx or .armnn file, an NNAPI model or a layer (as a dictionary or a JSON
+            file), a Layer, a torch module or exported program, or a Model to resize.
         shapes: The shapes of inputs, by name.
         example_inputs: For a torch module, in place of `shapes`: what to call it with. That is a tensor, a tuple of
             arguments or a dictionary of them by name. Only the shapes and types of tensors are kept.
@@ -69,13 +70,15 @@ def _from_model(model: Model, shapes: Mapping[str, Shape]) -> Model:
 def _from_file(file: Path, shapes: Mapping[str, Shape]) -> Model:
     kind, suffix = kind_of(file), file.suffix.casefold()
     if kind in MODELS:
-        return _read("onnx" if kind is Kind.ONNX else "tflite", file, shapes)
+        return _read(_READERS.get(kind, "tflite"), file, shapes)
     if kind in _DOCUMENTS or (suffix == ".json" and kind is not Kind.LOG):
         return _from_document(read_json(file), str(file), shapes)
     if suffix in PICKLE_SUFFIXES:
         raise LayerscopeError(f"{file} may hold a pickle, which is never loaded. Pass the torch module to ls.load.")
     holds = "" if kind is Kind.UNKNOWN else f" It holds {kind.value}."
-    raise LayerscopeError(f"{file} is not a kind of file that layerscope reads: .tflite, .onnx or .json.{holds}")
+    raise LayerscopeError(
+        f"{file} is not a kind of file that layerscope reads: .tflite, .onnx, .armnn or .json.{holds}"
+    )
 
 
 def _read(front_end: str, source: object, shapes: Mapping[str, Shape]) -> Model:

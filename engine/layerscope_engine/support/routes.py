@@ -77,6 +77,8 @@ class Route:
     """Whether the application passes every input of the file, even one that Optimize() has dropped."""
     reads_edits: bool = False
     """Whether an edited model can be written in this format, so that the front end can be judged on it."""
+    takes_shape_options: bool = True
+    """Whether `infer_shapes` and `allow_expanded_dims` have an effect. A network takes them only as it is created."""
 
 
 ROUTES: list[Route] = []

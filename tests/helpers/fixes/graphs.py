@@ -56,6 +56,7 @@ LOCAL = {
     "gelu": one("GELU"),
     "quantised_by_lookup": one("QUANTIZE", type="INT16", scale=1e-4),
     "cosine": one("COS"),
+    "cast_as_comparison": one("CAST", type="BOOL"),
     "sign": one("SIGN"),
     "zeros": one("ZEROS_LIKE"),
     "floor": one("FLOOR"),

@@ -128,6 +128,11 @@ def wide_integers_to_float16(g):
     return [add(g, "CAST", fed((4,), type="INT64"), type="FLOAT32")]
 
 
+@case("values.cast.to-boolean")
+def fractions_to_booleans(g):
+    return [add(g, "CAST", fed((4, 8)), type="BOOL")]
+
+
 @case("values.float16.integers", backends="CpuRef", reduce_fp32_to_fp16=True)
 def integers_through_floats(g):
     ids = add(g, "ADD", fed((4,), type="INT32"), [4097, 4099, 8193, 8197])

@@ -3,6 +3,7 @@
 import tempfile
 from pathlib import Path
 
+import layerscope as ls
 from layerscope_engine.formats.tflite import read_file
 from tests.helpers.onnx.graphs import onnx_runtime
 from tests.helpers.tflite.litert import agree, run_litert
@@ -10,7 +11,7 @@ from tests.helpers.tflite.litert import agree, run_litert
 from .. import oracle
 from ..model_rules import EXAMPLES, planned
 from ..recordings import FOLDER, read, save
-from . import onnx_parser
+from . import deserializer, onnx_parser
 
 RECORDING = FOLDER / "model_rules.jsonl.gz"
 JUDGED = sorted(rule for rule, example in EXAMPLES.items() if example.judge)
@@ -39,13 +40,20 @@ def _ask_onnx(path, inputs, settings):
     return {"outcome": "right" if answer["right"] else "wrong"}
 
 
+def _ask_armnn(path, inputs, settings):
+    (answer,) = deserializer.put("read", settings["backends"], [deserializer.question_on(path, inputs)])
+    if "outputs" not in answer:
+        return {"outcome": "fails", "error": (answer.get("throws") or answer["crashes"]).partition(" at ")[0][:120]}
+    return {"outcome": "right" if deserializer.gives(ls.load(path), inputs, answer["outputs"]) else "wrong"}
+
+
 def ask(rule):
     """Whether the example "fails" to load or run, or gives "right" or "wrong" values by its own format's runtime.
 
     It merely "runs" where LiteRT refuses the file, so that there are no values to compare.
     """
     example = EXAMPLES[rule]
-    judge = {"TfLite": _ask_tflite, "ONNX": _ask_onnx}[example.judge]
+    judge = {"TfLite": _ask_tflite, "ONNX": _ask_onnx, ".armnn": _ask_armnn}[example.judge]
     with tempfile.TemporaryDirectory() as folder:
         return {"rule": rule} | judge(*example.make(Path(folder)), example.settings)
 

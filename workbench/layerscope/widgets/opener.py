@@ -24,7 +24,7 @@ from .shapes import ShapeFields
 from .transfer import download, upload, written
 
 _MOST_ENTRIES = 500
-_PATH_HINT = "The path of a .tflite, .onnx or .json file"
+_PATH_HINT = "The path of a .tflite, .onnx, .armnn or .json file"
 
 
 class Opener(traitlets.HasTraits):

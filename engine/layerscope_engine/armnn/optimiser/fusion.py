@@ -5,14 +5,11 @@ from typing import cast
 
 from layerscope_engine.armnn import releases
 from layerscope_engine.layers import (
-    NCHW,
     Activation,
     Constant,
-    DepthwiseConvolution2d,
     Input,
     Output,
     Pad,
-    Permute,
     Pooling2d,
     Reduce,
     Reshape,
@@ -54,7 +51,7 @@ class Fuser:
         self.needless: list[Vertex] = []
 
     def run(self) -> None:
-        steps = [_STEPS[substitution] for substitution in self.backend.substitutions]
+        steps = [_STEPS[substitution] for substitution in self.backend.substitutions if substitution in _STEPS]
         for vertex in self.graph:
             if vertex.backend == self.backend.name:
                 for step in steps:
@@ -91,15 +88,6 @@ class Fuser:
         if not any(inlet.view for inlet in vertex.inlets):
             return True
         return not self.backend.check(vertex.reading([inlet.source.info for inlet in vertex.inlets]), self.target)
-
-    def permute_depthwise_weights(self, vertex: Vertex) -> None:
-        """Channels-first depthwise weights are reordered: ahead of time if constant, otherwise in every run."""
-        if vertex.kind is DepthwiseConvolution2d and vertex.descriptor.data_layout is NCHW:
-            inlet = vertex.inlets[1]
-            if inlet.source.owner.kind is not Constant and (weights := inlet.info).rank == 4:
-                layer = Permute.exactly({"input": weights}, {"dim_mappings": (0, 2, 3, 1)})
-                self.graph.insert(layer, inlet, "permute_layer", vertex).backend = vertex.backend
-                inlet.view = weights
 
     def chain_reduce(self, vertex: Vertex) -> None:
         """Compute Library reduces one axis at a time."""
@@ -145,7 +133,6 @@ class Fuser:
 
 _STEPS: dict[Substitution, Callable[[Fuser, Vertex], None]] = {
     Substitution.FUSE_ACTIVATION: Fuser.fuse_activation,
-    Substitution.PERMUTE_DEPTHWISE_WEIGHTS: Fuser.permute_depthwise_weights,
     Substitution.CHAIN_REDUCE: Fuser.chain_reduce,
     Substitution.FOLD_PAD_INTO_POOLING: Fuser.fold_pad_into_pooling,
     Substitution.DROP_RESHAPE: Fuser.drop_reshape,

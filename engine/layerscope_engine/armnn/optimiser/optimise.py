@@ -7,7 +7,7 @@ from layerscope_engine.graph import Model
 from layerscope_engine.layers import Constant, Output
 from layerscope_engine.support import Gate, Network, PlanOptions, PlanRecord, Route, Severity, route_of
 
-from . import loading, precision, rewrites, summary
+from . import depthwise, loading, precision, rewrites, summary
 from .absent import with_absent_backends
 from .assignment import Assigner
 from .copies import add_copies
@@ -30,9 +30,12 @@ def _plan(model: Model, options: PlanOptions) -> PlanRecord:
     options = replace(options, route=route.name)
     network = route.network(model, options)
     halves = options.reduce_fp32_to_fp16 and first.capabilities_on(target).get("HasFp16", False)
-    graph = _optimised(network, route, options, halves)
+    heeded = options if route.takes_shape_options else replace(options, infer_shapes=False, allow_expanded_dims=False)
+    graph = _optimised(network, route, heeded, halves)
     layers, partitions = summary.frozen(graph, model)
     notes = [*network.notes, *summary.uncounted(layers)]
+    if heeded != options:
+        notes.append(f"Inferring shapes and allowing expanded dimensions have no effect through {route.title}.")
     if options.reduce_fp32_to_fp16 and not halves:
         notes.append(
             f"Reducing Float32 to Float16 has no effect: {first.name} has no Float16 support on {target.name}."
@@ -69,6 +72,7 @@ def _optimised(network: Network, route: Route, options: PlanOptions, halves: boo
         graph.sweep(precision.match_members)
     assigner.assign()
     graph.sweep(precision.cancel_conversions)
+    depthwise.permute_weights(graph, assigner.selected)
     for backend in reversed(assigner.selected.values()):
         Fuser(graph, backend, target).run()
     graph.sweep(precision.match_members)

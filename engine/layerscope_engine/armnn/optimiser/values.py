@@ -4,7 +4,7 @@ from layerscope_engine.graph.casts import WRAPPING_CAST
 from layerscope_engine.layers import Cast
 from layerscope_engine.support import Backend, Finding, PlanOptions, Rule, Target
 from layerscope_engine.support.rules import WRONG_VALUES, Findings
-from layerscope_engine.tensors import F16, S32, S64
+from layerscope_engine.tensors import BOOL, F16, S32, S64
 
 from ..backends.core import outputs
 from ..backends.neon.wrong_values import POWER_OF_NEGATIVE
@@ -19,6 +19,15 @@ CAST_SATURATES = Rule(
     got="Nothing keeps this one between {low} and {high}.",
     advice="Clamp it before the cast, or allow this rule if it always fits.",
     source="NeonCastWorkload.cpp",
+    effect=WRONG_VALUES,
+    subject="input",
+)
+CAST_TO_BOOLEAN = Rule(
+    "values.cast.to-boolean",
+    must="Arm NN casts to Boolean as it does to an unsigned byte, so every value under 1 becomes false, not only 0.",
+    got="Nothing keeps this {dtype} input from holding such a value.",
+    advice="Compare it with 0 instead, or allow this rule if it is never negative or a fraction.",
+    source="ArmComputeTensorUtils.cpp",
     effect=WRONG_VALUES,
     subject="input",
 )
@@ -54,7 +63,9 @@ def _casts_large_integers(vertex: Vertex) -> bool:
 
 
 def _cast(vertex: Vertex, rounded: set[Vertex]) -> Findings:
-    dtype = vertex.outlet.info.dtype
+    source, dtype = vertex.inlets[0].info.dtype, vertex.outlet.info.dtype
+    if dtype is BOOL and (source.is_float or range_of(vertex.source).low < 0):
+        yield CAST_TO_BOOLEAN(dtype=source)
     if vertex.source.owner in rounded and dtype in (S32, S64):
         yield INTEGERS_THROUGH_FLOAT16(dtype=dtype)
     if vertex.operation == WRAPPING_CAST and not range_of(vertex.source).within(*dtype.limits):

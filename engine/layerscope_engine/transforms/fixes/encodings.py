@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from layerscope_engine import layers
-from layerscope_engine.armnn.optimiser.values import CAST_SATURATES
+from layerscope_engine.armnn.optimiser.values import CAST_SATURATES, CAST_TO_BOOLEAN
 from layerscope_engine.layers import Layer
 from layerscope_engine.layers.recurrent import Gated
 from layerscope_engine.layers.weighted import Weighted
@@ -231,6 +231,15 @@ def through_float32(w: Wiring, layer: layers.Cast | layers.Quantize | layers.Deq
         wide = w.add(layers.Cast, "input", output=layer.input.with_dtype(F32).replace(constant=False))
         return w.done(w.add(layers.Cast, wide, output=layer.output), change)
     return w.done(w.convert("input", _FLOAT), change)
+
+
+@rewrite(layers.Cast)
+def cast_as_comparison(w: Wiring, layer: layers.Cast) -> Step | None:
+    if not any(finding.rule is CAST_TO_BOOLEAN for finding in w.findings):
+        return None
+    zeros = w.numbers(np.zeros(layer.input.shape), "input")  # The parser does not broadcast for a comparison.
+    change = Change("Compare with 0", "Write x != 0 in place of the cast.")
+    return w.done(w.add(layers.Comparison, "input", zeros, operation="NotEqual"), change)
 
 
 @rewrite(layers.Cast)

@@ -22,7 +22,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
         "Exit status: 0 if all is accelerated, 1 for a fallback, wrong values or a failure, 2 for bad input."
     )
-    parser.add_argument("paths", nargs="+", metavar="PATH", help="a .tflite, .onnx or .json file, or a folder of them")
+    parser.add_argument(
+        "paths", nargs="+", metavar="PATH", help="a .tflite, .onnx, .armnn or .json file, or a folder of them"
+    )
     add_plan_options(parser)
     add_workers(parser)
     parser.add_argument(

@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "1 if not, 2 for bad input."
     )
     add = parser.add_argument
-    add("file", help="a .tflite or .onnx model, or a .json file of an NNAPI model or a layer")
+    add("file", help="a .tflite, .onnx or .armnn model, or a .json file of an NNAPI model or a layer")
     add("--output", "-o", metavar="FILE", help="apply the fixes, and write the result to this new .tflite")
     add("--unbounded", action="store_true", help="also apply fixes whose effect on the values has no stated bound")
     add("--channels-last", action="store_true", help="for a converted model: make its inputs and outputs NHWC too")

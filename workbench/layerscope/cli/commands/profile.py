@@ -19,7 +19,7 @@ _NOTHING_TIMED, _INTERRUPTED = 1, 130
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", help="a .tflite or .onnx model, or a .json file of an NNAPI model or a layer")
+    add("file", help="a .tflite, .onnx or .armnn model, or a .json file of an NNAPI model or a layer")
     add("--backends", "--backend", metavar="A,B", help="the backends to time (default: all)")
     add_plan_options(parser, backends=False)
     add_inputs(parser)

@@ -18,7 +18,7 @@ HELP = "Write a self-contained HTML report on a model."
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", help="a .tflite or .onnx model, or a .json file of an NNAPI model or a layer")
+    add("file", help="a .tflite, .onnx or .armnn model, or a .json file of an NNAPI model or a layer")
     add("--output", "-o", metavar="FILE", help="the page to write (default: the model's name with .html, here)")
     add_plan_options(parser)
     add("--times", action="store_true", help="also profile the model on this host")

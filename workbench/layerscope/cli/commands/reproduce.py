@@ -12,7 +12,7 @@ HELP = "Write one operator of a model, without weights or names, to attach to a 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", help="a .tflite or .onnx model, or a .json file of an NNAPI model or a layer")
+    add("file", help="a .tflite, .onnx or .armnn model, or a .json file of an NNAPI model or a layer")
     add("--operator", type=int, metavar="N", help="its number, as `check` prints it (default: the first problem's)")
     add(
         "--output", "-o", default="reproducer", metavar="FILE",

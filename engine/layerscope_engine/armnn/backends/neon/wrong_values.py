@@ -211,10 +211,9 @@ def softmax(layer: layers.Softmax, target: Target) -> Findings:
 @value_checks(layers.Mean)
 def mean(layer: layers.Mean, target: Target) -> Findings:
     source, output = layer.input, layer.output
-    sizes = [
-        size for axis, size in enumerate(source.shape) if axis in layer.descriptor.axis or not layer.descriptor.axis
-    ]
-    if source.dtype in QASYMM8 and output.dtype in QASYMM8 and sum(size > 1 for size in sizes) > 1:
+    later_axes = (layer.descriptor.axis or range(source.rank))[1:]  # A first axis of size 1 is requantised too.
+    averages_again = any(size > 1 for axis, size in enumerate(source.shape) if axis in later_axes)
+    if source.dtype in QASYMM8 and output.dtype in QASYMM8 and averages_again:
         (low, high), (least, most) = ([(end - t.offset) * t.scale for end in t.dtype.limits] for t in (source, output))
         if min(most, high) - max(least, low) < _ENOUGH_OF_THE_RANGE * (high - low):
             yield MEAN_SATURATES_MIDWAY(low=low, high=high, least=least, most=most)

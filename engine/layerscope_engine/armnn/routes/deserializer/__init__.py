@@ -1,0 +1,1 @@
+"""Arm NN's deserializer, which reads .armnn files."""
