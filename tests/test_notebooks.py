@@ -48,7 +48,7 @@ SHOWN = {
         "fails_at_load.*core.load.unequal-ranks",
         "float16 Float16 CpuAcc . via Float32 . native",
         "Convolution2d . native . native . unsupported",
-        "Conv2D:0:1 Arm NN has no grouped convolution",
+        "block/grouped 1 Convolution2d .* Arm NN has no grouped convolution",
     ],
     "tour": [
         "output 1×111×111×32",

@@ -29,6 +29,10 @@ class Source:
         """Returns an edited model as a file of this format would hold it, or as it is where none can be written."""
         return model
 
+    def named_dimensions(self) -> dict[str, tuple[tuple[str, int], ...]]:
+        """Lists the dimensions that the file names, each with the inputs and axes where it stands."""
+        return {}
+
     def reshaped(self, model: "Model", shapes: Mapping[str, Shape]) -> "Model":
         """Returns the model with other shapes for these inputs."""
         raise LayerscopeError(f"The inputs of {model.name} cannot be resized: build it again with the new shapes.")

@@ -108,3 +108,13 @@ def test_planning_a_large_file_does_not_read_its_weights(tmp_path):
         assert tracemalloc.get_traced_memory()[1] < 1 << 20
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize(("sample", "key"), [("fallback", "wrong values"), ("fallback_and_refusal", "does not run")])
+def test_a_plan_s_plot_has_each_working_layer_and_the_verdict(sample, key):
+    plan = ls.plan(ls.sample_path(sample))
+    figure = plan.plot()
+    layers = figure.axes[1]
+    assert len(layers.collections[0].get_segments()) == sum(share.layers for share in plan.shares)
+    assert {"CpuAcc", "CpuRef", key} <= {text.get_text() for text in layers.get_legend().get_texts()}
+    assert " ".join(figure.get_suptitle().split()) == plan.headline and figure._repr_png_()

@@ -30,6 +30,25 @@ def test_a_models_refused_operator_carries_the_parsers_reason():
     assert ((statuses.CpuRef == "wrong_values") & (statuses.CpuAcc == "unsupported")).any()
 
 
+def test_a_models_rows_have_its_own_names_and_the_caption_its_options():
+    options = {"infer_shapes": True, "allow": "core.warning.grouped-convolution"}
+    matrix = ls.support_matrix(ls.sample_path("fallback_and_refusal"), "CpuAcc", **options)
+    assert list(matrix.columns) == ["operator", "type", "dtype", "shape", "CpuAcc"]
+    assert list(matrix.index[:3]) == ["stem", "stem:RELU6", "block/grouped"]
+    assert matrix.loc["block/gelu", ["operator", "type", "CpuAcc"]].tolist() == [3, "GELU", "unsupported"]
+    assert matrix.attrs["caption"].endswith(
+        "Route: parser. Options: infer_shapes. Allowed: core.warning.grouped-convolution."
+    )
+    with pytest.raises(ls.LayerscopeError, match="infer_shapes: It is for a model"):
+        ls.support_matrix(LAYERS, infer_shapes=True)
+
+
+def test_types_on_several_backends():
+    matrix = ls.type_matrix("CpuAcc, GpuAcc", target="pi5")
+    assert matrix.loc["Softmax"].xs("Float16", level="dtype").tolist() == ["via_fp32", "unsupported"]
+    assert ls.to_csv(matrix).startswith("layer,CpuAcc Float") and "raspberry-pi-5:debian" in ls.styled(matrix).to_html()
+
+
 def test_types_by_data_types():
     matrix = ls.type_matrix("CpuAcc")
     assert matrix.shape == (73, 10)
@@ -112,4 +131,4 @@ def test_float16_weights_are_no_cause_for_a_refusal_as_optimize_folds_them_first
     conv = graph.add("CONV_2D", [image, *(graph.add("DEQUANTIZE", [half]) for half in halves)], stride_h=1, stride_w=1)
     model = lower(graph.finish(conv))
     assert ls.plan(model, "CpuAcc").accelerated
-    assert ls.support_matrix(model).to_numpy().tolist() == [["native"] * 3]
+    assert ls.support_matrix(model).to_numpy().tolist() == [[2, "Convolution2d", "Float32", "1×8×8×4", *["native"] * 3]]

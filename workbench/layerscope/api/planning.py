@@ -27,6 +27,7 @@ from ..tables import plan_rows
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,6 +45,12 @@ class Plan(PlanRecord):
         table.attrs = {"model": self.name, "headline": self.headline, "target": str(self.target), "route": self.route}
         table.attrs["options"] = options_text(self.options)
         return table.astype({"operator": "Int64", "partition": "Int64"})
+
+    def plot(self) -> "Figure":
+        """Plots each backend's share of the work, and the MACs of each layer in its backend's colour."""
+        from ..plots.plans import plan_figure
+
+        return plan_figure(self)
 
     def __repr__(self) -> str:
         return plan_reports.plan_text(self)

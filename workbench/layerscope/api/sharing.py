@@ -79,7 +79,10 @@ def _csv(frame: "pd.DataFrame") -> str:
     if any(frame.index.names) or frame.index.dtype.kind != "i":
         frame = frame.reset_index(allow_duplicates=True)
     cells = frame.astype(object).where(frame.notna(), None)
-    return csv_text([*map(str, frame.columns)], cells.itertuples(index=False, name=None))
+    header = [
+        " ".join(filter(None, map(str, name))) if isinstance(name, tuple) else str(name) for name in frame.columns
+    ]
+    return csv_text(header, cells.itertuples(index=False, name=None))
 
 
 def chrome_trace(profile: Profile, path: PathLike | None = None) -> str:

@@ -45,7 +45,7 @@ def matrix_html(grid: Grid, *, opened: bool) -> Markup:
     for row in grid.rows[:MAX_MATRIX_ROWS]:
         name = tag("td", row.cells[0].layer.kind, " ", muted(row.label) if row.node else "")
         rows.append(tag("tr", name, *(_cell(row, column, opened=opened) for column in range(len(row.cells)))))
-    said = [f"{grid.target}. Open a cell for its reasons."]
+    said = [f"{grid.target}. {grid.options} Open a cell for its reasons."]
     if len(grid.rows) > MAX_MATRIX_ROWS:
         said.append(f"The first {MAX_MATRIX_ROWS:,} of {len(grid.rows):,} layers are shown.")
     return notes(said) + tag("table.ls-table.ls-cells", *rows)

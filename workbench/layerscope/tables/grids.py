@@ -2,7 +2,7 @@
 
 import functools
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from layerscope_engine.armnn.optimiser.folding import nodes_as_asked
@@ -26,6 +26,7 @@ from layerscope_engine.support import (
 )
 from layerscope_engine.tensors import DataType
 
+from ..render.options import route_and_extras_text
 from .in_context import Context
 from .plan_rows import WHOLE_MODEL
 
@@ -57,6 +58,12 @@ class Grid:
     columns: tuple[str, ...]
     rows: tuple[Row, ...]
     target: Target
+    options: str = ""
+    """In words: the route, the flags and the allowed rules that the verdicts are for."""
+
+    @property
+    def caption(self) -> str:
+        return ". ".join(filter(None, (f"{self.title} on {self.target}", self.options)))
 
 
 def _unique(labels: Iterable[str]) -> list[str]:
@@ -86,7 +93,10 @@ def layer_grid(layers: object, backends: Backends = None, options: PlanOptions |
         Row(label, tuple(support(layer, judge, options.target).allowing(options.allow) for judge in judges))
         for label, (_, layer) in zip(_unique(name for name, _ in named), named, strict=True)
     )
-    return Grid("Layers", tuple(judge.name for judge in judges), tuple(rows), options.target)
+    names = tuple(judge.name for judge in judges)
+    return Grid(
+        "Layers", names, tuple(rows), options.target, route_and_extras_text(PlanOptions.of(allow=options.allow))
+    )
 
 
 def _model_grid(model: Model, judges: Sequence[Backend], options: PlanOptions) -> Grid:
@@ -97,7 +107,7 @@ def _model_grid(model: Model, judges: Sequence[Backend], options: PlanOptions) -
         if objection.operator is not None:
             objections.setdefault(objection.operator, []).append(objection)
     nodes = nodes_as_asked(network, route)
-    return grid_of_nodes(model, nodes, judges, options, objections)
+    return grid_of_nodes(model, nodes, judges, replace(options, route=route.name), objections)
 
 
 def grid_of_nodes(
@@ -125,13 +135,35 @@ def grid_of_nodes(
             for judge, found in failures
         )
         shown.insert(0, (whole, cells))
-    labels = _unique(node.name or node.layer.kind for node, _ in shown)
+    labels = _unique(_own_names(model, [node for node, _ in shown]))
     rows = (
         Row(label, row, node, tuple(objections.get(node.operator, ())))
         for label, (node, row) in zip(labels, shown, strict=True)
     )
     title = f"A changed copy of {model.name}" if model.changes else model.name
-    return Grid(title, tuple(judge.name for judge in judges), tuple(rows), options.target)
+    names = tuple(judge.name for judge in judges)
+    return Grid(title, names, tuple(rows), options.target, route_and_extras_text(options))
+
+
+def _own_names(model: Model, nodes: Iterable[Node]) -> Iterator[str]:
+    """Names each of a front end's layers as the model does: by its operator's layer of that type, or else its first."""
+    by_operator: dict[int | None, list[Node]] = {}
+    for node in model.nodes:
+        if node.operator is not None and node.name:
+            by_operator.setdefault(node.operator, []).append(node)
+    used: set[Node] = set()
+    for node in nodes:
+        own = [] if isinstance(node.layer, _TERMINALS) else by_operator.get(node.operator, [])
+        twin = next((other for other in own if other.layer.kind == node.layer.kind and other not in used), None)
+        if twin:
+            used.add(twin)
+            yield twin.name
+        elif own:
+            yield own[0].name
+        elif isinstance(node.layer, StandIn) and node.operator is not None:
+            yield f"{node.operator_type} (operator {node.operator})"
+        else:
+            yield node.name or node.layer.kind
 
 
 def _named_layers(given: object) -> list[tuple[str, Layer]] | None:

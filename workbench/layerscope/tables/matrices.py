@@ -5,7 +5,19 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from layerscope_engine.base.errors import LayerscopeError, Vocabulary, brief
-from layerscope_engine.support import DEFAULT_TARGET, Backend, PlanOptions, Status, Target, backends_of, target_of
+from layerscope_engine.graph import Node
+from layerscope_engine.layers import StandIn
+from layerscope_engine.support import (
+    DEFAULT_TARGET,
+    FLAGS,
+    Backend,
+    PlanOptions,
+    Status,
+    Target,
+    backends_of,
+    target_of,
+)
+from layerscope_engine.tensors import shape_text
 
 from ..render.style import STATUS_LOOKS, Look
 from .grids import Backends, Grid, Row, layer_grid, type_grid
@@ -35,8 +47,23 @@ def frame_of(grid: Grid, values: str = "status") -> "pd.DataFrame":
         index=pd.Index([row.label for row in grid.rows], name="layer"),
         columns=list(grid.columns),
     )
-    frame.attrs |= {"target": grid.target.name, "caption": f"{grid.title} on {grid.target}"}
+    if nodes := [row.node for row in grid.rows if row.node]:
+        about = pd.DataFrame(map(_about, nodes), index=frame.index).astype({"operator": "Int64"})
+        frame = pd.concat([about, frame], axis=1)
+    frame.attrs |= {"target": grid.target.name, "caption": grid.caption}
     return frame
+
+
+def _about(node: Node) -> dict[str, object]:
+    """What a model's matrix says of a layer beside its verdicts. A StandIn has its operator's type."""
+    layer = node.layer
+    read, written = (layer.sources or layer.results)[:1], (layer.results or layer.sources)[:1]
+    return {
+        "operator": node.operator,
+        "type": (node.operator_type if isinstance(layer, StandIn) else "") or layer.kind,
+        "dtype": read[0].dtype.value if read else "",
+        "shape": shape_text(written[0].shape) if written else "",
+    }
 
 
 def support_matrix(
@@ -46,13 +73,16 @@ def support_matrix(
     target: Target | str = DEFAULT_TARGET,
     values: str = "status",
     route: str | None = None,
+    reduce_fp32_to_fp16: bool = False,
+    infer_shapes: bool = False,
+    allow_expanded_dims: bool = False,
     allow: Iterable[str] | str = (),
 ) -> "pd.DataFrame":
     """Judges layers on backends, and returns a table with a row for each layer and a column for each backend.
 
     A model's rows are the layers that Arm NN's front end makes of it, with dequantised constants folded as Optimize()
     does before it asks a backend. Its inputs, outputs and constants appear only where they have a problem. A model's
-    cells hold what its plan finds about loading and values.
+    cells hold what its plan finds about loading and values, after the columns `operator`, `type`, `dtype` and `shape`.
 
     Args:
         layers: A layer, a list or dictionary of them, a model or a model's path.
@@ -60,25 +90,43 @@ def support_matrix(
         target: The board or build, such as "raspberry-pi-5" or "armv8.0".
         values: What a cell holds: "status", "supported" or "runs" (booleans), "reasons" or "warnings".
         route: "parser" or "delegate" for a .tflite, as for `plan`.
+        reduce_fp32_to_fp16: As for `plan`. It bears on loading and values: the rows stay the Float32 layers.
+        infer_shapes: As for `plan`.
+        allow_expanded_dims: As for `plan`.
         allow: The ids of the rules whose wrong values you accept.
     """
-    return frame_of(layer_grid(layers, backends, PlanOptions.of(target=target, route=route, allow=allow)), values)
+    options = PlanOptions.of(
+        target=target, route=route, reduce_fp32_to_fp16=reduce_fp32_to_fp16, infer_shapes=infer_shapes,
+        allow_expanded_dims=allow_expanded_dims, allow=allow,
+    )  # fmt: skip
+    grid, flags = layer_grid(layers, backends, options), [name for name in FLAGS if getattr(options, name)]
+    if flags and grid.rows and not grid.rows[0].node:
+        raise LayerscopeError("It is for a model, and these are single layers.", flags[0])
+    return frame_of(grid, values)
 
 
 def type_matrix(
-    backend: Backend | str, *, target: Target | str = DEFAULT_TARGET, values: str = "status"
+    backend: Backends = None, *, target: Target | str = DEFAULT_TARGET, values: str = "status"
 ) -> "pd.DataFrame":
-    """Returns a table of layer types × data types for a backend.
+    """Returns a table of layer types × data types for a backend, or for several side by side.
 
     A cell is the best verdict on the type's usual forms, `Type.samples(dtype)`. So "native" does not promise every
     operation, shape or option: ask `support` about the layer itself.
 
     Args:
-        backend: The backend to ask.
+        backend: The backend to ask. For a list, text with commas or None, which is all, the columns are pairs of a
+            backend and a data type.
         target: The board or build, such as "raspberry-pi-5" or "armv8.0".
         values: What a cell holds: "status", "supported" or "runs" (booleans), "reasons" or "warnings".
     """
-    return frame_of(type_grid(backend, target), values)
+    import pandas as pd
+
+    frames = {judge.name: frame_of(type_grid(judge, target), values) for judge in backends_of(backend)}
+    if isinstance(backend, Backend | str) and len(frames) == 1:
+        return frames.popitem()[1]
+    frame, chosen = pd.concat(frames, axis=1, names=["backend", "dtype"]), target_of(target)
+    frame.attrs = {"target": chosen.name, "caption": f"{', '.join(frames)} on {chosen}"}
+    return frame
 
 
 def _paired(one: Grid, other: Grid) -> Iterator[tuple[Row, Row]]:
@@ -135,7 +183,7 @@ def styled(matrix: "pd.DataFrame") -> "Styler":
     Args:
         matrix: A DataFrame, such as `support_matrix` or `type_matrix` gives.
     """
-    from pandas import DataFrame
+    from pandas import NA, DataFrame
     from pandas.api.types import is_bool
 
     if not isinstance(matrix, DataFrame):
@@ -149,7 +197,7 @@ def styled(matrix: "pd.DataFrame") -> "Styler":
         )
 
     def text(value: object) -> str:
-        return html.escape(str(look(value) or value))
+        return "" if value is NA else html.escape(str(look(value) or value))
 
     def css(value: object) -> str:
         found = look(value)

@@ -11,7 +11,7 @@ from layerscope_engine.tensors import Shape, TensorInfo
 
 from ..array_source import ArraySource
 from ..open_inputs import resizing_text
-from .document import Document, read_document
+from .document import Document, declared_shape, read_document
 from .inputs import settle
 from .lowering import Lowering
 
@@ -34,6 +34,14 @@ class OnnxSource(ArraySource):
     meant: Meant
 
     format = "ONNX"
+
+    def named_dimensions(self) -> dict[str, tuple[tuple[str, int], ...]]:
+        found: dict[str, tuple[tuple[str, int], ...]] = {}
+        for name, declared in self.document.inputs.items():
+            for axis, size in enumerate(declared_shape(declared) or ()):
+                if isinstance(size, str) and size != "?":
+                    found[size] = (*found.get(size, ()), (name, axis))
+        return found
 
     def reshaped(self, model: Model, shapes: Mapping[str, Shape]) -> Model:
         return lower(self.document, {**self.shapes, **shapes})

@@ -2,13 +2,14 @@
 
 import contextlib
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from typing import TYPE_CHECKING, Any
 
 from layerscope_engine.base.errors import LayerscopeError, brief
 from layerscope_engine.base.files import PathLike
 from layerscope_engine.formats import load
+from layerscope_engine.formats.open_inputs import MissingShapes
 from layerscope_engine.graph import Model
 from layerscope_engine.profiles.records import ProfileRequest
 from layerscope_engine.support import DEFAULT_TARGET, Backend, Target, backends_of, target_of
@@ -16,6 +17,8 @@ from layerscope_engine.support.options import allowed_rules
 
 from ...parallel.executors import completed
 from ...parallel.progress import Progress, reporting
+from .axes import pieces
+from .dimensions import starting_shapes
 from .jobs import Job, Timer
 from .results import Results
 from .subjects import LayerSubject, ModelSubject, Subject
@@ -26,11 +29,23 @@ if TYPE_CHECKING:
 
 
 def _subject(
-    source: object, shapes: Mapping[str, object] | None = None, route: str | None = None, allow: tuple[str, ...] = ()
+    source: object,
+    shapes: Mapping[str, object] | None = None,
+    route: str | None = None,
+    allow: tuple[str, ...] = (),
+    axes: Mapping[str, object] | None = None,
+    dimensions: object = None,
 ) -> Subject[Any]:
-    model = load(source, shapes)
+    try:
+        model = load(source, shapes)
+    except MissingShapes as missing:
+        if not axes:
+            raise
+        model = load(source, {**(shapes or {}), **starting_shapes(missing.inputs, axes)})
     if model.is_imported or isinstance(source, Model):
-        return ModelSubject(model, route, allow)
+        return ModelSubject(model, route, allow, dimensions)
+    if dimensions:
+        raise LayerscopeError("They are of a model's inputs, and this is a single layer.", "dimensions")
     if route:
         raise LayerscopeError("Only a model has a route into Arm NN, and this is a single layer.", "route")
     return LayerSubject(model.layers[0], allow)
@@ -39,11 +54,19 @@ def _subject(
 def sweep_variables(subject: object, shapes: Mapping[str, object] | None = None) -> list[str]:
     """Lists the names of what `sweep` can vary in a layer or a model, the general ones first.
 
+    For a model whose shapes are still open, it lists the dimensions that the file names.
+
     Args:
         subject: A layer, or anything that `load` takes.
         shapes: The shapes of a model's inputs, by name.
     """
-    return _subject(subject, shapes).variables().names
+    try:
+        return _subject(subject, shapes).variables().names
+    except MissingShapes as missing:
+        sizes = (size for shape in missing.inputs.values() for size in shape or ())
+        if named := list(dict.fromkeys(size for size in sizes if isinstance(size, str) and size != "?")):
+            return named
+        raise
 
 
 def sweep(
@@ -57,6 +80,7 @@ def sweep(
     budget: float = 0.2,
     threads: int | None = None,
     shapes: Mapping[str, object] | None = None,
+    dimensions: Mapping[str, Iterable[str] | str] | None = None,
     route: str | None = None,
     allow: Iterable[str] | str = (),
     path: PathLike | None = None,
@@ -79,6 +103,7 @@ def sweep(
         budget: The most seconds to spend on timing a row.
         threads: How many threads to time with.
         shapes: The shapes of a model's inputs, by name.
+        dimensions: Names for axes that a model's inputs share, to vary as one: {"sequence": "ids[1], mask[1]"}.
         route: "parser" or "delegate" for a .tflite, as for `plan`.
         allow: The ids of the rules whose wrong values you accept.
         path: A file that takes the results as they come. The same call resumes from it.
@@ -88,12 +113,17 @@ def sweep(
     """
     if not isinstance(axes, Mapping | None):
         raise LayerscopeError(f"Expected values by name, such as {{'channels': [8, 16]}}, not {brief(axes)}.", "axes")
-    varied = _subject(subject, shapes, route, allowed_rules(allow))
+    # An iterator's first value may be needed before the rest are read.
+    given = {
+        name: pieces(values, LayerSubject.most_rows)[0] if isinstance(values, Iterator) else values
+        for name, values in {**(axes or {}), **more_axes}.items()
+    }
+    varied = _subject(subject, shapes, route, allowed_rules(allow), given, dimensions)
     if threads is not None and not times:
         raise LayerscopeError("It is for timing, which was not asked for.", "threads")
     ProfileRequest(varied.start, threads=threads, budget=budget)  # It refuses bad settings.
     timer = Timer(budget, threads) if times else None
-    job = Job.of(varied, {**(axes or {}), **more_axes}, backends_of(backends), target_of(target), timer)
+    job = Job.of(varied, given, backends_of(backends), target_of(target), timer)
     results = Results.resume(job.definition(), path, job.judged_again)
     remaining = [start for start in job.starts if start not in results.stretches]
     try:

@@ -16,6 +16,8 @@ from layerscope_engine.support import Backend, Outcome, PlanOptions, Severity, S
 from layerscope_engine.tensors import Shape, read_shape, shape_text
 from layerscope_engine.transforms.variation import Variable, read_size, variables, with_outputs_following
 
+from .dimensions import dimensions_of, read_dimensions, with_dimension
+
 P = TypeVar("P")
 
 INVALID, FALLS_BACK, FAILS = "invalid", "falls_back", "fails"
@@ -117,21 +119,27 @@ class ModelSubject(Subject[Model]):
     columns = ("status", "rule", "reason", "macs", "bytes", "fallback_macs", "shapes")
     most_rows, points_per_task = 20_000, 1
 
-    def __init__(self, model: Model, route: str | None, allow: tuple[str, ...]) -> None:
+    def __init__(self, model: Model, route: str | None, allow: tuple[str, ...], dimensions: object = None) -> None:
         self.model, self.name, self.route, self.allow = model, model.name, route, allow
         self.start = {name: model.tensors[name].shape for name in model.inputs}
+        self.dimensions = read_dimensions(dimensions, self.start)
 
     def variables(self) -> Vocabulary[Variable[Any]]:
         sizes = _SIZES if any(len(shape) == 4 for shape in self.start.values()) else ["batch"]
         found = [
             Variable(name, read_size, functools.partial(_with_sizes, _SIZES[name]), general=True) for name in sizes
         ]
+        found += [
+            Variable(name, read_size, functools.partial(with_dimension, places), general=True)
+            for name, places in (dimensions_of(self.model) | self.dimensions).items()
+        ]
         found += [Variable(name, read_shape, functools.partial(_with_shape, name)) for name in self.start]
         return Vocabulary("input or size", {variable.name: variable for variable in found})
 
     def identity(self) -> object:
         layers = json.dumps([[node.layer.to_dict(), node.inputs] for node in self.model.nodes])
-        return {"layers": hashlib.sha256(layers.encode()).hexdigest(), "route": self.route}
+        own = {"dimensions": self.dimensions} if self.dimensions else {}
+        return {"layers": hashlib.sha256(layers.encode()).hexdigest(), "route": self.route, **own}
 
     def settled(self, varied: Shapes) -> Model:
         return load(self.model, varied)

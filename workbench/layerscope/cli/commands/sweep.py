@@ -28,6 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("subject", help="a model, a saved layer, or a layer type such as Convolution2d for a typical one")
     add("--vary", action="append", default=[], metavar="NAME=VALUES",
         help="such as channels=8..64:8 or dtype=Float32,QAsymmS8; leave it out to list the names")  # fmt: skip
+    add("--dimension", action="append", default=[], metavar="NAME=AXES",
+        help="name axes that a model's inputs share, to --vary as one: sequence=ids[1],mask[1]")  # fmt: skip
     add("--backends", metavar="A,B", help="the backends to ask (default: all)")
     add_target(parser)
     add("--route", help="a model's way into Arm NN (default: the usual one for its format)")
@@ -42,14 +44,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_workers(parser)
 
 
-def _axes(given: list[str]) -> dict[str, str]:
+def _by_name(given: list[str], option: str, form: str) -> dict[str, str]:
     axes: dict[str, str] = {}
     for entry in given:
         name, found, values = entry.rpartition("=")
         if not found:
-            raise LayerscopeError(f"--vary takes NAME=VALUES, such as channels=8..64:8, not {brief(entry)}.")
+            raise LayerscopeError(f"{option} takes {form}, not {brief(entry)}.")
         if name.strip() in axes:
-            raise LayerscopeError(f"--vary names {brief(name)} twice: give all its values at once.")
+            raise LayerscopeError(f"{option} names {brief(name)} twice: give all its values at once.")
         axes[name.strip()] = values
     return axes
 
@@ -65,16 +67,18 @@ def run(arguments: argparse.Namespace) -> int:
     if not arguments.times:
         refuse_unheeded(arguments, ["budget", "threads"], "needs --times")
     if not arguments.vary:
-        refuse_unheeded(arguments, ["times", "results", "csv", "plot"], "needs something to --vary")
+        refuse_unheeded(arguments, ["dimension", "times", "results", "csv", "plot"], "needs something to --vary")
         print(*map(printable, sweep_variables(subject, shapes)), sep="\n")
         return 0
     check_outputs([name], (arguments.results, Kind.SWEEP), (arguments.csv, Kind.TABLE), (arguments.plot, Kind.IMAGE))
+    axes = _by_name(arguments.vary, "--vary", "NAME=VALUES, such as channels=8..64:8")
+    dimensions = _by_name(arguments.dimension, "--dimension", "NAME=AXES, such as sequence=ids[1],mask[1]")
     budget = 0.2 if arguments.budget is None else arguments.budget
     with executor_for(arguments.jobs, arguments.scheduler) as executor:
         table = sweep(
-            subject, _axes(arguments.vary), backends=arguments.backends, target=arguments.target, shapes=shapes,
+            subject, axes, backends=arguments.backends, target=arguments.target, shapes=shapes,
             route=arguments.route, times=arguments.times, budget=budget, threads=arguments.threads,
-            allow=arguments.allow or (), path=arguments.results, executor=executor,
+            allow=arguments.allow or (), path=arguments.results, executor=executor, dimensions=dimensions,
         )  # fmt: skip
     text = to_csv(table, arguments.csv)
     sys.stdout.write(_summary(table) + "\n" if arguments.csv else text)
