@@ -6,6 +6,11 @@ from itertools import takewhile
 _MOST_ALTERNATIVES = 4
 
 
+def own_name(name: str) -> str:
+    """A layer's own name. TensorFlow's converter adds, after semicolons, the names of all that it merged into it."""
+    return name.partition(";")[0] or name
+
+
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 

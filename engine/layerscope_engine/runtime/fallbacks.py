@@ -15,11 +15,8 @@ from layerscope_engine.support import (
     PlanOptions,
     PlanRecord,
     Target,
-    backends_of,
     support,
 )
-
-from .program import REFERENCE
 
 
 def _numbered(model: Model) -> Model:
@@ -39,9 +36,7 @@ def engine_plan(model: Model, backend: Backend, options: PlanOptions) -> PlanRec
     """
     if absent := backend.absence(options.target):
         raise LayerscopeError(f"{backend.name} is absent: {absent.got}")
-    if options.preferred.name != backend.name:
-        options = replace(options, backends=backends_of([backend, REFERENCE]))
-    return plan(_numbered(model), options)
+    return plan(_numbered(model), options.preferring(backend))
 
 
 def verdict_notes(planned: PlanRecord) -> list[str]:

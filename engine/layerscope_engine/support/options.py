@@ -1,7 +1,7 @@
 """The choices that a plan is made for."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from layerscope_engine.base.errors import LayerscopeError, Vocabulary, brief, words
@@ -60,6 +60,12 @@ class PlanOptions:
         """The backend whose work is no fallback: the first that is present, unless that leaves the reference."""
         first = next(iter(self.present), None)
         return self.backends[0] if first is None or first.is_reference else first
+
+    def preferring(self, backend: Backend) -> "PlanOptions":
+        """The options for one backend's run: these if they prefer it, and otherwise with only CpuRef behind it."""
+        if self.preferred.name == backend.name:
+            return self
+        return replace(self, backends=backends_of([backend, "CpuRef"]))
 
     def as_arguments(self) -> dict[str, Any]:
         """What `of` takes to make these options again."""

@@ -2,7 +2,7 @@
 
 import functools
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
 from layerscope_engine.base.errors import LayerscopeError, Vocabulary, brief
@@ -15,6 +15,14 @@ BUILT_IN = ("CpuRef", "CpuAcc", "GpuAcc")
 
 B = TypeVar("B", bound=Backend | type[Backend])
 _BACKENDS: dict[str, Backend] = {}
+
+OBSERVERS: list[Callable[[], object]] = []
+"""Each is called after a backend has been added or removed."""
+
+
+def _notify() -> None:
+    for observer in tuple(OBSERVERS):
+        observer()
 
 
 def register_backend(backend: B) -> B:
@@ -38,6 +46,7 @@ def register_backend(backend: B) -> B:
     if taken:
         del _BACKENDS[taken.name]
     _BACKENDS[name] = made
+    _notify()
     return backend
 
 
@@ -47,6 +56,7 @@ def unregister_backend(name: str) -> None:
     if backend.is_built_in:
         raise LayerscopeError(f"{backend.name} is built in and cannot be removed.")
     del _BACKENDS[backend.name]
+    _notify()
 
 
 @functools.cache

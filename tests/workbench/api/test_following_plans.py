@@ -7,11 +7,11 @@ import pytest
 
 import layerscope as ls
 from layerscope.cli import main
-from layerscope.widgets import ProfileView
 from layerscope_engine.formats.tflite import lower
 from layerscope_engine.profiles.records import ProfileRecord
 from layerscope_engine.runtime.timing import profiler
 from tests.helpers.tflite.cases import CASES
+from tests.workbench.widgets.user import turn_to
 
 QUICK = {"budget": 0, "errors": False, "progress": False}
 
@@ -97,15 +97,9 @@ def test_the_commands_take_the_plans_options(square, tmp_path, capsys):
 def test_the_profile_view_follows_the_model_views_plan(square):
     bench = ls.workbench(square)
     view = bench.profile_view
-    view.profile = ls.profile(square, "CpuAcc", **QUICK)
-    bench.model_view.plan = ls.plan(square, route="delegate")
+    view.read(ls.profile(square, "CpuAcc", **QUICK))
+    turn_to(bench, "delegate")
     assert view.profile is None
-    assert view._task()(None, None).route == "delegate"
+    task, _ = view._prepare()
+    assert task(None, None).route == "delegate"
     bench.close()
-
-
-def test_the_profile_view_ignores_a_plan_of_another_model(square):
-    view = ProfileView(lower(CASES["reads/SQUARE"]()))
-    view.plan = ls.plan(square, route="delegate")
-    assert view._plan_options().route is None
-    view.close()

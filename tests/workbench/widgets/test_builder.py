@@ -13,12 +13,15 @@ def builder(opened):
     return opened(LayerBuilder())
 
 
-def test_every_layer_type_opens_on_a_layer_that_runs_and_that_its_python_rebuilds(builder):
+def test_every_layer_type_opens_on_a_layer_that_runs_and_that_its_python_rebuilds(builder, capsys):
     nowhere = set()
     for kind in sorted(ls.LAYER_TYPES):
         enter(builder, "Layer type", kind)
         assert builder.layer.kind == kind and "ls-stale" not in builder._dom_classes
-        assert eval(find(builder, "Copy as Python").text) == builder.layer
+        turn_to(builder, "Code")
+        exec(find(builder, "Copy as Python").text, names := {})
+        assert names["layer"] == builder.layer
+        assert capsys.readouterr().out == "".join(f"{verdict}\n" for verdict in builder.verdicts.values())
         if not any(builder.verdicts.values()):
             nowhere.add(kind)
     matrices = [ls.type_matrix(backend, values="runs") for backend in builder.verdicts]
@@ -109,14 +112,63 @@ def test_verdicts_follow_the_edits_and_the_target(builder):
     assert "Pi 5" in text_of(builder) and builder.verdicts["CpuAcc"].reasons[0].must in text_of(builder)
 
 
-def test_a_fix_is_applied_and_undone(builder):
+def test_edits_and_fixes_are_undone_and_redone_one_at_a_time(builder):
+    layers = [builder.layer]
     enter(builder, "Data type", "BFloat16")
-    refused = builder.layer
+    layers.append(builder.layer)
     press(builder, "Find fixes for CpuAcc")
     press(builder, "Apply")
     assert builder.verdicts["CpuAcc"].runs
-    press(builder, "Undo the fix")
-    assert builder.layer == refused
+    layers.append(builder.layer)
+    for typed in ("1,", "1,9", "1,9,9,32"):
+        enter(builder, "input shape", typed)
+    layers.append(builder.layer)
+    enter(builder, "Layer type", "Softmax")
+    for layer in reversed(layers):
+        press(builder, "Undo")
+        assert builder.layer == layer and find(builder, "Layer type").value == layer.kind
+    assert find(builder, "Undo").disabled
+    for layer in layers[1:]:
+        press(builder, "Redo")
+        assert builder.layer == layer
+    assert find(builder, "input shape").value == "1,9,9,32"
+
+
+def test_no_button_acts_on_an_older_layer_while_an_entry_is_wrong(builder):
+    enter(builder, "stride_x", "wide")
+    assert download(builder, "Save JSON") is None and "Mend the marked entry" in text_of(builder)
+    turn_to(builder, "Code")
+    assert find(builder, "Copy as Python") is None and download(builder, "Reproducer .json") is None
+    turn_to(builder, "Sweep")
+    builder._sweep.runner.run()
+    assert builder.sweep is None
+
+
+def test_groups_set_the_weights_channels_until_those_are_typed(builder):
+    enter(builder, "groups", "4")
+    assert builder.layer.groups == 4 and find(builder, "weights shape").value == "64×3×3×8"
+    enter(builder, "input shape", "1,28,28,16")
+    assert builder.layer.weights.shape == (64, 3, 3, 4)
+    enter(builder, "groups", "3")
+    assert "must divide both the 16 channels and the 64 filters" in text_of(builder)
+    enter(builder, "weights shape", "64,3,3,8")
+    assert (find(builder, "groups").value, find(builder, "groups").placeholder) == ("", "2")
+
+
+def test_a_splitters_outputs_are_added_and_removed(builder):
+    builder.layer = "Splitter"
+    enter(builder, "Add a tensor", "outputs")
+    assert [output.shape[3] for output in builder.layer.outputs] == [16, 8, 8] and all(builder.verdicts.values())
+    for channels in ([24, 8], [32], [32]):
+        next(w for w in visible(builder) if w.tooltip == "Remove outputs[0]").click()
+        assert [output.shape[3] for output in builder.layer.outputs] == channels
+
+
+def test_setting_all_types_keeps_a_scale_for_each_channel(builder):
+    builder.layer = before = presets()["MobileNetV2: stem, int8"]
+    enter(builder, "Data type", "QAsymmU8")
+    assert builder.layer.input.dtype == "QAsymmU8" and builder.layer.weights == before.weights
+    assert len(builder.layer.biases.scales) == 32
 
 
 def test_a_layer_is_saved_and_loaded_and_a_bad_file_changes_nothing(builder):
@@ -137,10 +189,16 @@ def test_a_sweep_gives_a_table_and_a_plot_and_one_past_the_limit_is_refused(buil
     builder._sweep.runner.run()
     expected = ls.sweep(builder.layer, channels=[8, 16, 24, 32], dtype=["Float32", "Boolean"])
     assert builder.sweep.equals(expected)
+    rows = find(builder, "The sweep's points")
+    assert [row[-1] for row in rows.data["rows"]] == list(expected["reason"])
+    rows.selected = [3, 0]
+    assert expected["rule"][3] in text_of(builder)
     assert download(builder, "CSV")[1].decode() == ls.to_csv(expected)
     enter(builder, "Vary: values", "1..999999999")
     builder._sweep.runner.run()
     assert "the limit is" in text_of(builder) and builder.sweep.equals(expected)
+    builder.target = "armv8.0"
+    assert find(builder, "CSV") is None and "before a change" in text_of(builder)
 
 
 def test_a_misspelt_type_suggests_the_near_name():

@@ -89,7 +89,7 @@ def test_a_refusal_that_optimize_rewrites_away_is_said_to_be_so(opened, tmp_path
     bench = opened(ls.workbench(tmp_path / "undone.tflite"))
     assert bench.model_view.plan.accelerated and "Optimize() rewrites away" in text_of(bench)
     turn_to(bench, "Profile")
-    assert "native" in text_of(bench) and "unsupported" not in text_of(bench)
+    assert "native" in text_of(bench) and "falls back" not in text_of(bench)
 
 
 def test_a_problem_leads_to_its_layer(opened):
@@ -105,7 +105,7 @@ def test_fixes_are_applied_compared_downloaded_and_undone(opened, tmp_path):
     before = view.plan
     turn_to(view, "Problems and fixes")
     press(view, "Apply all")
-    assert view.plan.accelerated and view.comparison.before is before and not view.comparison.remaining
+    assert view.plan.accelerated and view.comparison.before == before and not view.comparison.remaining
     name, content = download(view, "Download .tflite")
     (tmp_path / name).write_bytes(content)
     assert name == "fallback_and_refusal.fixed.tflite" and ls.plan(tmp_path / name).accelerated
@@ -137,7 +137,7 @@ def test_open_dimensions_are_asked_for(view):
     graph = onnx.helper.make_graph([onnx.helper.make_node("Relu", ["x"], ["y"])], "open", [x], [y])
     upload(view, "Upload", "open.onnx", onnx.helper.make_model(graph).SerializeToString())
     assert "open.onnx has open dimensions" in text_of(view) and find(view, "Shape").placeholder == "batch×8"
-    assert view.model.name == "fallback.tflite"
+    assert view.model.name == "fallback.tflite" and view.plan.headline not in text_of(view) and not find(view, "CSV")
     enter(view, "Shape", "4, 8")
     assert view.model.tensors["x"].shape == (4, 8) and view.plan.loads
 

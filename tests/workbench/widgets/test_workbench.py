@@ -23,10 +23,14 @@ from tests.workbench.widgets.user import (
 LOG = ls.sample_path("fallback.log")
 
 
+def accept(self, input, output, descriptor):
+    return True
+
+
 @pytest.fixture
 def runner():
     """Runs the task that a test gives it, and lists what finished."""
-    made = Runner("Run", lambda: made.task, lambda result: made.results.append(result))
+    made = Runner("Run", lambda: (made.task, made.results.append))
     made.results = []
     yield made
     made.close()
@@ -36,21 +40,24 @@ def test_the_views_share_the_target_and_the_model_and_any_layer_opens_in_the_bui
     bench = opened(ls.workbench(ls.sample_path("fallback")))
     enter(bench, "Target", "armv8.0")
     assert bench.model_view.plan.target.name == bench.builder.target == bench.matrix.target == "armv8.0"
-    assert bench.model is bench.profile_view.model is bench.matrix.layers is bench.device_view.plan.model
+    assert bench.model is bench.profile_view.model is bench.matrix.layers is bench.model_view.plan.model
     find(bench, "The model's layers").selected = [2, 1]
     press(bench, "Open in builder")
     assert bench.builder.layer == bench.model_view.selected and find(bench, "Layer type")
 
 
-def test_a_backend_of_the_users_appears_after_a_refresh(opened):
+def test_a_backend_of_the_users_shows_at_once(opened):
     bench = opened(ls.workbench(ls.sample_path("fallback")))
     ls.register_backend(type("Npu", (ls.armnn.ILayerSupport,), {"name": "Npu"}))
     try:
-        bench.refresh()
         assert "Npu" in bench.builder.verdicts and "Npu" in bench.model_view.table
+        enter(bench, "Backends, in order of preference", ["Npu", "CpuRef"])
+        ls.register_backend(type("Npu", (ls.armnn.ILayerSupport,), {"name": "Npu", "IsSoftmaxSupported": accept}))
+        assert ls.plan(bench.model, "Npu, CpuRef").headline in text_of(bench)
+        assert "Npu" in [share.backend for share in bench.model_view.plan.shares]
     finally:
         ls.unregister_backend("Npu")
-    bench.refresh()
+    assert bench.model_view.plan.backends == ("CpuRef",)
     assert "Npu" not in bench.model_view.table
 
 
@@ -70,9 +77,8 @@ def test_a_profile_reaches_every_view_and_names_stay_text(opened, hostile):
         if table := find(bench, "The model's layers"):
             table.selected = [2, 0]
         assert "<img src=x" not in markup_of(bench)
-    assert bench.device_view.host is profile
     bench.model = ls.sample_path("fallback")
-    assert bench.profile_view.profile is bench.model_view.profile is None
+    assert bench.profile_view.profile is None
 
 
 def test_a_devices_log_is_explained_and_set_beside_the_plan(opened):

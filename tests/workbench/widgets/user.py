@@ -7,6 +7,7 @@ from unittest import mock
 import ipywidgets
 import numpy as np
 
+from layerscope.widgets.background import wait_for_background
 from layerscope.widgets.panes import Cards, Tabs
 from layerscope_engine.formats.tflite import GraphBuilder, write_file
 
@@ -30,11 +31,18 @@ def live_widgets():
     return set(ipywidgets.widgets.widget._instances)
 
 
-def visible(widget):
+def in_sight(widget):
+    """The widgets that show at this moment."""
     if "ls-hidden" not in widget._dom_classes:
         yield widget
         for child in getattr(widget, "children", ()):
-            yield from visible(child)
+            yield from in_sight(child)
+
+
+def visible(widget):
+    """The widgets that show once the work in the background is done."""
+    wait_for_background()
+    return in_sight(widget)
 
 
 def find(view, label):
@@ -74,8 +82,8 @@ def press(view, label):
     if button := find(view, label):
         return button.click()
     cards = (w for w in visible(view) if isinstance(w, Cards))
-    holder, index = next((w, n) for w in cards for n, item in enumerate(w.items) if label in item["actions"])
-    return holder._handle_custom_msg({"index": index, "action": label}, [])
+    holder, key = next((w, item["key"]) for w in cards for item in w.items if label in item["actions"])
+    return holder._handle_custom_msg({"card": key, "action": label}, [])
 
 
 def upload(view, label, name, content, piece=1 << 20):
@@ -84,9 +92,10 @@ def upload(view, label, name, content, piece=1 << 20):
 
 
 def download(view, label):
-    """The file's name and content."""
+    """The file's name and content, or None if the view says why there is none."""
     button = find(view, label)
     with mock.patch.object(button, "send") as send:
         button._handle_custom_msg({}, [])
-    answer, (content,) = send.call_args.args
-    return answer["name"], content
+        wait_for_background()
+    answer, buffers = send.call_args.args
+    return (answer["name"], *buffers) if buffers else None

@@ -98,9 +98,8 @@ def time_notes(plan: PlanRecord) -> list[str]:
     return [str(time)] if (time := plan.fallback_time) else []
 
 
-def verdict_banner(plan: PlanRecord) -> Markup:
+def verdict_banner(plan: PlanRecord, *, with_options: bool = True) -> Markup:
     """Draws a plan's headline, with its share bar, its notes and the options that it was made for."""
     shares = share_bar(plan.shares) if plan.loads else ""
-    return banner(
-        OUTCOME_LOOKS[plan.result], plan.headline, shares, [*time_notes(plan), *plan.notes, options_text(plan.options)]
-    )
+    stated = [options_text(plan.options)] if with_options else []
+    return banner(OUTCOME_LOOKS[plan.result], plan.headline, shares, [*time_notes(plan), *plan.notes, *stated])

@@ -49,6 +49,10 @@ def empty(title: str, advice: str) -> Markup:
     return tag("div.ls-empty", tag("b", title), tag("p", advice))
 
 
+def busy(doing: str) -> Markup:
+    return tag("div.ls-busy", doing, role="status")
+
+
 def error(message: str) -> Markup:
     return tag("div.ls-error", message, role="alert")
 

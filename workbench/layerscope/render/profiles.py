@@ -30,15 +30,24 @@ def profile_html(profile: "Profile", top: int = PROFILE_ROWS) -> Markup:
     return stack(headline(f"Profile of {profile.record.name}"), notes([profile.caption]), *tables, notes(profile.notes))
 
 
+def moved_table(both: "DeviceComparison") -> text.Table:
+    """Lists the layers that ran elsewhere than planned."""
+    moved = [
+        ("–" if m.operator is None else str(m.operator), m.layer, timings.short_name(m.name), m.planned, m.ran_on)
+        for m in both.moved
+    ]
+    return [("operator", "layer", "name", "planned", "ran on"), *moved]
+
+
+def _device_notes(both: "DeviceComparison", top: int) -> list[str]:
+    timed = sum(bool(row.device) for row in both.rows)
+    cut = [f"These are the slowest {top} of {timed:,} rows; the table has them all."] if timed > top else []
+    return [*cut, *both.notes]
+
+
 def _device_tables(both: "DeviceComparison", top: int) -> list[text.Table]:
     """Lists the layers that ran elsewhere than planned, then the device's `top` slowest operators."""
-    tables: list[text.Table] = []
-    if both.moved:
-        moved = [
-            ("–" if m.operator is None else str(m.operator), m.layer, timings.shortened(m.name), m.planned, m.ran_on)
-            for m in both.moved
-        ]
-        tables.append([("operator", "layer", "name", "planned", "ran on"), *moved])
+    tables = [moved_table(both)] if both.moved else []
     timed = [record for record in both.records() if record["device_ms"]]
     if slowest := sorted(timed, key=lambda record: -record["device_ms"])[:top]:
         tables.append(timings.shown_cells(tuple(slowest[0]), slowest))
@@ -46,8 +55,8 @@ def _device_tables(both: "DeviceComparison", top: int) -> list[text.Table]:
 
 
 def device_text(both: "DeviceComparison", top: int = DEVICE_ROWS) -> str:
-    return text.report(both.headline, map(text.aligned, _device_tables(both, top)), both.notes)
+    return text.report(both.headline, map(text.aligned, _device_tables(both, top)), _device_notes(both, top))
 
 
 def device_html(both: "DeviceComparison", top: int = DEVICE_ROWS) -> Markup:
-    return stack(headline(both.headline), *map(table, _device_tables(both, top)), notes(both.notes))
+    return stack(headline(both.headline), *map(table, _device_tables(both, top)), notes(_device_notes(both, top)))

@@ -84,7 +84,7 @@ def layer_grid(layers: object, backends: Backends = None, options: PlanOptions |
     `backends` are the columns. `options` give the target and the rest; their own list of backends plays no part.
     """
     judges, options = backends_of(backends), options or PlanOptions.of()
-    named = _named_layers(layers)
+    named = named_layers(layers)
     if named is None:
         return _model_grid(load(layers), judges, options)
     if options.route:
@@ -166,7 +166,7 @@ def _own_names(model: Model, nodes: Iterable[Node]) -> Iterator[str]:
             yield node.name or node.layer.kind
 
 
-def _named_layers(given: object) -> list[tuple[str, Layer]] | None:
+def named_layers(given: object) -> list[tuple[str, Layer]] | None:
     """None where what is given is a model, or a source of one."""
     if isinstance(given, Layer):
         return [(given.kind, given)]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from layerscope_engine.base.wording import counted
+from layerscope_engine.base.wording import counted, own_name
 from layerscope_engine.profiles.records import BackendRecord, LayerRecord, ProfileRecord, Timing
 
 if TYPE_CHECKING:
@@ -32,7 +32,8 @@ _HEADINGS = {
 }  # fmt: skip
 _SUMMARY_SHOWN = ("backend", "median_ms", "spread_ms", "first_ms", "layers_ms", "runs", "fallbacks", "peak_bytes")
 _LAYERS_SHOWN = (
-    "layer", "name", "median_ms", "spread_ms", "first_ms", "share", "gflops", "engine", "computed_in", "own_error",
+    "operator", "layer", "name", "median_ms", "spread_ms", "first_ms", "share", "gflops", "engine", "computed_in",
+    "own_error",
 )  # fmt: skip
 
 
@@ -53,6 +54,11 @@ def shortened(text: str, limit: int = 40) -> str:
     """One printable line. Exporters put what tells layers apart at the end of a name, so that is what stays."""
     line = "".join(letter if letter.isprintable() else " " for letter in text)
     return line if len(line) <= limit else "…" + line[1 - limit :]
+
+
+def short_name(name: str, limit: int = 40) -> str:
+    """A layer's own name, on one short line."""
+    return shortened(own_name(name), limit)
 
 
 def caption(record: ProfileRecord) -> str:
@@ -121,6 +127,10 @@ def _cell(column: str, value: Any) -> str:
         return "–"
     if column.endswith("share"):
         return f"{value:.1%}"
+    if column == "name":
+        return short_name(value)
+    if column == "operator":
+        return str(value)
     if column == "peak_bytes":
         value /= 2**20
     return shortened(value) if isinstance(value, str) else number_text(value)

@@ -1,17 +1,16 @@
-"""The workbench: every view under tabs, with one target and one open model."""
+"""The workbench: every view under tabs, on one state."""
 
 from collections.abc import Mapping
-
-import traitlets
 
 from layerscope_engine.layers import Convolution2d, Layer
 from layerscope_engine.support import DEFAULT_TARGET, Target
 
+from .base import show
 from .builder.view import LayerBuilder
 from .device import DeviceView
+from .frame import View, ViewOfModel
 from .matrix import SupportMatrix
 from .model.view import ModelView
-from .opener import ViewOfModel
 from .panes import pages
 from .profiler import ProfileView
 
@@ -23,42 +22,37 @@ class Workbench(ViewOfModel):
 
     def __init__(self, subject: object, shapes: Mapping[str, object] | None, target: Target | str) -> None:
         is_layer = isinstance(subject, Layer)
-        super().__init__("ls-app", None if is_layer else subject, shapes, target)
-        self.builder = LayerBuilder(subject if isinstance(subject, Layer) else Convolution2d.kind, target=target)
-        self.matrix = SupportMatrix(self.model, target=target, open_layer=self.open_layer)
-        self.model_view = ModelView(self._opener, target=target, open_layer=self.open_layer)
-        self.profile_view = ProfileView(self._opener, target=target)
-        self.device_view = DeviceView(self._opener, target=target)
-        self._views = {
+        super().__init__("ls-app", None if is_layer else subject, shapes, target, None)
+        state = self._state
+        self.builder = LayerBuilder(subject if isinstance(subject, Layer) else Convolution2d.kind, state=state)
+        self.matrix = SupportMatrix(open_layer=self.open_layer, state=state)
+        self.model_view = ModelView(open_layer=self.open_layer, state=state)
+        self.profile_view = ProfileView(state=state)
+        self.device_view = DeviceView(state=state)
+        self._views: dict[str, View] = {
             _BUILDER: self.builder,
             "Support matrix": self.matrix,
             _MODEL: self.model_view,
             "Profile": self.profile_view,
             "Device": self.device_view,
         }
-        for view in self._views.values():
-            traitlets.link((self, "target"), (view, "target"))
-        traitlets.dlink((self.profile_view, "profile"), (self.model_view, "profile"))
-        traitlets.dlink((self.profile_view, "profile"), (self.device_view, "host"))
-        traitlets.dlink((self.model_view, "plan"), (self.profile_view, "plan"))
-        traitlets.dlink((self.model_view, "plan"), (self.device_view, "plan"))
-        self._tabs, content = pages("Views", self._views)
+        self._tabs, content = pages("Views", self._views, self._turned)
         self._tabs.value = _BUILDER if is_layer or subject is None else _MODEL
-        self._arrange("layerscope", self._tabs, content)
+        self._turned()
+        self._arrange("layerscope", content, in_header=(self._tabs,))
 
     def open_layer(self, layer: Layer) -> None:
         """Shows a layer in the builder."""
         self.builder.layer = layer
         self._tabs.value = _BUILDER
 
-    def _follow(self) -> None:
-        """Each view follows the target and the model by itself. Only the matrix has to be handed the model."""
-        if self.matrix.layers is not self.model:
-            self.matrix.layers = self.model
+    def _turned(self) -> None:
+        with self._state.changing():
+            for name, view in self._views.items():
+                view.in_sight = name == self._tabs.value
 
-    def refresh(self) -> None:
-        for view in self._views.values():
-            view.refresh()
+    def _render(self) -> None:
+        show(self._opener.widget, isinstance(self._views[self._tabs.value], ViewOfModel))
 
 
 def workbench(

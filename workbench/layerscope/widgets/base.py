@@ -1,19 +1,17 @@
-"""What every view is built from: the stylesheet, plain controls, and a box that owns its widgets."""
+"""The plain controls that every view is built from."""
 
 import contextlib
+import threading
 from collections.abc import Callable, Iterator
 from importlib.resources import files
 from typing import Any
 
-import anywidget
 import ipywidgets
-import traitlets
 
 from layerscope_engine.base.errors import LayerscopeError
-from layerscope_engine.support import DEFAULT_TARGET, TARGETS, Target, target_of
 
 from ..render import markup
-from ..render.components import stylesheet
+from .background import failure_text
 
 BLANK = ""
 """The value of a dropdown's empty choice. With None, ipywidgets would show no choice at all."""
@@ -72,7 +70,7 @@ def menu(label: str, prompt: str, chosen: Callable[[Any], object], classes: str 
             value, widget.index = widget.value, 0
             chosen(value)
 
-    widget = control(ipywidgets.Dropdown, label, act, classes, options=[(prompt, BLANK)])
+    widget = control(ipywidgets.Dropdown, label, act, f"ls-menu {classes}", options=[(prompt, BLANK)])
     return widget
 
 
@@ -103,7 +101,7 @@ def show(widget: Any, visible: object) -> None:
 
 def close_tree(widget: Any) -> None:
     """Closes a widget and its descendants. A view closes its own children."""
-    if not isinstance(widget, View):
+    if "ls-view" not in widget._dom_classes:
         for child in getattr(widget, "children", ()):
             close_tree(child)
     widget.close()
@@ -117,14 +115,14 @@ def reporting(notice: Any) -> Iterator[None]:
     except LayerscopeError as error:
         notice.value = markup.error(str(error))
     except Exception as error:  # JupyterLab puts a callback's traceback in its log, where nobody would look.
-        notice.value = markup.error(f"This failed with {type(error).__name__}: {error}. JupyterLab's log has more.")
+        notice.value = markup.error(failure_text(error))
         raise
     else:
         notice.value = ""
 
 
-class Quiet:
-    """True while a view writes to its own controls, so that their observers do not take it for the user."""
+class Quiet(threading.local):
+    """True while this thread writes to a view's controls, so that their observers do not take it for the user."""
 
     def __init__(self) -> None:
         self._depth = 0
@@ -139,55 +137,17 @@ class Quiet:
         self._depth -= 1
 
 
-class Stylesheet(anywidget.AnyWidget):
-    _esm = static("shortcuts.js")
-    _css = str(stylesheet()) + static("base.css", "panes.css", "views.css")
+def on_edit(widget: Any, quiet: Quiet, edited: Callable[[Any], object]) -> None:
+    """Calls `edited` with each value that the user gives a control."""
+    widget.observe(lambda change: None if quiet else edited(change.new), "value")
 
 
-class View(ipywidgets.Box):  # type: ignore[misc]
-    """A part of the workbench. Closing it closes every widget in it."""
+class Drawn:
+    """Remembers what each part of a view was last drawn from, so that an unchanged part is not drawn again."""
 
-    target = traitlets.Unicode(DEFAULT_TARGET, help="The name of the target that the verdicts are for.")
+    def __init__(self) -> None:
+        self._sources: dict[str, tuple[object, ...]] = {}
 
-    def __init__(self, name: str, target: Target | str) -> None:
-        super().__init__(target=target_of(target).name, _dom_classes=["ls-view", name])
-        self._closing: list[Callable[[], object]] = [self.layout.close]
-
-    @traitlets.validate("target")
-    def _named_target(self, proposal: Any) -> str:
-        return target_of(proposal.value).name
-
-    def _arrange(self, title: str, *children: Any) -> None:
-        """Puts the view together, under a header of `title` and the choice of target."""
-        picker = control(ipywidgets.Dropdown, "Target", options=list(TARGETS), value=self.target)
-        devices = html("ls-devices")
-        traitlets.link((self, "target"), (picker, "value"))
-        traitlets.dlink((self, "target"), (devices, "value"), _about_target)
-        header = box("ls-header", html("ls-title", markup.tag("b", title)), devices, picker)
-        self.children = (make(Stylesheet, "ls-hidden"), header, *children)
-        self.observe(lambda _: self._follow(), "target")
-
-    def _follow(self) -> None:
-        """The target or the model has changed."""
-        self.refresh()
-
-    def refresh(self) -> None:
-        """Judges anew, as is needed after registering a backend."""
-
-    def close(self) -> None:
-        if self.comm is not None:
-            for close in self._closing:
-                close()
-            for child in self.children:
-                close_tree(child)
-        super().close()
-
-    def __del__(self) -> None:
-        """ipywidgets holds a widget until it is closed, so this comes only after that or as Python exits."""
-
-    def __repr__(self) -> str:
-        return f"<layerscope {type(self).__name__}: run this cell in JupyterLab to use it>"
-
-
-def _about_target(name: str) -> str:
-    return markup.tag("span.ls-muted", TARGETS[name].devices, title=TARGETS[name])
+    def changed(self, part: str, *sources: object) -> bool:
+        before, self._sources[part] = self._sources.get(part), sources
+        return before != sources

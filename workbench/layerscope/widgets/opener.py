@@ -1,122 +1,112 @@
-"""The bar that opens a model and holds it, with the changes that were made to it. Several views can share one."""
+"""The bar that opens a model, with its inputs' shapes and the changes that were made to it."""
 
 import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Callable
 from pathlib import Path
 
-import traitlets
-
 from layerscope_engine.base.errors import LayerscopeError
-from layerscope_engine.formats import load
 from layerscope_engine.formats.loading import SUFFIXES
-from layerscope_engine.formats.open_inputs import MissingShapes, resizing_text
 from layerscope_engine.formats.tflite import TfLiteSource
-from layerscope_engine.graph import Model
-from layerscope_engine.support import Target
-from layerscope_engine.tensors import Shape, shape_text
+from layerscope_engine.tensors import shape_text
 
-from ..api.samples import data_folder, sample_names, sample_path
+from ..api.samples import sample_names, sample_path
 from ..api.saving import save_tflite
 from ..render import markup
-from .base import Quiet, View, box, button, entry, html, menu, offer, reporting, show
+from .base import Drawn, Quiet, box, button, entry, html, menu, offer, on_edit, reporting, show
 from .shapes import ShapeFields
+from .state import Pending, State
 from .transfer import download, upload, written
 
 _MOST_ENTRIES = 500
 _PATH_HINT = "The path of a .tflite, .onnx, .armnn or .json file"
 
 
-class Opener(traitlets.HasTraits):
-    model = traitlets.Instance(Model, allow_none=True)
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.history: list[tuple[Model, str]] = []
-        """Each model that a change replaced, with what the change was."""
-        self._quiet = Quiet()
-        self._waiting: object = None
-        self._notice, self._changes = html(), html("ls-caption")
-        self._path = entry("File", self._path_entered, "ls-path", placeholder=_PATH_HINT)
-        self._files = menu("Browse", "Choose a file…", self._try)
-        samples = menu("Sample", "Take one…", lambda name: self.open(sample_path(name)))
+class Opener:
+    def __init__(self, state: State) -> None:
+        self._state, self._quiet, self._drawn = state, Quiet(), Drawn()
+        self._notice, self._changes, self._wanted = html(), html("ls-caption"), html("ls-caption")
+        self._path = entry("File", classes="ls-cell ls-path", placeholder=_PATH_HINT)
+        on_edit(self._path, self._quiet, self._path_entered)
+        self._files = menu("Browse", "Browse…", self._try, "ls-cell")
+        samples = menu("Sample", "Take a sample…", lambda name: self._try(sample_path(name)), "ls-cell")
         offer(samples, [(name, name) for name in sample_names()])
-        self._reload = button("Reload", self._path_entered, "ls-hidden", tooltip="Read the file again")
-        self._shapes = ShapeFields(self._resize)
+        self._reload = button("Reload", self._reporting(state.reload), tooltip="Read the file again")
+        self._shapes = ShapeFields(state.resize)
+        self._undo, self._back = button("Undo", state.undo), button("Back to the open model", state.keep_open_model)
         self._save = download("Download .tflite", self._changed_file, self._notice)
-        self._changed = box("ls-changed ls-hidden", self._changes, button("Undo", self.undo), self._save)
-        self._wanted = html()
-        uploader = upload("Upload", SUFFIXES, self._take_upload, self._notice)
+        self._changed = box("ls-changed", self._changes, self._undo, self._save)
+        self._waiting = box("ls-changed", self._wanted, self._back)
+        uploader = upload("Upload", SUFFIXES, lambda file: state.open_file(file, uploaded=True), self._notice)
         self.widget = box(
             "ls-opener",
-            box("ls-toolbar", self._path, self._reload, self._files, samples, uploader),
+            box("ls-toolbar", self._path, self._reload, self._files, samples, uploader, self._shapes.widget),
             self._notice,
-            self._wanted,
-            self._shapes.widget,
+            self._waiting,
             self._changed,
         )
         with contextlib.suppress(LayerscopeError):
             self._list(Path())
 
-    def open(self, source: object, shapes: Mapping[str, object] | None = None) -> None:
-        """On an error the open model stays. So it does until a model with open dimensions has been given its sizes."""
-        try:
-            model = load(source, shapes)
-        except MissingShapes as missing:
-            self._waiting = source
-            declared = {name: "×".join(map(str, shape or ["any shape"])) for name, shape in missing.inputs.items()}
-            self._shapes.show(declared, as_hints=True)
-            name = Path(source).name if isinstance(source, str | os.PathLike) else "The model"
-            self._wanted.value = markup.tag("b", f"{name} has open dimensions. Give each input's shape to open it.")
+    def render(self) -> None:
+        state = self._state
+        if not self._drawn.changed("model", state.versions, state.pending):
+            return
+        self._notice.value = ""
+        self._show_path()
+        self._show_changes()
+        if state.pending:
+            self._show_pending(state.pending)
         else:
-            self.history = []
-            self._take(model)
-        self._show_path(source)
+            model = state.model
+            self._shapes.show({name: shape_text(model.tensors[name].shape) for name in model.inputs} if model else {})
+        show(self._waiting, state.pending)
 
-    def change(self, model: Model, description: str) -> None:
-        """Puts a changed copy in the open model's place."""
-        if self.model:
-            self.history.append((self.model, description))
-        self._take(model)
-
-    def undo(self) -> None:
-        if self.history:
-            self._take(self.history.pop()[0])
-
-    def _take(self, model: Model) -> None:
-        self._waiting, self._notice.value, self._wanted.value = None, "", ""
-        self._shapes.show({name: shape_text(model.tensors[name].shape) for name in model.inputs})
-        self._changes.value = markup.tag("ol", *(markup.tag("li", change) for _, change in self.history))
-        show(self._changed, self.history)
-        show(self._save, isinstance(model.source, TfLiteSource))
-        self.model = model
-
-    def _resize(self, shapes: dict[str, Shape]) -> None:
-        if self._waiting is not None:
-            model, self.history = load(self._waiting, shapes), []
-            self._take(model)
-        else:
-            self.change(load(self.model, shapes), resizing_text(shapes))
-
-    def _changed_file(self) -> tuple[str, bytes]:
-        name = Path(self.model.name if self.model else "model").stem
-        return written(f"{name}.fixed.tflite", lambda file: save_tflite(self.model, file))
-
-    def _show_path(self, source: object, origin: str = "") -> None:
-        """The path of a sample or an upload would mean nothing to the user."""
-        path = os.fspath(source) if isinstance(source, str | os.PathLike) else ""
-        origin = "a sample" if Path(path).parent == data_folder("models") else origin
+    def _show_path(self) -> None:
+        origin = self._state.pending.origin if self._state.pending else self._state.origin
         with self._quiet:
-            self._path.value = "" if origin else path
-            self._path.placeholder = f"{Path(path).name} ({origin})" if origin else _PATH_HINT
+            self._path.value = str(origin.path) if origin and origin.path and not origin.remark else ""
+            self._path.placeholder = f"{origin.name} ({origin.remark})" if origin and origin.remark else _PATH_HINT
         show(self._reload, self._path.value)
 
-    def _take_upload(self, file: Path) -> None:
-        self.open(file)
-        self._show_path(file, "uploaded")
+    def _show_changes(self) -> None:
+        state, model = self._state, self._state.model
+        changes = [version.change for version in state.versions[1:]]
+        is_foreign = model is not None and model.is_imported and not isinstance(model.source, TfLiteSource)
+        remarks = [state.remark]
+        if is_foreign:
+            remarks.append("The download is converted to TfLite, with the fixes that it then needs.")
+        elif model and state.is_changed and not changes:
+            remarks += model.changes
+        listed = markup.tag("ol", *(markup.tag("li", change) for change in changes)) if changes else ""
+        self._changes.value = markup.join([markup.notes([" ".join(filter(None, remarks))]), listed])
+        show(self._undo, changes)
+        show(self._save, state.is_changed or is_foreign)
+        show(self._changed, self._changes.value and not state.pending)
 
-    def _path_entered(self) -> None:
-        if not self._quiet and (typed := self._path.value.strip().strip("'\"")):
+    def _show_pending(self, pending: Pending) -> None:
+        declared = {name: "×".join(map(str, shape or ["any shape"])) for name, shape in pending.inputs.items()}
+        self._shapes.show(declared, as_hints=True)
+        name = pending.origin.name
+        if pending.error:
+            self._wanted.value = markup.error(f"{name} has changed, and cannot be read now. {pending.error}")
+        else:
+            self._wanted.value = markup.tag("b", f"{name} has open dimensions. Give each input's shape to open it.")
+        show(self._back, self._state.model)
+
+    def _changed_file(self) -> tuple[str, bytes]:
+        name, plan = self._state.download_name, self._state.required_plan()
+        return written(name, lambda file: save_tflite(plan, file))
+
+    def _reporting(self, action: Callable[[], object]) -> Callable[[], None]:
+        def reported() -> None:
+            with reporting(self._notice):
+                action()
+
+        return reported
+
+    def _path_entered(self, text: str) -> None:
+        if typed := text.strip().strip("'\""):
             self._try(Path(os.path.expanduser(typed)))  # noqa: PTH111
 
     def _try(self, path: Path) -> None:
@@ -125,7 +115,7 @@ class Opener(traitlets.HasTraits):
                 self._list(path)
             else:
                 self._notice.value = markup.muted(f"Opening {path.name}…")
-                self.open(path)
+                self._state.open_file(path)
 
     def _list(self, folder: Path) -> None:
         """Fills the menu with a folder's models and folders."""
@@ -136,24 +126,4 @@ class Opener(traitlets.HasTraits):
             folders = [(f"{path.name}/", path) for path in visible if path.is_dir()]
         except OSError as error:
             raise LayerscopeError(f"{folder} cannot be listed: {error.strerror}.") from None
-        offer(self._files, [("../", folder.parent), *(files + folders)[:_MOST_ENTRIES]], f"In {folder.name}/…")
-
-
-class ViewOfModel(View):
-    """A view that follows the model in an opener: its own, or the one that it is given in place of a model."""
-
-    def __init__(self, name: str, source: object, shapes: Mapping[str, object] | None, target: Target | str) -> None:
-        super().__init__(name, target)
-        self._opener = source if isinstance(source, Opener) else Opener()
-        if source is not None and source is not self._opener:
-            self._opener.open(source, shapes)
-        self._opener.observe(lambda _: self._follow(), "model")
-
-    @property
-    def model(self) -> Model | None:
-        """The open model, with any fixes and new sizes. Set it to anything that `ls.load` takes."""
-        return self._opener.model
-
-    @model.setter
-    def model(self, source: object) -> None:
-        self._opener.open(source)
+        offer(self._files, [("../", folder.parent), *(files + folders)[:_MOST_ENTRIES]], f"Browse {folder.name}/…")

@@ -10,7 +10,7 @@ import traitlets
 from layerscope_engine.support import Status, backend_names, backends_of
 
 from ..render.components import Card
-from ..render.style import STATUS_LOOKS, backend_colour
+from ..render.style import SWEEP_LOOKS, backend_colour
 from ..tables.grids import Backends
 from .base import box, make, show, static
 from .graph_layout import NODE_HEIGHT, NODE_WIDTH, lay_out
@@ -25,14 +25,16 @@ class Tabs(anywidget.AnyWidget):
     value = traitlets.Unicode().tag(sync=True)
     badges = traitlets.Dict().tag(sync=True)
 
-    def offer(self, options: Iterable[str]) -> None:
-        """The choice stays if it is among the new options."""
+    def offer(self, options: Iterable[str], chosen: str | None = None) -> None:
+        """Unless another is `chosen`, the choice stays if it is among the new options."""
         with self.hold_sync():
-            self.options = list(options)
-            self.value = self.value if self.value in self.options else self.options[0]
+            self.options, chosen = list(options), chosen or self.value
+            self.value = chosen if chosen in self.options else self.options[0]
 
 
-def tabs(label: str, options: Iterable[str], changed: Callable[[], object], classes: str = "ls-segments") -> Any:
+def tabs(
+    label: str, options: Iterable[str], changed: Callable[[], object] = lambda: None, classes: str = "ls-segments"
+) -> Any:
     names = list(options)
     widget = make(Tabs, classes, label=label, options=names, value=names[0])
     widget.observe(lambda _: changed(), "value")
@@ -40,16 +42,16 @@ def tabs(label: str, options: Iterable[str], changed: Callable[[], object], clas
 
 
 def pages(label: str, contents: Mapping[str, Any], turned: Callable[[], object] = lambda: None) -> tuple[Any, Any]:
-    """Tabs, and the box that shows the chosen one's content."""
+    """Tabs, and the box that shows the chosen one's content. `turned` can draw a page before it is shown."""
 
     def turn() -> None:
         for name, page in contents.items():
             show(page, name == choice.value)
 
-    choice = tabs(label, contents, turn, "ls-tabs")
+    choice = tabs(label, contents, turned, "ls-tabs")
     turn()
-    choice.observe(lambda _: turned(), "value")
-    return choice, box("ls-stack", *contents.values())
+    choice.observe(lambda _: turn(), "value")
+    return choice, box("ls-stack ls-pages", *contents.values())
 
 
 class BackendPicker(anywidget.AnyWidget):
@@ -66,9 +68,9 @@ class BackendPicker(anywidget.AnyWidget):
         self.value = [backend.name for backend in backends_of(backends)]
 
     def follow_registry(self) -> None:
-        """Where order does not count, a backend that has been registered since is chosen too."""
+        """Chooses the backends that have been registered since, and drops those that have gone."""
         names = backend_names()
-        new = [] if self.ordered else [name for name in names if name not in self.colours]
+        new = [name for name in names if name not in self.colours]
         self.choose([name for name in self.value if name in names] + new or None)
 
 
@@ -80,16 +82,20 @@ class Cards(anywidget.AnyWidget):
 
     def __init__(self, **traits: Any) -> None:
         super().__init__(**traits)
-        self._actions: dict[tuple[int, str], Callable[[], object]] = {}
-        self.on_msg(lambda _, click, __: self.press(click["index"], click["action"]))
+        self._actions: dict[tuple[str, str], Callable[[], object]] = {}
+        self.on_msg(lambda _, click, __: self.press(click["card"], click["action"]))
 
     def show(self, cards: Sequence[Card]) -> None:
-        self._actions = {(n, label): act for n, card in enumerate(cards) for label, act in card.actions.items()}
-        self.items = [{"body": card.body, "colour": card.colour, "actions": list(card.actions)} for card in cards]
+        keyed = {f"{index}:{hash(card.body)}": card for index, card in enumerate(cards)}
+        self._actions = {(key, label): act for key, card in keyed.items() for label, act in card.actions.items()}
+        self.items = [
+            {"key": key, "body": card.body, "colour": card.colour, "actions": list(card.actions)}
+            for key, card in keyed.items()
+        ]
 
-    def press(self, index: int, label: str) -> None:
-        """Does nothing for a button that has gone since it was clicked."""
-        if action := self._actions.get((index, label)):
+    def press(self, key: str, label: str) -> None:
+        """Does nothing if another card has taken this one's place since it was clicked."""
+        if action := self._actions.get((key, label)):
             action()
 
 
@@ -106,9 +112,15 @@ class Column:
     hint: str = ""
 
 
-_LEGEND = {
-    status.value: look._asdict() | {"severity": list(Status).index(status)} for status, look in STATUS_LOOKS.items()
-}
+_GRAVITY = ("native", "via_fp32", "falls_back", *(status.value for status in Status), "fails", "invalid")
+
+
+def gravity(status: str) -> int:
+    """Orders the statuses of verdicts, plans and sweeps, from 0 for native."""
+    return _GRAVITY.index(status)
+
+
+_LEGEND = {status: look._asdict() | {"severity": gravity(status)} for status, look in SWEEP_LOOKS.items()}
 
 
 class Table(anywidget.AnyWidget):
@@ -119,12 +131,27 @@ class Table(anywidget.AnyWidget):
     data: Any = traitlets.Dict(default_value={"columns": [], "rows": [], "legend": {}}).tag(sync=True)
     selected = traitlets.Any(None).tag(sync=True)
 
-    def show(self, columns: Sequence[Column], rows: Iterable[Sequence[object]]) -> None:
-        """A selection that still names a cell stays."""
-        listed = list(rows)
+    def show(
+        self,
+        columns: Sequence[Column],
+        rows: Iterable[Sequence[object]],
+        *,
+        aliases: Iterable[str] = (),
+        subject: object = "",
+    ) -> None:
+        """Replaces the content. A selection that still names a cell stays.
+
+        Args:
+            columns: The columns.
+            rows: Each row's cells.
+            aliases: For each row, further words that a search finds it by.
+            subject: What the table is of. Another subject resets the search, the scroll position and the selection.
+        """
+        listed, is_new = list(rows), str(subject) != self.data.get("subject")
+        content = {"columns": list(map(asdict, columns)), "rows": listed, "aliases": list(aliases)}
         with self.hold_sync():
-            self.data = {"columns": list(map(asdict, columns)), "rows": listed, "legend": _LEGEND}
-            if self.selected and not (self.selected[0] < len(listed) and self.selected[1] < len(columns)):
+            self.data = content | {"legend": _LEGEND, "subject": str(subject)}
+            if self.selected and (is_new or self.selected[0] >= len(listed) or self.selected[1] >= len(columns)):
                 self.selected = None
 
 

@@ -12,18 +12,19 @@ from ..render import markup
 from .base import box, button, html, make, reporting, show
 from .worker import Task, Worker
 
+Run = tuple[Task, Callable[[Any], object]]
+
 
 class Runner:
     """A button that runs a task in a worker process.
 
     Args:
         label: The button's text.
-        task: Returns what to do, at the time of the click.
-        finished: Gets the task's result, in another thread.
+        prepare: Returns what to do at the time of the click, and the function that gets its result in another thread.
     """
 
-    def __init__(self, label: str, task: Callable[[], Task], finished: Callable[[Any], None]) -> None:
-        self._task, self._finished = task, finished
+    def __init__(self, label: str, prepare: Callable[[], Run]) -> None:
+        self._prepare = prepare
         self._worker: Worker | None = None
         self._thread: threading.Thread | None = None
         self._wanted = True
@@ -40,16 +41,16 @@ class Runner:
     def start(self) -> None:
         if self.is_running:
             return
-        task = None
+        run = None
         with reporting(self._stage):
-            task = self._task()
-        if task is not None:
+            run = self._prepare()
+        if run is not None:
             if not (self._worker and self._worker.is_alive):
                 self._worker = Worker()
             self._wanted = True
             self._progress(0, 1, "Starting the engine")
             self._show_running(True)
-            self._thread = threading.Thread(target=self._follow, args=(self._worker, task), daemon=True)
+            self._thread = threading.Thread(target=self._follow, args=(self._worker, *run), daemon=True)
             self._thread.start()
 
     def cancel(self) -> None:
@@ -59,9 +60,10 @@ class Runner:
             self.wait()
 
     def abandon(self) -> None:
-        """Ends a run whose subject has changed, and shows nothing of it."""
+        """Ends a run whose subject has gone, and shows nothing of it. It returns without waiting."""
         self._wanted = False
-        self.cancel()
+        if self._worker and self.is_running:
+            self._worker.stop()
         self._stage.value = ""
 
     def wait(self) -> None:
@@ -70,6 +72,8 @@ class Runner:
 
     def run(self) -> None:
         """Presses the button, and waits for the end."""
+        if not self._wanted:
+            self.wait()
         self.start()
         self.wait()
 
@@ -77,13 +81,14 @@ class Runner:
         self.abandon()
         if self._worker:
             self._worker.stop()
+        self.wait()
 
-    def _follow(self, worker: Worker, task: Task) -> None:
+    def _follow(self, worker: Worker, task: Task, finished: Callable[[Any], object]) -> None:
         try:
             result = worker.run(task, self._progress)
             if result is not None and self._wanted:
-                self._finished(result)
-            self._stage.value = markup.muted("Cancelled.") if worker.stopped else ""
+                finished(result)
+            self._stage.value = markup.muted("Cancelled.") if worker.stopped and self._wanted else ""
         except LayerscopeError as error:
             self._stage.value = markup.error(str(error))
         finally:

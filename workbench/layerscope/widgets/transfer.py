@@ -12,6 +12,7 @@ import traitlets
 
 from layerscope_engine.base.errors import LayerscopeError
 
+from .background import in_background
 from .base import make, reporting, static
 
 MAX_UPLOAD_BYTES = 2 << 30
@@ -26,7 +27,7 @@ class Code(anywidget.AnyWidget):
 
 
 class Download(anywidget.AnyWidget):
-    """A button that saves what `produce` gives at the time of the click: a file name and its content."""
+    """A button that saves what `produce` gives, in the background, after a click: a file name and its content."""
 
     _esm = static("dom.js", "download.js")
     label = traitlets.Unicode().tag(sync=True)
@@ -34,12 +35,17 @@ class Download(anywidget.AnyWidget):
     def __init__(self, produce: Callable[[], tuple[str, str | bytes]], notice: Any, **traits: Any) -> None:
         super().__init__(**traits)
         self.produce, self._notice = produce, notice
-        self.on_msg(self._requested)
+        self.on_msg(lambda _, request, __: in_background(lambda: self._answer(request)))
 
-    def _requested(self, _: object, request: dict[str, Any], __: object) -> None:
-        with reporting(self._notice):
-            name, content = self.produce()
-            self.send(request | {"name": name}, [content.encode() if isinstance(content, str) else content])
+    def _answer(self, request: dict[str, Any]) -> None:
+        """An answer with no name only frees the button."""
+        buffers = []
+        try:
+            with reporting(self._notice):
+                request["name"], content = self.produce()
+                buffers.append(content.encode() if isinstance(content, str) else content)
+        finally:
+            self.send(request, buffers)
 
 
 class Upload(anywidget.AnyWidget):

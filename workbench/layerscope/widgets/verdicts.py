@@ -1,14 +1,16 @@
 """Verdicts, layers and times as the cards and columns that several views show."""
 
 from collections.abc import Callable, Iterable, Mapping
+from enum import Enum
 from typing import NamedTuple
 
 from markupsafe import Markup
 
+from layerscope_engine.base.wording import own_name
 from layerscope_engine.graph import Model, Node
 from layerscope_engine.layers import Constant, Layer, StandIn
 from layerscope_engine.profiles.records import BackendRecord, LayerRecord
-from layerscope_engine.support import Place
+from layerscope_engine.support import Place, PlannedLayer, Status
 
 from ..render.components import Card, verdict_card
 from ..render.markup import card_head, facts, muted, tag
@@ -39,7 +41,28 @@ class Item(NamedTuple):
 
     def label(self, names: Names) -> tuple[str, str]:
         name = self.name if isinstance(self.layer, Constant) else names.get(self.operator, self.name)
-        return called(self.layer, self.operator_type), name
+        return called(self.layer, self.operator_type), own_name(name)
+
+    @property
+    def aliases(self) -> str:
+        """What else a search finds it by: Arm NN's name, the operator's type, its function and data types."""
+        settings = (value for value in vars(self.layer.descriptor).values() if isinstance(value, Enum))
+        dtypes = dict.fromkeys(tensor.dtype for tensor in self.layer.tensors.values())
+        return " ".join(map(str, [self.name, self.operator_type, type_aliases(self.layer.kind), *settings, *dtypes]))
+
+
+def type_aliases(kind: str) -> str:
+    """A layer type's name as frameworks shorten it."""
+    return kind.replace("Convolution", "Conv").replace("Pooling", "Pool").replace("Normalization", "Norm")
+
+
+def items_of(grid: Grid) -> list[Item]:
+    return [
+        Item(row.node.layer, row.node.name, row.node.operator, row.node.operator_type)
+        if row.node
+        else Item(row.cells[0].layer, row.label, None, "")
+        for row in grid.rows
+    ]
 
 
 def called(layer: Layer, operator_type: str) -> str:
@@ -54,7 +77,7 @@ def layer_columns(grid: Grid, *, compact: bool) -> list[Column]:
     return [*LAYER_COLUMNS, *verdicts]
 
 
-def origin(layer: Node | LayerRecord | Item | Place) -> int | str:
+def origin(layer: Node | LayerRecord | Item | Place | PlannedLayer) -> int | str:
     """What ties a layer to its time: its operator or, where the model has none, its name."""
     return layer.name if layer.operator is None else layer.operator
 
@@ -65,12 +88,10 @@ def own_names(model: Model) -> dict[int | None, str]:
 
 
 def layer_cells(grid: Grid, names: Names) -> list[list[object]]:
-    cells: list[list[object]] = []
-    for row in grid.rows:
-        operator, operator_type = (row.node.operator, row.node.operator_type) if row.node else (None, "")
-        statuses = (cell.status.value for cell in row.cells)
-        cells.append([operator, called(row.cells[0].layer, operator_type), names.get(operator, row.label), *statuses])
-    return cells
+    return [
+        [item.operator, *item.label(names), *(cell.status.value for cell in row.cells)]
+        for item, row in zip(items_of(grid), grid.rows, strict=True)
+    ]
 
 
 def layer_card(layer: Layer, about: str, open_layer: OpenLayer | None) -> Card:
@@ -90,11 +111,11 @@ def placed(name: str, operator: int | None, operator_type: str) -> str:
 
 
 def row_cards(row: Row, columns: Iterable[int], open_layer: OpenLayer | None) -> list[Card]:
-    """A matrix row's layer, and the verdicts in these columns with their reasons."""
-    shown, node = list(columns), row.node
+    """The verdicts in these columns of a matrix's row, those with reasons first, and then its layer."""
+    shown, node = sorted(columns, key=lambda column: row.cells[column].status is Status.NATIVE), row.node
     about = placed(node.name, node.operator, node.operator_type) if node else ""
-    cards = [layer_card(row.cells[shown[0]].layer, about, open_layer)]
-    return cards + [verdict_card(row.cells[column], row.reasons(column)) for column in shown]
+    cards = [verdict_card(row.cells[column], row.reasons(column)) for column in shown]
+    return [*cards, layer_card(row.cells[shown[0]].layer, about, open_layer)]
 
 
 def time_line(result: BackendRecord) -> Markup:
@@ -105,5 +126,5 @@ def time_line(result: BackendRecord) -> Markup:
         return Markup()
     spread = "" if whole.spread is None else f"spread {number_text(1e3 * whole.spread)}"
     first = "" if whole.first is None else f"first run {number_text(1e3 * whole.first)}"
-    about = ", ".join(filter(None, [spread, first]))
+    about = ", ".join(filter(None, [spread, first])) if whole.runs else "the first run alone, which is slower"
     return tag("div.ls-time", tag("b", f"{number_text(1e3 * seconds)} ms"), muted(about))

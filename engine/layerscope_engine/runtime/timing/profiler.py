@@ -29,10 +29,11 @@ from .measuring import Measurement
 
 Progress = Callable[[int, int, str], None]
 """Takes the work done, the total and a label. It may raise KeyboardInterrupt to stop the profile."""
+Publish = Callable[[ProfileRecord], None]
 
 _UNITS = 100
 """Of progress, for each backend."""
-_REPORT_SECONDS = 0.1
+_REPORT_SECONDS, _PUBLISH_SECONDS = 0.1, 1.0
 _ONE_AT_A_TIME = threading.RLock()
 """Profiles in two threads would time each other, and share torch's count of threads."""
 _BUSY_RATIO, _BUSY_SECONDS = 1.15, 1e-3
@@ -41,22 +42,20 @@ _GAP_ON_GPU = "Whole runs took over 15% longer than the sum of their layers, eac
 _LAUNCHED = "Whole runs include the cost of launching transfers, and any layer that no CUDA graph could capture."
 
 
-def measure(
-    request: ProfileRequest, progress: Progress | None = None, publish: Callable[[ProfileRecord], None] | None = None
-) -> ProfileRecord:
+def measure(request: ProfileRequest, progress: Progress | None = None, publish: Publish | None = None) -> ProfileRecord:
     """Profiles what a request asks for. After a KeyboardInterrupt it returns what it has, marked as incomplete.
 
     Args:
         request: What to time, and how.
         progress: Is told of each step forward.
-        publish: Gets the record so far after each stage, for a caller whose process may be ended instead.
+        publish: Gets the record so far after each stage and during the repeats, for a caller whose process may be
+            ended instead.
     """
     with _ONE_AT_A_TIME, using_threads(request.threads), default_settings(), torch.inference_mode():
-        session = _Session(request, progress)
+        session = _Session(request, progress, publish)
         try:
             for _ in session.stages():
-                if publish:
-                    publish(session.record(complete=False))
+                session.publish()
         except KeyboardInterrupt:
             return session.record(complete=False)
         return session.record(complete=True)
@@ -76,8 +75,9 @@ class _Findings:
 
 
 class _Session:
-    def __init__(self, request: ProfileRequest, progress: Progress | None) -> None:
+    def __init__(self, request: ProfileRequest, progress: Progress | None, publish: Publish | None) -> None:
         self.request, self._progress, self._reported = request, progress, (0.0, "")
+        self._publish, self._published = publish, 0.0
         self.backends, self.target = backends_of(request.backends), request.plan_options.target
         self.options = RunOptions(request.fp16, request.tf32, request.device)
         self.options.check_suits(self.backends)
@@ -100,6 +100,17 @@ class _Session:
     def record(self, *, complete: bool) -> ProfileRecord:
         unfinished = [_backend_record(self._current)] if self._current else []
         return replace(self._blank, backends=(*self._finished, *unfinished), complete=complete)
+
+    def publish(self) -> None:
+        if self._publish:
+            self._publish(self.record(complete=False))
+        self._published = time.perf_counter()
+
+    def _repeated(self, share: float) -> None:
+        """Is called between repeats, with the share of them that is done."""
+        self._report(0.2 + 0.6 * share, "repeating")
+        if time.perf_counter() - self._published >= _PUBLISH_SECONDS:
+            self.publish()
 
     def _report(self, done: float, stage: str) -> None:
         """Reports progress, where `done` is the finished share of the current backend's work."""
@@ -140,7 +151,7 @@ class _Session:
         found.measured = measured = Measurement(program, list(self.inputs.values()), self.sample)
         measured.first_run(lambda: self._report(0.1, "first run"))
         yield
-        measured.repeat(request.budget, lambda share: self._report(0.2 + 0.6 * share, "repeating"))
+        measured.repeat(request.budget, self._repeated)
         yield
         self._report(0.8, "memory")
         measured.follow_memory()

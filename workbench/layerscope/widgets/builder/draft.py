@@ -6,9 +6,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar
 
 from layerscope_engine.base.errors import LayerscopeError
-from layerscope_engine.layers import Layer
+from layerscope_engine.layers import Layer, Splitter
 from layerscope_engine.tensors import F32, S32, UNKNOWN, DataType, Shape, TensorInfo, read_shape, shape_text, shortest
-from layerscope_engine.tensors.values import read_list
+from layerscope_engine.tensors.values import read_integer, read_list
+
+from .splitting import with_another_view, without_view
 
 T = TypeVar("T")
 
@@ -103,7 +105,9 @@ class Draft:
     """By slot. An optional tensor that is absent has no entry."""
     fields: dict[str, Any]
     """The descriptor's fields that are set. The others have their defaults, or follow from the tensors."""
-    errors: dict[str, str] = field(default_factory=dict)
+    groups: str = ""
+    """For a convolution. Arm NN has no such field, so it sets the weights' channels."""
+    errors: dict[str, str] = field(default_factory=dict, compare=False)
     """What stopped the last `build`, by field: `input.shape`, `inputs[1].scale`, `descriptor.stride_x`."""
 
     @classmethod
@@ -132,6 +136,10 @@ class Draft:
             attempt(vars(draft), "fields", {key: value for key, value in draft.fields.items() if key != name})
         return draft
 
+    def copy(self) -> Self:
+        entries = {slot: list(listed) for slot, listed in self.entries.items()}
+        return replace(self, entries=entries, fields=dict(self.fields), errors={})
+
     def rows(self) -> Iterator[tuple[str, str, int]]:
         """Each tensor's name, slot and index: what arrives, what the layer holds, and then what it gives."""
         for role in ("operand", "member", "result"):
@@ -150,27 +158,62 @@ class Draft:
     def add(self, slot: str, layer: Layer) -> None:
         """Adds a tensor that suits `layer`, the last that was built."""
         listed = self.entries[slot]
-        if self.kind.slots[slot].many:
+        if isinstance(layer, Splitter):
+            self._set_views(with_another_view(layer))
+        elif self.kind.slots[slot].many:
             listed.append(listed[-1] if listed else Entry("1", F32))
         else:
             listed.append(_suggested(slot, layer))
 
+    def remove(self, slot: str, index: int, layer: Layer) -> None:
+        """Removes a tensor. `layer` is the last that was built."""
+        del self.entries[slot][index : index + 1]
+        if isinstance(layer, Splitter):
+            self._set_views(without_view(layer, index))
+
+    def _set_views(self, sizes: tuple[Shape, ...]) -> None:
+        self.fields = {name: value for name, value in self.fields.items() if name != "view_origins"}
+        self.fields["view_sizes"] = sizes
+        self._recount(len(sizes))
+        self.entries["outputs"] = [replace(entry, shape="") for entry in self.entries["outputs"]]
+
     def retype(self, dtype: DataType) -> None:
-        """Gives every tensor the type and quantisation that it has in a typical layer of `dtype`. Shapes stay."""
+        """Gives every tensor the type and quantisation that it has in a typical layer of `dtype`.
+
+        Shapes stay, and so do weights with a scale for each channel, where the layer is still quantised.
+        """
         sample = self.kind.sample(dtype)
         typical = Draft.of(sample)
         for _, slot, index in self.rows():
             like, entry = (typical.entries[slot] or [_suggested(slot, sample)])[0], self.entries[slot][index]
-            self.entries[slot][index] = replace(like, shape=entry.shape, constant=entry.constant)
+            if not (entry.axis is not None and like.dtype and like.dtype.is_quantised and "weights" in slot):
+                self.entries[slot][index] = replace(like, shape=entry.shape, constant=entry.constant)
         self.fields = {name: value for name, value in typical.fields.items() if "scale" in name} | self.fields
 
     def build(self) -> Layer | None:
         """The layer, or None with `errors` saying what is wrong with each entry."""
         self.errors = {}
+        if self.groups.strip():
+            self._read("groups", self._regroup)
         tensors = {name: self._read(name, self._tensor, slot, index) for name, slot, index in self.rows()}
         readers = self.kind.descriptor_type.fields
         values = {name: self._read(f"descriptor.{name}", readers[name].read, v) for name, v in self.fields.items()}
         return None if self.errors else self._read("", self._layer, tensors, values)
+
+    def _regroup(self) -> None:
+        groups, weights = read_integer(self.groups), self.entries["weights"][0]
+        try:
+            source, kernel = self.entries["input"][0].read_shape() or (), list(weights.read_shape() or ())
+        except LayerscopeError:  # The tensor's own row reports it.
+            return
+        if len(source) != 4 or len(kernel) != 4:
+            raise LayerscopeError("Groups need an input and weights of four dimensions.")
+        layout = self.fields.get("data_layout", self.kind.descriptor_type.fields["data_layout"].default)
+        axis = 1 if layout.startswith("NC") else 3
+        if groups < 1 or source[axis] % groups or kernel[0] % groups:
+            raise LayerscopeError(f"It must divide both the {source[axis]} channels and the {kernel[0]} filters.")
+        kernel[axis] = source[axis] // groups
+        self.entries["weights"][0] = replace(weights, shape=shape_text(tuple(kernel)))
 
     def _read(self, at: str, reader: Callable[..., T], *given: object) -> T | None:
         try:

@@ -6,14 +6,30 @@ from typing import Any
 
 import ipywidgets
 
-from layerscope_engine.layers import Layer
+from layerscope_engine.layers import Convolution2d, Layer
 from layerscope_engine.layers.common import typical
 from layerscope_engine.layers.descriptor import Field
 from layerscope_engine.tensors import MAX_ARMNN_RANK, DataType, TensorInfo
 
 from ...render import markup
-from ..base import BLANK, Quiet, box, button, close_tree, control, flag, html, make, menu, offer, set_class, show
+from ..base import (
+    BLANK,
+    Quiet,
+    box,
+    button,
+    close_tree,
+    control,
+    flag,
+    html,
+    make,
+    menu,
+    offer,
+    on_edit,
+    set_class,
+    show,
+)
 from .draft import Draft, Entry, field_text, scale_text, typed_shape
+from .history import History
 
 _COLUMNS = ("Tensor", "Shape", "Data type", "Const", "")
 _DTYPES = [(dtype.value, dtype) for dtype in DataType]
@@ -60,10 +76,12 @@ class TensorRow:
         elif value != entry.dtype:
             entry = entry.with_dtype(value, Entry.of(typical((), value)) if value else Entry())
         self.form.draft.entries[self.slot][self.index] = entry
+        if (self.slot, part) == ("weights", "shape"):
+            self.form.draft.groups = ""
         if is_pinned or part in ("dtype", "axis"):
             with self.form.quiet:
                 self.show(self.name, self.slot, self.index)
-        self.form.changed()
+        self.form.changed(f"{self.name}.{part}" if isinstance(self.inputs[part], ipywidgets.Text) else "")
 
     def show(self, name: str, slot: str, index: int) -> None:
         self.name, self.slot, self.index, self._tensor = name, slot, index, None
@@ -92,6 +110,8 @@ class TensorRow:
         self._tensor = tensor = tensor or self._tensor
         entry, inputs = self.entry, self.inputs
         is_result = self.form.draft.kind.slots[self.slot].role == "result"
+        if self.slot == "weights" and self.form.draft.groups.strip():
+            inputs["shape"].value = entry.shape
         followed = tensor if entry.dtype is None else None
         inputs["shape"].placeholder = typed_shape(tensor) if tensor and is_result else ""
         inputs["scale"].placeholder = scale_text(tensor) if tensor and not entry.scale.strip() else "1"
@@ -134,7 +154,7 @@ class FieldInput:
         self.form.draft.fields[self.field.name] = self.input.value
         if self.is_text and not self.input.value.strip():
             del self.form.draft.fields[self.field.name]
-        self.form.changed()
+        self.form.changed(self.field.name if self.is_text else "")
 
     def show(self, field: Field) -> None:
         self.field = field
@@ -152,18 +172,40 @@ class FieldInput:
         self.error.value = markup.field_error(message)
 
 
+class GroupsInput:
+    """The input for a convolution's number of groups. Left blank, it shows what the weights' shape comes to."""
+
+    def __init__(self, form: "LayerForm") -> None:
+        self._form = form
+        self._input, self._error = control(ipywidgets.Text, "groups", tooltip="It sets the weights' channels."), html()
+        on_edit(self._input, form.quiet, self._edited)
+        self.widget = box("ls-field", self._input, self._error)
+
+    def _edited(self, text: str) -> None:
+        self._form.draft.groups = text
+        self._form.changed("groups")
+
+    def follow(self, layer: Layer, errors: dict[str, str]) -> None:
+        """Shows its own error, and takes that out of `errors`."""
+        message = errors.pop("groups", "")
+        self._input.value, self._input.placeholder = self._form.draft.groups, str(getattr(layer, "groups", ""))
+        set_class(self.widget, "ls-invalid", message)
+        self._error.value = markup.field_error(message)
+
+
 class LayerForm:
-    """Calls `on_change` after each edit with the layer, or with None while an entry is wrong."""
+    """Calls `on_change` after each edit, undo and redo."""
 
     draft: Draft
     layer: Layer
     """The last that was valid."""
 
-    def __init__(self, on_change: Callable[[Layer | None], None]) -> None:
+    def __init__(self, on_change: Callable[[], None]) -> None:
         self.quiet = Quiet()
         self.rows: list[TensorRow] = []
         self.fields: list[FieldInput] = []
         self._on_change = on_change
+        self.history, self._groups = History[tuple[Draft, Layer]](), GroupsInput(self)
         self._row_pool: list[TensorRow] = []
         self._field_pool: dict[tuple[object, ...], FieldInput] = {}
         self._tensors, self._descriptor, self._error = box("ls-tensors"), box("ls-fields"), html()
@@ -182,7 +224,13 @@ class LayerForm:
         self.redraw()
 
     def remove(self, slot: str, index: int) -> None:
-        del self.draft.entries[slot][index : index + 1]
+        self.draft.remove(slot, index, self.layer)
+        self.redraw()
+
+    def step(self, by: int) -> None:
+        """Undoes an edit for -1, and redoes one for 1."""
+        draft, self.layer = self.history.step(by)
+        self.draft = draft.copy()
         self.redraw()
 
     def redraw(self) -> None:
@@ -210,13 +258,16 @@ class LayerForm:
                 self._field_pool[key] = FieldInput(self, field)
             self.fields.append(self._field_pool[key])
             self.fields[-1].show(field)
-        self._descriptor.children = [field.widget for field in self.fields]
+        groups = [self._groups.widget] if self.draft.kind is Convolution2d else []
+        self._descriptor.children = [*groups, *(field.widget for field in self.fields)]
         self._about_fields.value = markup.heading("Descriptor", descriptor.__doc__ or "") if self.fields else ""
 
-    def changed(self) -> None:
+    def changed(self, typed_in: str = "") -> None:
+        """Builds the draft anew. `typed_in` names a text entry, whose keystrokes are undone together."""
         layer = self.draft.build()
         self.layer = layer or self.layer
-        self._on_change(layer)
+        self.history.record((self.draft.copy(), self.layer), typed_in)
+        self._on_change()
         with self.quiet:
             if len(self.rows) != len(list(self.draft.rows())):
                 self._show_rows()
@@ -228,7 +279,8 @@ class LayerForm:
                 field.claim(errors)
                 if layer:
                     field.follow(layer)
-        unplaced = (f"{at}: {message}" if at else message for at, message in errors.items())
+            self._groups.follow(self.layer, errors)
+        unplaced = (f"{at.removeprefix('descriptor.')}: {message}" if at else message for at, message in errors.items())
         self._error.value = markup.field_error(" ".join(unplaced))
 
     def close_spare(self) -> None:
@@ -237,3 +289,4 @@ class LayerForm:
             close_tree(row.widget)
         for field in self._field_pool.values():
             close_tree(field.widget)
+        close_tree(self._groups.widget)

@@ -1,11 +1,12 @@
 """A model's layers as a graph's nodes and a table's rows: as the front end reads them, or as they are optimised."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from layerscope_engine.base.wording import counted, size_text
+from layerscope_engine.layers import StandIn
 from layerscope_engine.profiles.records import BackendRecord
 from layerscope_engine.support import PLUMBING, Gate, PlannedLayer, PlanRecord
 
@@ -13,7 +14,7 @@ from ...render import markup
 from ...render.components import Card
 from ...render.style import NEUTRAL, STATUS_LOOKS, SWEEP_LOOKS, backend_colour
 from ...tables import Grid, Row
-from ...tables.plan_rows import rows_of
+from ...tables.plan_rows import WHOLE_MODEL, rows_of
 from ...tables.timings import number_text
 from ..panes import Column, Paint
 from ..verdicts import (
@@ -21,6 +22,7 @@ from ..verdicts import (
     Item,
     Names,
     OpenLayer,
+    items_of,
     layer_card,
     layer_cells,
     layer_columns,
@@ -63,7 +65,7 @@ class AsRead:
     def __init__(self, grid: Grid) -> None:
         self.grid = grid
         nodes = [row.node for row in grid.rows if row.node]
-        self.items = [Item(node.layer, node.name, node.operator, node.operator_type) for node in nodes]
+        self.items = items_of(grid)
         makers = {value: index for index, node in enumerate(nodes) for value in node.outputs}
         pairs = ((makers.get(value, index), index) for index, node in enumerate(nodes) for value in node.inputs)
         self.edges = {(source, reader): False for source, reader in pairs if source < reader}
@@ -76,7 +78,7 @@ class AsRead:
 
     def passing_refusals(self, plan: PlanRecord) -> int:
         """How many layers the preferred backend refuses as they are read, which are no problem in the plan."""
-        column = self.grid.columns.index(plan.backends[0])
+        column = self.grid.columns.index(plan.options.preferred.name)
         troubled = {origin(place) for problem in plan.problems for place in problem.places}
         refused = (item for item, row in zip(self.items, self.grid.rows, strict=True) if not row.cells[column].loads)
         return sum(origin(item) not in troubled for item in refused)
@@ -112,23 +114,37 @@ def by_time(times: Sequence[float | None]) -> Painting:
     return Painting(nodes, [Paint(NEUTRAL, 0, note="fused or untimed"), Paint(_HOT, 1, note=slowest)])
 
 
+def _without_layer(row: Mapping[str, Any]) -> PlannedLayer:
+    """A StandIn for a row of the plan's table that is no layer."""
+    layer, kind = StandIn.exactly({"inputs": [], "outputs": []}), row["operator_type"] or row["layer"]
+    return PlannedLayer(layer, row["name"], None, (), row["operator"], kind, tuple(row["operators"]), None, (), None)
+
+
 class Optimised:
-    """What Optimize() leaves. Inputs and constants show only where they are copied to another backend."""
+    """What Optimize() leaves, and the operators that have a problem and no layer.
+
+    Inputs and constants show only where they are copied to another backend, or have a problem.
+    """
 
     def __init__(self, plan: PlanRecord) -> None:
         self.plan = plan
-        copied = {copy.source for copy in plan.copies}
-        self._positions = [n for n, layer in enumerate(plan.layers) if layer.kind not in PLUMBING or n in copied]
-        self._layers = [plan.layers[position] for position in self._positions]
+        copied, rows = {copy.source for copy in plan.copies}, rows_of(plan)
+        layers = [*plan.layers, *map(_without_layer, rows[len(plan.layers) :])]
+        self._positions = [
+            position
+            for position, layer in enumerate(layers)
+            if layer.kind not in PLUMBING or position in copied or rows[position]["status"] != "native"
+        ]
+        self._layers = [layers[position] for position in self._positions]
         self.items = [Item(layer.layer, layer.name, layer.operator, layer.operator_type) for layer in self._layers]
-        rows = rows_of(plan)
-        self._looks = [SWEEP_LOOKS[rows[position]["status"]] for position in self._positions]
+        self._statuses = [rows[position]["status"] for position in self._positions]
+        self._looks = [SWEEP_LOOKS[status] for status in self._statuses]
         index = {position: n for n, position in enumerate(self._positions)}
         copies = {(copy.source, copy.reader) for copy in plan.copies}
         self.edges = {
             (index[source], index[reader]): (source, reader) in copies
             for reader in self._positions
-            for source in self._sources(plan.layers[reader])
+            for source in self._sources(layers[reader])
             if source in index
         }
 
@@ -141,19 +157,19 @@ class Optimised:
         total = max(sum(layer.macs for layer in self._layers), 1)
         columns = [
             *LAYER_COLUMNS,
-            Column("Runs on", width=84),
-            Column("Status", width=104),
-            Column("MACs", "share", 76, digits=1),
+            Column("Runs on", width=66),
+            Column("Status", "status", 116),
+            Column("MACs", "share", 56, digits=1),
         ]
         return columns, [
-            [item.operator, *item.label(names), layer.backend or _UNPLACED, str(look), layer.macs / total]
-            for item, layer, look in zip(self.items, self._layers, self._looks, strict=True)
+            [item.operator, *item.label(names), layer.backend or _UNPLACED, status, layer.macs / total]
+            for item, layer, status in zip(self.items, self._layers, self._statuses, strict=True)
         ]
 
     def cards(self, index: int, open_layer: OpenLayer | None) -> list[Card]:
         item = self.items[index]
         about = placed(item.name, item.operator, item.operator_type)
-        return [layer_card(item.layer, about, open_layer), self._outcome(index)]
+        return [self._outcome(index), layer_card(item.layer, about, open_layer)]
 
     def outcome_of(self, item: Item, row: Row) -> Card:
         """What becomes of a layer that the front end made, without the reasons that its verdicts give."""
@@ -171,7 +187,12 @@ class Optimised:
         head = markup.card_head(f"In the plan: {layer.backend or 'no backend'}")
         reasons = [*layer.refusals]
         for problem in self.plan.problems:
-            if problem.gate is not Gate.BACKEND and {*layer.operators} & {*problem.operators}:
+            is_here = any(
+                place.operator in layer.operators
+                or (place.operator is None and layer.name == (place.name or WHOLE_MODEL))
+                for place in problem.places
+            )
+            if problem.gate is not Gate.BACKEND and is_here:
                 reasons += problem.reasons
         why = markup.reasons(reason for reason in reasons if reason.finding.id not in told)
         return Card(head + why + markup.notes(said), self._paint_of(index).colour)
@@ -179,7 +200,7 @@ class Optimised:
     def _paint(self, backend: str | None, note: str = "") -> Paint:
         if backend is None:
             return Paint(_HOT, 1, "✕", note or "no backend")
-        is_first = backend == self.plan.backends[0]
+        is_first = backend == self.plan.options.preferred.name
         return Paint(backend_colour(backend), 0.3 if is_first else 1, "" if is_first else "↓", note or backend)
 
     def _paint_of(self, index: int) -> Paint:

@@ -1,30 +1,25 @@
 """The model view."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-import traitlets
-
-from layerscope_engine.base.errors import LayerscopeError
-from layerscope_engine.graph import Model
 from layerscope_engine.layers import Layer
 from layerscope_engine.support import DEFAULT_TARGET, Problem, Target
 
-from ...api.planning import Plan, PlanComparison, compare_plans, planned
-from ...api.profiling import Profile
+from ...api.planning import Plan, PlanComparison
 from ...api.reproducing import Reproducer, reproducer
 from ...api.sharing import html_report, to_csv
-from ...render import markup
-from ...render.components import verdict_banner
-from ...render.plans import comparison_html
-from ...tables import frame_of, layer_grid
-from ..base import box, button, html, reporting, show
-from ..opener import ViewOfModel
+from ...tables import frame_of
+from ..base import box, html, show
+from ..frame import ViewOfModel
 from ..panes import pages
 from ..reproducers import reproducer_row
+from ..state import State
+from ..status import Status
+from ..sweep import SweepPanel, Swept
 from ..transfer import download
 from ..verdicts import OpenLayer
+from .comparison import ComparePanel
 from .explorer import Explorer
 from .problems import ProblemsPanel
 from .settings import PlanSettings
@@ -32,12 +27,7 @@ from .settings import PlanSettings
 if TYPE_CHECKING:
     import pandas as pd
 
-_LAYERS, _PROBLEMS, _COMPARE = "Layers", "Problems and fixes", "Compare"
-_NO_MODEL = markup.empty("No model is open", "Choose a file, upload one or take a sample to see whether it will run.")
-_NO_BASELINE = markup.empty(
-    "Nothing to compare yet",
-    "Keep this plan, then change the backends, the route, the target or the model. A fix keeps it for you.",
-)
+_LAYERS, _PROBLEMS, _COMPARE, _SWEEP = "Layers", "Problems and fixes", "Compare", "Sweep"
 
 
 class ModelView(ViewOfModel):
@@ -48,10 +38,8 @@ class ModelView(ViewOfModel):
         shapes: The shapes of a model's inputs, by name.
         target: The build of Arm NN, such as "armv8.0".
         open_layer: A function that takes the layer whose "Open in builder" button is pressed.
+        state: The workbench's, for a view that is a part of it.
     """
-
-    plan = traitlets.Instance(Plan, allow_none=True, help="For the open model, with the chosen settings.")
-    profile = traitlets.Instance(Profile, allow_none=True, help="Set it to colour the graph by time.")
 
     def __init__(
         self,
@@ -60,113 +48,96 @@ class ModelView(ViewOfModel):
         shapes: Mapping[str, object] | None = None,
         target: Target | str = DEFAULT_TARGET,
         open_layer: OpenLayer | None = None,
+        state: State | None = None,
     ) -> None:
-        super().__init__("ls-model", model, shapes, target)
-        self._baseline: Plan | None = None
-        self._settings, self._explorer = PlanSettings(self.refresh), Explorer(open_layer)
-        self._notice, self._verdict, self._comparison = html(), html(), html()
-        self._problems = ProblemsPanel(self._reveal, self._opener.change, self._settings.allow)
+        super().__init__("ls-model", model, shapes, target, state)
+        state, notice = self._state, html()
         reproducers = reproducer_row("The selected layer or the first problem", self._reproducer)
-        keep = button("Keep this plan to compare with", self.keep)
-        self._page, content = pages(
-            "About the model",
-            {
-                _LAYERS: box("ls-stack", self._explorer.widget, reproducers),
-                _PROBLEMS: self._problems.widget,
-                _COMPARE: box("ls-stack", box("ls-row", keep), self._comparison),
-            },
-            self._show_problems,
-        )
-        shares = box(
-            "ls-buttons",
-            download("HTML report", self._report, self._notice),
-            download("CSV", lambda: (f"{self._stem}.plan.csv", to_csv(self.plan)), self._notice),
-        )
-        self._empty = html(value=_NO_MODEL)
-        self._results = box("ls-stack", self._verdict, box("ls-tab-row", self._page, shares), content)
-        self._arrange("Model", self._opener.widget, self._settings.widget, self._notice, self._empty, self._results)
-        self.observe(lambda _: self._show_layers(is_new=False), "profile")
-        self.refresh()
+        self._settings, self._explorer = PlanSettings(state), Explorer(open_layer, reproducers)
+        self._problems, self._compare = ProblemsPanel(state, self._reveal), ComparePanel(state)
+        self._sweep = SweepPanel(self._swept, state.render)
+        self._closing.append(self._sweep.close)
+        panels = {_LAYERS: self._explorer, _PROBLEMS: self._problems, _COMPARE: self._compare, _SWEEP: self._sweep}
+        contents = {name: panel.widget for name, panel in panels.items()}  # type: ignore[attr-defined]
+        self._page, content = pages("About the model", contents, state.render)
+        shares = box("ls-buttons", download("HTML report", self._report, notice), download("CSV", self._csv, notice))
+        bar = box("ls-tab-row", self._page, self._explorer.colouring, shares)
+        results = box("ls-stack ls-fill", bar, notice, content)
+        self._status = Status(state, "see whether it will run", results)
+        self._arrange("Model", self._settings.widget, self._status.widget, results)
+
+    @property
+    def plan(self) -> Plan | None:
+        """The plan of the open model, with the chosen settings. Reading it waits for the planning to end."""
+        judged = self._state.wait()
+        return judged.plan if judged else None
 
     @property
     def table(self) -> "pd.DataFrame | None":
         """The model's layers × backends."""
-        return frame_of(self._grid) if self.plan else None
+        judged = self._state.wait()
+        return frame_of(judged.grid) if judged else None
 
     @property
     def selected(self) -> Layer | None:
         """The layer that is selected in the graph and the table."""
-        item = self._explorer.selected
+        self._state.wait()
+        with self._state.lock:
+            self._render()
+            item = self._explorer.selected
         return item.layer if item else None
 
     @property
     def comparison(self) -> PlanComparison | None:
-        """The plan that was kept, against the present one."""
-        return compare_plans(self._baseline, self.plan) if self._baseline and self.plan else None
+        """The plan that was kept, or else the one of the model as it was opened, against the present one."""
+        return self._compare.comparison()
+
+    @property
+    def sweep(self) -> "pd.DataFrame | None":
+        """The table of the last sweep of this model."""
+        return self._sweep.table
 
     def keep(self) -> None:
         """Keeps the present plan, to compare later ones with."""
-        self._baseline = self.plan
-        self._show_comparison()
+        self._state.keep()
 
     def undo(self) -> None:
         """Takes back the last fix or new size."""
-        self._opener.undo()
+        self._state.undo()
 
-    def refresh(self) -> None:
-        before, made = self.plan, None
-        if before and before.model is not self.model:
-            self.profile = None
-        with reporting(self._notice):
-            made = self._planned(self.model) if self.model else None
-        self.plan = made
-        show(self._empty, not self.model)
-        show(self._settings.widget, self.model)
-        show(self._results, made)
-        if made:
-            earlier = [model for model, _ in self._opener.history]
-            is_changed = before is not None and before.model in earlier
-            if before and is_changed and before.model is earlier[0]:
-                self._baseline = before
-            self._verdict.value = verdict_banner(made)
-            self._show_layers(is_new=before is None or not (is_changed or before.name == made.name))
-            self._page.badges = {_PROBLEMS: len(made.problems)}
-            self._show_comparison()
-            self._show_problems()
+    def _render(self) -> None:
+        state = self._state
+        self._settings.render()
+        show(self._explorer.colouring, self._page.value == _LAYERS)
+        judged = state.shown
+        if judged:
+            self._explorer.render(judged, state.profile, state.models_opened)
+            self._page.badges = {_PROBLEMS: len(judged.plan.problems)}
+            if self._page.value == _PROBLEMS:
+                self._problems.render(judged)
+            elif self._page.value == _COMPARE:
+                self._compare.render(judged)
+        if state.model:
+            self._sweep.render(Swept(state.model, state.options, state.registry_version))
+        self._status.render(judged)
 
-    def _planned(self, model: Model) -> Plan:
-        self._settings.suit(model)
-        made = planned(model, self._settings.options(self.target))
-        self._grid = layer_grid(model, None, made.options)
-        return made
-
-    def _show_layers(self, *, is_new: bool) -> None:
-        if self.plan and self.plan.model is self.model:
-            self._explorer.show(self._grid, self.plan, self.profile, is_new=is_new)
-
-    def _show_problems(self) -> None:
-        if self.plan and self._page.value == _PROBLEMS:
-            self._problems.show(self.plan)
-
-    def _show_comparison(self) -> None:
-        both = self.comparison
-        self._comparison.value = comparison_html(both) if both else _NO_BASELINE
+    def _swept(self) -> Swept:
+        plan = self._state.required_plan()
+        return Swept(plan.model, self._state.options, self._state.registry_version)
 
     def _reveal(self, problem: Problem) -> None:
         self._page.value = _LAYERS
         self._explorer.reveal(problem.places[0].operator, problem.places[0].name)
 
     def _reproducer(self) -> Reproducer:
-        item = self._explorer.selected
+        plan, item = self._state.required_plan(), self._explorer.selected
         if item and item.operator is None:
             return reproducer(item.layer)
-        return reproducer(self.plan, item.operator if item else None)
+        return reproducer(plan, item.operator if item else None)
 
-    @property
-    def _stem(self) -> str:
-        if not self.model:
-            raise LayerscopeError("Open a model first.")
-        return Path(self.model.name).stem
+    def _csv(self) -> tuple[str, str]:
+        return f"{self._state.stem}.plan.csv", to_csv(self._state.required_plan())
 
     def _report(self) -> tuple[str, str]:
-        return f"{self._stem}.html", html_report(self.plan, profiles=self.profile or ())
+        state = self._state
+        return f"{state.stem}.html", html_report(state.required_plan(), profiles=state.profile or ())

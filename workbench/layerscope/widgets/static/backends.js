@@ -26,7 +26,7 @@ function render({ model, el }) {
 
   model.on("change:colours", draw);
   watch(model, "value", draw);
-  el.append(h("div", { class: "ls-label" }, label), list);
+  el.append(h("span", { class: "ls-label", title: label }, "Backends"), list);
 }
 
 export default widget(render);

@@ -26,7 +26,7 @@ function render({ model, el }) {
   const legend = h("div", { class: "ls-legend" });
   const zoomer = h(
     "div",
-    { class: "ls-zoom" },
+    { class: "ls-zoom ls-repeats" },
     button("+", () => zoom(1.3), { title: "Zoom in (Ctrl and the wheel)", "aria-label": "Zoom in" }),
     button("−", () => zoom(1 / 1.3), { title: "Zoom out", "aria-label": "Zoom out" }),
     button("Fit", () => fit(0)),

@@ -4,11 +4,16 @@ const ROW = 26;
 const SPARE_ROWS = 12;
 const byText = new Intl.Collator(undefined, { numeric: true }).compare;
 
+// A search minds neither letter case nor underscores: FULLY_CONNECTED finds FullyConnected.
+const plain = (text) => text.toLowerCase().replaceAll("_", "");
+
 function render({ model, el }) {
   const id = `ls-${Math.random().toString(36).slice(2)}`;
-  let columns, rows, legend, haystack;
+  let columns, rows, legend, aliases, subject;
   let shown = []; // Indices of rows, filtered and sorted.
   let sort = null;
+  let named = []; // The columns of verdicts that the search names.
+  let isRewound = false; // A hidden table cannot scroll, and returns to its old place when it is shown.
 
   const search = h("input", { type: "search", placeholder: "Search", "aria-label": "Search", oninput: arrange });
   const filter = h("select", { "aria-label": "Filter", onchange: arrange });
@@ -20,7 +25,9 @@ function render({ model, el }) {
 
   const isStatus = (column) => columns[column].kind === "status";
   const classOf = (column) => `ls-${columns[column].kind}${columns[column].compact ? " ls-compact" : ""}`;
-  const statusesOf = (row) => rows[row].filter((value, column) => value !== null && isStatus(column));
+  const counts = (column) => isStatus(column) && (!named.length || named.includes(column));
+  const statusesOf = (row) => rows[row].filter((value, column) => value !== null && counts(column));
+  const searched = (value, column) => (isStatus(column) && !counts(column) ? "" : text(value, column));
 
   function text(value, column) {
     if (value === null) return "";
@@ -28,14 +35,20 @@ function render({ model, el }) {
     const { kind, digits } = columns[column];
     const options = { minimumFractionDigits: digits, maximumFractionDigits: digits };
     if (kind === "share") return value.toLocaleString("en", { style: "percent", ...options });
+    if (columns[column].label === "#") return String(value);
     return kind === "number" ? value.toLocaleString("en", options) : value;
   }
 
   function load() {
     const before = JSON.stringify(columns?.map((column) => column.label));
-    ({ columns, rows, legend } = model.get("data"));
+    if (subject !== model.get("data").subject) {
+      [search.value, filter.value, sort] = ["", "", null];
+      grid.scrollTo(0, 0);
+      isRewound = !grid.clientHeight;
+    }
+    ({ columns, rows, legend, aliases = [], subject } = model.get("data"));
     if (JSON.stringify(columns.map((column) => column.label)) !== before) sort = null;
-    haystack = null;
+    named = [];
     const present = new Set(rows.flatMap((_, row) => statusesOf(row)));
     const chosen = filter.value;
     filter.replaceChildren(
@@ -62,7 +75,7 @@ function render({ model, el }) {
       grid.scrollTop = 0;
       arrange();
     };
-    const sorter = h("button", { type: "button", title: hint || `Sort by ${label}`, onclick }, label);
+    const sorter = h("button", { type: "button", class: "ls-repeats", title: hint || `Sort by ${label}`, onclick }, label);
     return h("div", { role: "columnheader", class: classOf(column) }, sorter);
   }
 
@@ -75,8 +88,12 @@ function render({ model, el }) {
   }
 
   function arrange() {
-    const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
-    if (words.length) haystack ??= rows.map((row) => row.map(text).join("\n").toLowerCase());
+    // A name may come with those that TensorFlow joined to it, or cut short as a plot shows it.
+    const typed = plain(search.value).split(/\s+/).map((word) => word.replace(/;.*|…/g, "")).filter(Boolean);
+    const isNamed = (column) => isStatus(column) && typed.includes(plain(columns[column].label));
+    named = [...columns.keys()].filter(isNamed);
+    const words = typed.filter((word) => !named.some((column) => plain(columns[column].label) === word));
+    const haystack = words.length && rows.map((row, at) => plain([...row.map(searched), aliases[at]].join("\n")));
     const wanted = (status) => (filter.value === "problem" ? legend[status].severity > 0 : status === filter.value);
     shown = [...rows.keys()].filter(
       (row) => words.every((word) => haystack[row].includes(word)) && (!filter.value || statusesOf(row).some(wanted)),
@@ -104,6 +121,7 @@ function render({ model, el }) {
       const symbol = h("b", {}, legend[value].symbol);
       node.append(h("span", { class: "ls-chip", style: `--tone: ${legend[value].colour}` }, symbol, compact ? null : words));
     } else node.append(h("bdi", {}, words));
+    node.classList.toggle("ls-aside", isStatus(column) && !counts(column));
     if (kind === "share") node.style.setProperty("--share", `${100 * value}%`);
     return node;
   }
@@ -122,6 +140,10 @@ function render({ model, el }) {
   }
 
   function reveal() {
+    if (isRewound && grid.clientHeight) {
+      grid.scrollTo(0, 0);
+      isRewound = false;
+    }
     const [row, column] = model.get("selected") ?? [];
     const top = shown.indexOf(row) * ROW;
     if (top >= 0 && grid.clientHeight) {

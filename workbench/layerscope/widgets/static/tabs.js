@@ -22,7 +22,7 @@ function render({ model, el }) {
   model.on("change:options", draw);
   model.on("change:badges", draw);
   watch(model, "value", draw);
-  el.append(list);
+  el.append(h("span", { class: "ls-tabs-title", "aria-hidden": "true" }, model.get("label")), list);
 }
 
 export default widget(render);
