@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import count
 
+from layerscope_engine.armnn.logs.device_setup import setup_in
 from layerscope_engine.armnn.logs.names import operators_in
 from layerscope_engine.armnn.logs.profiles import CONSTANT, TRANSFER, NetworkRun, Runs, Workload, read_networks, summed
 from layerscope_engine.base.wording import counted, percent
@@ -64,13 +65,13 @@ def _notes(network: NetworkRun, rows: Sequence[LayerRecord]) -> Iterator[str]:
 def device_record(text: str, name: str, device: str) -> ProfileRecord:
     """`name` is the log's. Each network in it takes the name of its backend, numbered where they share one."""
     networks, cut_off = read_networks(text, name)
-    results = []
+    setup, results = setup_in(text), []
     seen: Counter[str] = Counter()
     for network in networks:
         seen[network.backend] += 1
         label = network.backend + (f" #{seen[network.backend]}" if seen[network.backend] > 1 else "")
         rows = tuple(_rows(network.workloads))
-        whole, notes = _timing(network.whole), tuple(_notes(network, rows))
+        whole, notes = _timing(network.whole), (*setup.notes, *_notes(network, rows))
         results.append(BackendRecord(label, device, rows, whole, network.prepare_seconds, notes=notes))
     return ProfileRecord(
         name, Host(device), tuple(results), measured_by=MEASURED_BY, complete=not cut_off, cut_off=cut_off

@@ -4,7 +4,8 @@ import pytest
 
 import layerscope as ls
 from layerscope_engine.armnn.logs.causes import without_finding
-from layerscope_engine.armnn.logs.message_patterns import CLUES, FRONT_END_CLUES
+from layerscope_engine.armnn.logs.error_patterns import ERROR_PATTERNS
+from layerscope_engine.armnn.logs.message_patterns import MESSAGE_PATTERNS
 from layerscope_engine.support import RULES, Rule, Tag
 
 
@@ -35,12 +36,19 @@ def test_a_target_cannot_name_what_the_rules_do_not_model(other):
 
 
 def test_every_rule_that_a_log_can_name_has_a_sentence_without_values():
-    for clue in (*CLUES["CpuRef"], *CLUES["CpuAcc"], *FRONT_END_CLUES):
-        for name in clue.rules.split():
+    for pattern in (*MESSAGE_PATTERNS["CpuRef"], *MESSAGE_PATTERNS["CpuAcc"]):
+        for name in pattern.rules.split():
             ids = RULES.keys() & {prefix + name for prefix in ("", "acl", "neon", "opencl", "reference")}
             assert ids, name
             for each in ids:
-                assert without_finding(RULES[each], clue.values).must.endswith("."), each
+                assert without_finding(RULES[each], pattern.values).must.endswith("."), each
+
+
+def test_every_rule_that_an_error_can_name_has_a_sentence():
+    for pattern in ERROR_PATTERNS:
+        values = {"kind": "Pad", **dict.fromkeys(pattern.says.groupindex, "1"), **pattern.values}
+        for name in pattern.rules:
+            assert without_finding(RULES[name], values).must.endswith("."), name
 
 
 def test_a_log_without_the_shape_gets_a_whole_sentence():

@@ -7,13 +7,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from layerscope_engine.armnn.logs.explanation import Group, grouped, lacks_float16, likely_backends
+from layerscope_engine.armnn.logs.device_setup import DeviceSetup, setup_in
+from layerscope_engine.armnn.logs.error_patterns import Role
+from layerscope_engine.armnn.logs.explanation import Group, grouped, lacks_float16, left_to_litert, likely_backends
 from layerscope_engine.armnn.logs.lines import read_log
 from layerscope_engine.armnn.logs.messages import Message, Topic, messages_in
 from layerscope_engine.base.errors import LayerscopeError, brief
 from layerscope_engine.base.files import PathLike
 from layerscope_engine.base.wording import counted, listed
-from layerscope_engine.support import BUILT_IN, DEFAULT_TARGET, Backend, Target, target_of
+from layerscope_engine.formats import load
+from layerscope_engine.graph import Model
+from layerscope_engine.support import BUILT_IN, DEFAULT_TARGET, Backend, Target, routes_of, target_of
 from layerscope_engine.transforms.fixes import layer_fixes
 
 from ..render.components import notebook_output
@@ -25,7 +29,8 @@ from .planning import Plan, plan_of
 if TYPE_CHECKING:
     import pandas as pd
 
-COLUMNS = ("layer", "backend", "count", "known", "rule", "cause", "fix", "operators", "names", "message")
+COLUMNS = ("layer", "backend", "count", "known", "rule", "cause", "fix", "operators", "names", "message", "later")
+_TITLES = {Role.DECLINES: "An operator left to the host", Role.GOES_ON: "Warning", None: "Error or warning"}
 _FILE_NAME = re.compile(r"\S{1,4096}\.\w{1,8}")
 
 
@@ -39,9 +44,20 @@ class Explained(Group):
 
     @property
     def title(self) -> str:
-        refusal = self.messages[0].topic is Topic.REFUSAL
-        what = f"{self.layer or 'A layer'} refused by {self.backend or 'a backend'}" if refusal else "Error or warning"
+        message = self.messages[0]
+        if message.topic is Topic.REFUSAL:
+            what = f"{self.layer or 'A layer'} refused by {self.backend or 'a backend'}"
+        elif operator := left_to_litert(message):
+            what = f"{operator} left to LiteRT"
+        else:
+            what = _TITLES.get(message.role, "Error") + (f" in {self.layer}" if self.layer else "")
         return f"{what}{'' if self.known else ': unknown message'} ({counted(self.count, 'time')})"
+
+    @property
+    def later(self) -> str:
+        """What a later release of Arm NN changes about the cause."""
+        causes = self.causes if self.culprits else self.causes[:1]
+        return " ".join(dict.fromkeys(cause.later for cause in causes if cause.later))
 
     @property
     def operators(self) -> list[int]:
@@ -52,6 +68,7 @@ class Explained(Group):
             "layer": self.layer, "backend": self.backend, "count": self.count, "known": self.known, "rule": self.rule,
             "cause": self.causes[0].must if self.known else "", "fix": self.fix, "operators": self.operators,
             "names": list(self.names), "message": self.messages[0].text, "rules": [c.rule for c in self.causes],
+            "later": self.later,
         }  # fmt: skip
 
 
@@ -64,6 +81,11 @@ class Explanation:
     plan: Plan | None
     no_backend: tuple[str, ...]
     """The layer types that the log says no backend took."""
+    setup: DeviceSetup
+    left_to_litert: tuple[str, ...]
+    """The operator types that the delegate says it did not take."""
+    routine: int
+    """How many lines are called warnings though nothing is wrong."""
 
     @property
     def unknown(self) -> tuple[Explained, ...]:
@@ -71,21 +93,36 @@ class Explanation:
 
     @property
     def headline(self) -> str:
-        stranded = f" No backend took {listed(self.no_backend)}." if self.no_backend else ""
+        outcome = [
+            self.setup.missing_text,
+            f"No backend took {listed(self.no_backend)}." if self.no_backend else "",
+            f"The delegate left {listed(self.left_to_litert)} to LiteRT." if self.left_to_litert else "",
+        ]
+        if said := " ".join(filter(None, [self._tally(), *outcome])):
+            return said
+        if self.routine:
+            return f"Nothing is wrong: the log holds only {counted(self.routine, 'routine notice')}."
+        return "The log holds no warning or error of Arm NN's."
+
+    def _tally(self) -> str:
         if not self.groups:
-            return stranded.strip() or "The log holds no warning or error of Arm NN's."
+            return ""
         messages, unknown = (sum(group.count for group in groups) for groups in (self.groups, self.unknown))
         causes = counted(len(self.groups) - len(self.unknown), "known cause")
-        return f"{counted(messages, 'message')}: {causes}{f', {unknown:,} unknown' if unknown else ''}.{stranded}"
+        return f"{counted(messages, 'message')}: {causes}{f', {unknown:,} unknown' if unknown else ''}."
 
     @property
     def notes(self) -> Iterator[str]:
+        if self.setup.release_text:
+            yield self.setup.release_text
         if len(self.groups) > MOST_GROUPS:
             yield f"The first {MOST_GROUPS} of {len(self.groups):,} groups are shown; the table has them all."
         refusals = [group for group in self.groups if group.messages[0].topic is Topic.REFUSAL]
         if self.plan is None and refusals:
             yield "A log names no layer and few values. Give the model too, for the layers and a checked fix."
-        elif self.plan and (strays := [group for group in refusals if not group.culprits]):
+        elif self.plan and self.setup.is_delegate and self.plan.route == "parser":
+            yield "The log is the delegate's, and the plan is for the parser: choose the route `delegate`."
+        elif self.plan and (strays := [group for group in self.groups if _is_stray(group)]):
             yield (
                 f"No layer of {self.plan.name} fits {listed([group.title for group in strays], most=3)}: the log may "
                 "be of another model, target or release, or of other options."
@@ -109,13 +146,22 @@ class Explanation:
 
     def to_dict(self) -> dict[str, Any]:
         groups = [group.to_dict() for group in self.groups]
-        return {"headline": self.headline, "target": self.target.name, "groups": groups, "notes": list(self.notes)}
+        return {
+            "headline": self.headline, "target": self.target.name, "groups": groups, "notes": list(self.notes),
+            "armnn_version": self.setup.version or None, "missing_backends": list(self.setup.missing),
+        }  # fmt: skip
 
     def __repr__(self) -> str:
         return explanation_text(self)
 
     def _repr_html_(self) -> str:
         return notebook_output(explanation_html(self))
+
+
+def _is_stray(group: Group) -> bool:
+    """Whether a message is about a layer, and the plan has none that fits it."""
+    message = group.messages[0]
+    return not group.culprits and (message.topic is Topic.REFUSAL or message.role in (Role.STOPS, Role.DECLINES))
 
 
 def _fix(group: Group, target: Target) -> str:
@@ -144,8 +190,14 @@ def _text_of(log: object) -> str:
     return log
 
 
-def _used_float16(messages: Counter[Message]) -> bool:
-    return lacks_float16(messages) or any(message.input == "Float16" for message in messages)
+def _likely_options(model: Model, messages: Counter[Message], setup: DeviceSetup) -> dict[str, Any]:
+    """Returns the options of a plan that the log points to."""
+    delegated = setup.is_delegate and "delegate" in [route.name for route in routes_of(model)]
+    return {
+        "backends": likely_backends(messages, setup),
+        "reduce_fp32_to_fp16": lacks_float16(messages) or any(message.input == "Float16" for message in messages),
+        "route": "delegate" if delegated else None,
+    }
 
 
 def explain(
@@ -160,10 +212,10 @@ def explain(
     allow_expanded_dims: bool | None = None,
     shapes: Mapping[str, object] | None = None,
 ) -> Explanation:
-    """Groups the warnings in an Arm NN log by cause, and gives each its rule and its fix.
+    """Groups the warnings and errors in an Arm NN log by cause, and gives each its rule and its fix.
 
-    A message that is not known is reported as unknown. Unless `model` is a plan, the backends, the target and
-    `reduce_fp32_to_fp16` follow from the log where they are left out.
+    A message that is not known is reported as unknown. Unless `model` is a plan, the backends, the target, the
+    route and `reduce_fp32_to_fp16` follow from the log where they are left out.
 
     Args:
         log: The log's text, or its path.
@@ -176,7 +228,8 @@ def explain(
         allow_expanded_dims: As for `plan`.
         shapes: The shapes of a model's inputs, by name.
     """
-    messages = messages_in(_text_of(log))
+    text = _text_of(log)
+    messages, setup = messages_in(text), setup_in(text)
     chosen = target_of(target or ("armv8.0" if lacks_float16(messages) else DEFAULT_TARGET))
     options: dict[str, Any] = {
         "backends": backends, "route": route, "shapes": shapes or None, "reduce_fp32_to_fp16": reduce_fp32_to_fp16,
@@ -190,11 +243,13 @@ def explain(
     elif isinstance(model, Plan):
         planned = plan_of(model, target=target, **given)
     else:
-        likely: dict[str, Any] = {"backends": likely_backends(messages), "reduce_fp32_to_fp16": _used_float16(messages)}
-        planned = plan_of(model, target=chosen, **likely | given)
+        loaded = load(model, given.pop("shapes", None))
+        planned = plan_of(loaded, target=chosen, **_likely_options(loaded, messages, setup) | given)
     chosen = planned.target if planned else chosen
     nodes = reversed(planned.model.nodes if planned else ())
     names: dict[int | None, str] = {node.operator: node.name for node in nodes if node.operator is not None}
     groups = tuple(_explained(group, chosen, names) for group in grouped(messages, chosen, planned))
-    stranded = dict.fromkeys(message.layer for message in messages if message.topic is Topic.NO_BACKEND)
-    return Explanation(groups, chosen, planned, tuple(stranded))
+    stranded = dict.fromkeys(m.layer or "a layer" for m in messages if m.topic is Topic.NO_BACKEND)
+    left = dict.fromkeys(filter(None, map(left_to_litert, messages)))
+    routine = sum(count for message, count in messages.items() if message.role is Role.ROUTINE)
+    return Explanation(groups, chosen, planned, tuple(stranded), setup, tuple(left), routine)

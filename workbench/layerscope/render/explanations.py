@@ -26,6 +26,8 @@ def _labelled_lines(group: "Explained") -> Iterator[tuple[str, str]]:
         yield joiner if number else "Cause", f"{cause.must} [{cause.rule}]"
     if group.fix:
         yield "Fix", group.fix
+    if group.later:
+        yield "Later", group.later
     if group.operators:
         yield "Operators", listed(group.operators, most=20)
     if group.names:

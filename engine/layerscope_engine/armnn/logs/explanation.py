@@ -2,20 +2,23 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from layerscope_engine.formats.tflite.schema import enumeration
 from layerscope_engine.layers import Layer
-from layerscope_engine.support import Finding, Gate, Place, PlanRecord, Target
+from layerscope_engine.support import Finding, Gate, Place, PlanRecord, Problem, Severity, Target
 
-from .causes import Cause, causes_of
+from .causes import Cause, causes_of, is_known_to_delegate, operator_in
+from .device_setup import DeviceSetup
+from .error_patterns import Role
 from .messages import Message, Topic
 from .names import layer_kind
 from .profiles import PREFERENCE
 
 _OPERATOR_NUMBER = re.compile(r"(?:parse operator|node) #(\d{1,9})")
-_GAVE_UP = "Failed to assign a backend"
-_LEFT_TO_LITERT = "tflite.delegate.operator"
+_LEFT_TO_LITERT = ("tflite.delegate.operator",)
+_FAILING = (Severity.FAILS, Severity.FAILS_TO_RUN)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,14 +52,22 @@ class Group:
         return self.causes[0].rule if self.causes else None
 
 
-def likely_backends(messages: Iterable[Message]) -> list[str]:
-    """The list that Optimize() prints when it fails; or else those that refused, with CpuRef behind them."""
+def left_to_litert(message: Message) -> str:
+    """The operator, for a line of the list with which the delegate ends. Empty for any other message."""
+    return operator_in(message) if message.pattern and message.pattern.rules == _LEFT_TO_LITERT else ""
+
+
+def likely_backends(messages: Iterable[Message], setup: DeviceSetup) -> list[str]:
+    """The list that the log gives; or else those that refused, with CpuRef behind them if it may have been there."""
     messages = list(messages)
-    for message in messages:
-        if message.topic is Topic.NO_BACKEND and (named := [b for b in message.text.split() if b in PREFERENCE]):
+    stranded = [message for message in messages if message.topic is Topic.NO_BACKEND]
+    for given in (setup.used, *(message.text.split() for message in stranded)):
+        if named := [name for name in given if name in PREFERENCE]:
             return named
     refused = {message.backend for message in messages} & set(PREFERENCE) or {"CpuAcc"}
-    return [name for name in PREFERENCE if name in refused or name == "CpuRef"]
+    likely = refused if stranded else refused | {"CpuRef"}
+    there = [name for name in PREFERENCE if name not in setup.missing] or list(PREFERENCE)
+    return [name for name in there if name in likely] or there[:1]
 
 
 def lacks_float16(messages: Iterable[Message]) -> bool:
@@ -75,22 +86,48 @@ def _refused(message: Message, plan: PlanRecord) -> Iterator[Culprit]:
             yield Culprit(Place(planned.operator, planned.operator_type, planned.name), findings, planned.layer)
 
 
+def _may_be_of(message: Message, problem: Problem) -> bool:
+    return not (message.layer and problem.layer) or _same_kind(message, problem.layer)
+
+
+def _suspects(message: Message, rules: set[str], plan: PlanRecord) -> list[Problem]:
+    """The plan's problems at the operator that a line numbers, or else those with one of its rules.
+
+    A line that stops the run and has neither is put down to what the plan says fails.
+    """
+    number, problems = _OPERATOR_NUMBER.search(message.text), [p for p in plan.problems if _may_be_of(message, p)]
+    numbered = [p for p in problems if number and p.gate is Gate.FRONT_END and int(number[1]) in p.operators]
+    ruled = [p for p in problems if any(why.finding.id in rules for why in p.reasons)]
+    stops = message.role in (Role.STOPS, Role.FOLLOWS) and not number
+    return numbered or ruled or [p for p in problems if stops and p.severity in _FAILING]
+
+
 def _objected(message: Message, rules: set[str], plan: PlanRecord) -> Iterator[Culprit]:
     """The parser stops at its first error, so the operators that it would refuse for the same cause count too."""
-    number = _OPERATOR_NUMBER.search(message.text)
+    for problem in _suspects(message, rules, plan):
+        yield from _culprits_of(problem)
+
+
+def _left(operator: str, plan: PlanRecord) -> Iterator[Culprit]:
+    """The operators of one type that the delegate itself leaves. Its log calls every custom one CUSTOM."""
+    builtins = enumeration("BuiltinOperator").numbers
     for problem in plan.problems:
-        findings = tuple(why.finding for why in problem.reasons)
-        if number:
-            fits = problem.gate is Gate.FRONT_END and int(number[1]) in problem.operators
-        else:
-            named = message.text.split()
-            fits = any(f.id in rules and (f.id != _LEFT_TO_LITERT or f.values["operator"] in named) for f in findings)
-        if fits:
-            yield from (Culprit(place, findings) for place in problem.places)
+        if problem.gate is Gate.FRONT_END and problem.severity is Severity.FALLS_BACK:
+            for culprit in _culprits_of(problem):
+                kind = culprit.place.operator_type
+                if operator == (kind if kind in builtins else "CUSTOM"):
+                    yield culprit
+
+
+def _culprits_of(problem: Problem) -> list[Culprit]:
+    findings = tuple(why.finding for why in problem.reasons)
+    return [Culprit(place, findings) for place in problem.places]
 
 
 def _culprits(message: Message, causes: tuple[Cause, ...], plan: PlanRecord) -> tuple[Culprit, ...]:
     rules = {cause.rule for cause in causes}
+    if operator := left_to_litert(message):
+        return tuple(_left(operator, plan))
     if message.topic is not Topic.REFUSAL:
         return tuple(_objected(message, rules, plan))
     found = list(_refused(message, plan))
@@ -111,22 +148,26 @@ def _group(message: Message, count: int, target: Target, plan: PlanRecord | None
     return Group(message.layer, message.backend, count, (message,), causes, culprits)
 
 
-def _follows_from_refusals(group: Group, refused: set[str]) -> bool:
-    """The delegate ends by listing each operator that it left, even if only because the backends refused it."""
-    text = group.messages[0].text
-    operator = text.split()[1] if group.rule == _LEFT_TO_LITERT and text.startswith("Operator ") else ""
-    return bool(refused) and (_GAVE_UP in text or layer_kind(operator) in refused)
+def _repeats(group: Group, others: Sequence[Message]) -> bool:
+    """Whether a message only reports the outcome of another.
+
+    The delegate ends by listing each operator that it left, even if only because the backends refused it.
+    """
+    message = group.messages[0]
+    if is_known_to_delegate(left_to_litert(message)):
+        return not group.culprits and any(m.topic is not Topic.OTHER or m.role is Role.DECLINES for m in others)
+    return message.role is Role.FOLLOWS and any(other.stops_the_run for other in others)
 
 
 def grouped(messages: Counter[Message], target: Target, plan: PlanRecord | None = None) -> tuple[Group, ...]:
     """The known causes first, each in the order of the log."""
-    refused = {message.layer for message in messages if message.topic is Topic.NO_BACKEND}
     groups: dict[object, Group] = {}
+    told = [message for message in messages if message.topic is not Topic.OTHER or message.pattern]
     for message, count in messages.items():
-        if message.topic is Topic.NO_BACKEND:
+        if message.topic is Topic.NO_BACKEND or message.role is Role.ROUTINE:
             continue
         group = _group(message, count, target, plan)
-        if _follows_from_refusals(group, refused):
+        if _repeats(group, told):
             continue
         key = (group.layer, group.backend, group.causes or message.text)
         if earlier := groups.get(key):

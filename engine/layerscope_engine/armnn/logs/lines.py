@@ -22,7 +22,7 @@ _KNOWN_PREFIX = re.compile(
     re.VERBOSE,
 )
 """Android's drivers print no severity of their own, so nothing in their lines shows where the prefix ends."""
-_OWN_START = re.compile(
+OWN_START = re.compile(
     r"""(?<!\w) (?: (?:Trace|Debug|Info|Warning|Error|Fatal|INFO|WARNING|ERROR): \s | terminate\ called | what\(\): )
       | (?:\{\s*)? "ArmNN" \s*:""",
     re.VERBOSE,
@@ -60,12 +60,17 @@ def check_length(length: int) -> None:
         raise LayerscopeError(f"The log is longer than the limit of {MAX_LOG_BYTES >> 20} MiB.")
 
 
+def without_escapes(text: str) -> str:
+    """The text without a terminal's colours and titles."""
+    return _ESCAPES.sub("", text)
+
+
 def log_lines(text: str) -> list[str]:
     """`adb shell` on Windows ends a line with two carriage returns, and syslog writes a tab as #011."""
     check_length(len(text))
     if "\0" in text and _IN_TWO_BYTES.search(text.encode(errors="replace")):
         raise LayerscopeError("The log holds UTF-16 that was read in another encoding. Give the path of its file.")
-    plain = _ESCAPES.sub("", text).replace("#011", "\t").removeprefix("\ufeff").rstrip()
+    plain = without_escapes(text).replace("#011", "\t").removeprefix("\ufeff").rstrip()
     lines = _unwrapped(re.split(r"\r{0,2}\n|\r", plain))
     lines = [line[known.end() :] if (known := _KNOWN_PREFIX.match(line)) else line for line in lines]
     prefix = _prefix_of(lines)
@@ -74,7 +79,7 @@ def log_lines(text: str) -> list[str]:
 
 def _prefix_of(lines: Sequence[str]) -> re.Pattern[str] | None:
     """Learns what stands before Arm NN's text, from the lines whose start is known."""
-    starts = (_OWN_START.search(line, 0, _LONGEST_PREFIX) for line in lines if not line.lstrip().startswith('"'))
+    starts = (OWN_START.search(line, 0, _LONGEST_PREFIX) for line in lines if not line.lstrip().startswith('"'))
     prefixes = {start.string[: start.start()].strip() for start in starts if start}
     patterns = Counter(_pattern_of(prefix) for prefix in prefixes if prefix)
     common = [pattern for pattern, _ in patterns.most_common(_MOST_PREFIXES) if _is_prefix(pattern, lines)]
@@ -97,9 +102,7 @@ def _unwrapped(lines: list[str]) -> list[str]:
     for measured in (lines, [line.expandtabs() for line in lines]):
         width = max(map(len, measured))
         long = [n for n, line in enumerate(measured[:-1]) if len(line) > width - _LONG_WORD]
-        continued = [
-            n for n in long if not _OWN_START.match(lines[n + 1]) and not _starts_alike(lines[n], lines[n + 1])
-        ]
+        continued = [n for n in long if not OWN_START.match(lines[n + 1]) and not _starts_alike(lines[n], lines[n + 1])]
         cut = {n for n in continued if len(measured[n]) == width}
         between_words = [n for n in continued if n not in cut and lines[n][-1:].isalpha()]
         is_plain = len({lines[n] for n in cut}) >= (1 if width in _TERMINAL_WIDTHS else 2)

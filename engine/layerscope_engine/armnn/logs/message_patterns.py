@@ -1,7 +1,7 @@
 """Which of our rules a backend's reason stands for.
 
 A reason is a C++ condition or a stock phrase, with the file that holds it. The same phrase means different things
-for different layer types and data types, so a clue may ask for those too. The first clue that fits decides.
+for different layer types and data types, so a pattern may ask for those too. The first that fits decides.
 """
 
 import re
@@ -14,7 +14,7 @@ from .messages import Message
 
 
 @dataclass(frozen=True, slots=True)
-class Clue:
+class MessagePattern:
     says: str
     """A pattern to find in the reason."""
     rules: str
@@ -49,6 +49,11 @@ def _is_other_type(message: Message) -> bool:
     return message.input is not None and message.input not in FLOATS | QASYMM8
 
 
+def _has_no_types(message: Message) -> bool:
+    """Only Optimize() prints the data types."""
+    return message.input is None
+
+
 def _changes_type(message: Message) -> bool:
     return message.input is not message.output
 
@@ -70,6 +75,8 @@ _SHAPES_DIFFER = r"different (shapes|dimensions)|have_different_dimensions"
 _QUANTISATION_DIFFERS = r"different quantization"
 _NO_FLOAT16 = r"support F16 data type"
 _NO_KERNEL = r"uk == nullptr"
+_HYBRID_MARKS = r"CpuGemm\.cpp.*different data types|Depthwise.*data type F(16|32) not supported"
+"""A float kernel that objects to its weights, and a quantised one that objects to its input."""
 
 _WEIGHTS_TYPES = "acl.weighted.per-tensor-symmetric-weights acl.weighted.weights-data-type"
 _AT_MOST_FOUR = {"most": 4}
@@ -85,133 +92,145 @@ _BEHIND_FLOAT16 = {
 }
 
 _WITH_WEIGHTS = (
-    Clue(r"non constant bias", "acl.weighted.biases-not-constant"),
-    Clue(r"dynamic weights|non constant weights", "acl.weighted.weights-not-constant"),
-    Clue(f"{_BAD_TYPE}|{_TYPES_DIFFER}", "acl.weighted.int16-activations", _PRODUCTS, _is_16_bit),
-    Clue(f"{_BAD_TYPE}|{_TYPES_DIFFER}", "acl.weighted.data-type", _PRODUCTS, _is_other_type),
-    Clue(r"type QSYMM8 not", _WEIGHTS_TYPES, _WEIGHTED, _is_8_bit),
-    Clue(r"LowpMatrixMultiply.*(not supported by|weights not supported)", "acl.weighted.weights-data-type", _WEIGHTED),
-    Clue(r"type QSYMM8\w* not", "acl.weighted.hybrid-weights", _WEIGHTED, _is_float),
-    Clue(_BAD_TYPE, "acl.weighted.biases-data-type acl.weighted.weights-data-type", _WEIGHTED, _is_8_bit),
-    Clue(_BAD_TYPE, "acl.weighted.weights-data-type acl.weighted.biases-data-type", _WEIGHTED, _is_float),
-    Clue(_BAD_TYPE, "acl.weighted.data-type", _PRODUCTS),
-    Clue(_TYPES_DIFFER, "acl.weighted.output-data-type", _WEIGHTED, _changes_type),
-    Clue(
+    MessagePattern(r"data type not compatible with weights", _WEIGHTS_TYPES, _WEIGHTED),
+    MessagePattern(r"non constant bias", "acl.weighted.biases-not-constant"),
+    MessagePattern(r"dynamic weights|non constant weights", "acl.weighted.weights-not-constant"),
+    MessagePattern(f"{_BAD_TYPE}|{_TYPES_DIFFER}", "acl.weighted.int16-activations", _PRODUCTS, _is_16_bit),
+    MessagePattern(f"{_BAD_TYPE}|{_TYPES_DIFFER}", "acl.weighted.data-type", _PRODUCTS, _is_other_type),
+    MessagePattern(
+        _HYBRID_MARKS, "acl.weighted.hybrid-weights acl.weighted.weights-data-type", _WEIGHTED, _has_no_types,
+    ),
+    MessagePattern(r"type QSYMM8 not", _WEIGHTS_TYPES, _WEIGHTED, _is_8_bit),
+    MessagePattern(
+        r"LowpMatrixMultiply.*(not supported by|weights not supported)", "acl.weighted.weights-data-type", _WEIGHTED,
+    ),
+    MessagePattern(r"type QSYMM8\w* not", "acl.weighted.hybrid-weights", _WEIGHTED, _is_float),
+    MessagePattern(_BAD_TYPE, "acl.weighted.biases-data-type acl.weighted.weights-data-type", _WEIGHTED, _is_8_bit),
+    MessagePattern(_BAD_TYPE, "acl.weighted.weights-data-type acl.weighted.biases-data-type", _WEIGHTED, _is_float),
+    MessagePattern(_BAD_TYPE, "acl.weighted.data-type", _PRODUCTS),
+    MessagePattern(_TYPES_DIFFER, "acl.weighted.output-data-type", _WEIGHTED, _changes_type),
+    MessagePattern(
         _TYPES_DIFFER, "acl.weighted.hybrid-weights acl.weighted.weights-data-type acl.weighted.biases-data-type",
         _WEIGHTED, _is_float,
     ),
-    Clue(_TYPES_DIFFER, f"acl.weighted.per-axis-weights {_WEIGHTS_TYPES}", "FullyConnected Convolution3d"),
-    Clue(_TYPES_DIFFER, f"{_WEIGHTS_TYPES} acl.weighted.hybrid-weights", _WEIGHTED),
-    Clue(r"bias\w*->num_dimensions|biases should be one", "acl.weighted.biases-rank", _WEIGHTED),
-    Clue(r"bias\w*->dimension|biases size|of bias matrix", "acl.weighted.biases-length", _WEIGHTED),
-    Clue(r"weights->num_dimensions", "acl.weighted.weights-rank", _WEIGHTED, values={"subject": "weights"}),
-    Clue(r"q_fixed >", "acl.weighted.requantisation"),
-    Clue(r"depth_multiplier", "acl.depthwise.multiplier"),
-    Clue(
+    MessagePattern(
+        _TYPES_DIFFER, "acl.weighted.per-axis-weights acl.weighted.hybrid-weights", "FullyConnected", _has_no_types,
+    ),
+    MessagePattern(_TYPES_DIFFER, f"acl.weighted.per-axis-weights {_WEIGHTS_TYPES}", "FullyConnected Convolution3d"),
+    MessagePattern(_TYPES_DIFFER, f"{_WEIGHTS_TYPES} acl.weighted.hybrid-weights", _WEIGHTED),
+    MessagePattern(r"bias\w*->num_dimensions|biases should be one", "acl.weighted.biases-rank", _WEIGHTED),
+    MessagePattern(r"bias\w*->dimension|biases size|of bias matrix", "acl.weighted.biases-length", _WEIGHTED),
+    MessagePattern(r"weights->num_dimensions", "acl.weighted.weights-rank", _WEIGHTED, values={"subject": "weights"}),
+    MessagePattern(r"q_fixed >", "acl.weighted.requantisation"),
+    MessagePattern(r"depth_multiplier", "acl.depthwise.multiplier"),
+    MessagePattern(
         r"num_groups\b|weights->dimension\(\w+\) != (src|input)->|weights feature map",
         "acl.convolution.grouped acl.convolution.channels", "Convolution2d",
     ),
-    Clue(r"weights feature map", "acl.convolution.channels"),
-    Clue(r"total_width < kernel", "acl.convolution.kernel-exceeds-input"),
-    Clue(r"negative padding", "neon.deconvolution.padding-exceeds-kernel"),
-    Clue(r"dilation != Size3D", "acl.convolution3d.dilated"),
-    Clue(r"Conv3d.*NDHWC", "acl.convolution3d.layout"),
-    Clue(r"width for cl_image", "opencl.gemm.image-too-wide"),
-    Clue(r"weights_to_use->dimension\(\w+\) !=", "acl.fully-connected.features"),
-    Clue(r"!= weights_to_use", "acl.fully-connected.input-not-flat acl.fully-connected.features"),
-    Clue(
+    MessagePattern(r"weights feature map", "acl.convolution.channels"),
+    MessagePattern(r"total_width < kernel", "acl.convolution.kernel-exceeds-input"),
+    MessagePattern(r"negative padding|< \(pad_(left|top) \+", "neon.deconvolution.padding-exceeds-kernel"),
+    MessagePattern(r"dilation != Size3D", "acl.convolution3d.dilated"),
+    MessagePattern(r"Conv3d.*NDHWC", "acl.convolution3d.layout"),
+    MessagePattern(r"width for cl_image", "opencl.gemm.image-too-wide"),
+    MessagePattern(r"weights_to_use->dimension\(\w+\) !=", "acl.fully-connected.features"),
+    MessagePattern(r"!= weights_to_use", "acl.fully-connected.input-not-flat acl.fully-connected.features"),
+    MessagePattern(
         rf"dimension\(1\) !=|{_SHAPES_DIFFER}", "acl.fully-connected.input-not-flat acl.product.output-shape",
         "FullyConnected",
     ),
-    Clue(r"broadcasting in batch|batch dimension broadcasting", "acl.batch-matmul.broadcast"),
-    Clue(r"product AB|K dimension", "acl.batch-matmul.inner-size"),
-    Clue(rf"!= d->dimension|{_SHAPES_DIFFER}", "acl.product.output-shape", "FullyConnected BatchMatMul"),
-    Clue(
+    MessagePattern(r"broadcasting in batch|batch dimension broadcasting", "acl.batch-matmul.broadcast"),
+    MessagePattern(r"product AB|K dimension", "acl.batch-matmul.inner-size"),
+    MessagePattern(rf"!= d->dimension|{_SHAPES_DIFFER}", "acl.product.output-shape", "FullyConnected BatchMatMul"),
+    MessagePattern(
         r"!= output->dimension\(1\)$", "acl.convolution.padded-pointwise acl.convolution.output-shape", "Convolution2d",
     ),
-    Clue(
+    MessagePattern(
         rf"output's \w+ is invalid|{_SHAPES_DIFFER}", "acl.convolution.output-shape acl.deconvolution.output-padding",
         "TransposeConvolution2d",
     ),
-    Clue(rf"!= (d|output)->dimension|{_SHAPES_DIFFER}", "acl.convolution.output-shape", _CONVOLUTIONS),
+    MessagePattern(rf"!= (d|output)->dimension|{_SHAPES_DIFFER}", "acl.convolution.output-shape", _CONVOLUTIONS),
 )  # fmt: skip
 
 _RECURRENT = (
-    Clue(r"sequence LSTM", "acl.lstm.hybrid-weights acl.lstm.single-step-batch", when=_is_float),
-    Clue(
+    MessagePattern(r"sequence LSTM", "acl.lstm.hybrid-weights acl.lstm.single-step-batch", when=_is_float),
+    MessagePattern(
         r"sequence LSTM", "neon.lstm.int8-batch-major .tensor.data-type",
         when=lambda m: _is_8_bit(m) and not _on_gpu(m),
     ),
-    Clue(r"sequence LSTM", ".tensor.data-type acl.lstm.hybrid-weights"),
-    Clue(r"cell_shift", "acl.qlstm.cell-scale"),
-    Clue(rf"Transpose.*{_QUANTISATION_DIFFERS}", "opencl.qlstm.weights-share-scale", "QLstm", _on_gpu),
-    Clue(_TYPES_DIFFER, "acl.lstm.hybrid-weights .tensor.same-data-type", "Lstm"),
-    Clue(_TYPES_DIFFER, ".tensor.data-type .tensor.same-data-type", "QuantizedLstm QLstm"),
-    Clue(r"num_dimensions\(\) != |exactly 2 dimensions", ".tensor.rank", LSTMS),
-    Clue(r"output vector must|broadcast compatible", ".tensor.expected-shape", LSTMS),
+    MessagePattern(r"sequence LSTM", "acl.lstm.hybrid-weights .tensor.data-type", when=_has_no_types),
+    MessagePattern(r"sequence LSTM", ".tensor.data-type acl.lstm.hybrid-weights"),
+    MessagePattern(r"cell_shift", "acl.qlstm.cell-scale"),
+    MessagePattern(rf"Transpose.*{_QUANTISATION_DIFFERS}", "opencl.qlstm.weights-share-scale", "QLstm", _on_gpu),
+    MessagePattern(_TYPES_DIFFER, "acl.lstm.hybrid-weights .tensor.same-data-type", "Lstm"),
+    MessagePattern(_TYPES_DIFFER, ".tensor.data-type .tensor.same-data-type", "QuantizedLstm QLstm"),
+    MessagePattern(r"num_dimensions\(\) != |exactly 2 dimensions", ".tensor.rank", LSTMS),
+    MessagePattern(r"output vector must|broadcast compatible", ".tensor.expected-shape", LSTMS),
 )  # fmt: skip
 
 _BY_FAMILY = (
-    Clue(r"is not implemented", ".layer.not-implemented"),
-    Clue(r"only (hard swish|tanh and)", ".tensor.data-type", "ElementwiseUnary"),
-    Clue(r"only (hard swish|tanh and)", "acl.activation.quantised-function"),
-    Clue(r"LOGISTIC\) && \(oq_info", "acl.tensor.fixed-quantisation", values={"function": "Sigmoid"}),
-    Clue(r"TANH\) && \(oq_info", "acl.tensor.fixed-quantisation", values={"function": "TanH"}),
-    Clue(r"Softmax.*quantization_info\(\) !=", "acl.tensor.fixed-quantisation"),
-    Clue(r"X-broadcasting", "neon.multiply.last-axis-broadcast"),
-    Clue(r"broadcast compatible", "acl.elementwise.no-broadcast"),
-    Clue(r"data types must be different", "opencl.cast.same-storage"),
-    Clue(r"L2 && is_data_type_quantized|Pool.*unsupported combination", "acl.pooling.l2-needs-float"),
-    Clue(r"entirely outside input", "acl.pooling.window-in-padding"),
-    Clue(r"exclude_padding equal false", "neon.pooling.average-counts-padding"),
-    Clue(r"exclude padding is unsupported", "acl.pooling3d.quantised-average"),
-    Clue(r"CEIL when padding", "opencl.pooling3d.uneven-ceiling"),
-    Clue(r"Pool3d.*NDHWC", "acl.pooling3d.layout"),
-    Clue(_SHAPES_DIFFER, "acl.pooling.last-window acl.pooling.window-in-padding .tensor.expected-shape", _POOLING),
-    Clue(r"is_align_corners_allowed", "acl.resize.corners-and-centres"),
-    Clue(r"epsilon must be", "acl.instance-normalization.zero-epsilon"),
-    Clue(r"size should be odd", "acl.normalization.even-size"),
-    Clue(r"unsupported reduction axis|axis_local\[i\] > 3", "acl.reduction.outermost-of-five"),
-    Clue(r"reduction axis greater", "acl.reduction.axes"),
-    Clue(_SHAPES_DIFFER, "acl.reduction.no-axes .tensor.expected-shape", "Reduce"),
-    Clue(rf"Reshape.*{_TYPES_DIFFER}", ".tensor.data-type", "ArgMinMax"),
-    Clue(r"shuffling with|multiple of the number of groups", "acl.channel-shuffle.groups"),
-    Clue(r"^unsupported axis", "acl.channel-shuffle.axis", "ChannelShuffle"),
-    Clue(r"^unsupported number of dimensions", ".tensor.rank", "ChannelShuffle", values={"wanted": 4}),
-    Clue(r"block_shape < 2", "acl.blocks.too-small", values={"least": 2}),
-    Clue(r"idx_batch\] %", "opencl.blocks.three-dimensions acl.blocks.not-whole", when=_on_gpu),
-    Clue(r"idx_batch\] %", "acl.blocks.not-whole"),
-    Clue(_SHAPES_DIFFER, "opencl.blocks.three-dimensions .tensor.expected-shape", "BatchToSpaceNd", _on_gpu),
-    Clue(r"padding list bigger", "acl.pad.too-many-dimensions", values=_AT_MOST_FOUR),
-    Clue(r"padding\.size\(\) > 3", "acl.pad.too-many-dimensions", values={"most": 3}),
-    Clue(r"padding\.size\(\) [<>]", "acl.pad.too-many-dimensions"),
-    Clue(r"padding\[i\]\.\w+ >", "acl.pad.mirror-too-wide"),
-    Clue(r"permutation up to", "acl.permute.too-many-dimensions"),
-    Clue(r"permutation vector size", "acl.permute.moves-nothing acl.permute.too-many-dimensions"),
-    Clue(r"PermutationVector not", "acl.permute.moves-nothing acl.permute.too-many-dimensions", "Permute"),
-    Clue(r"PermutationVector not", "acl.permute.too-many-dimensions acl.permute.moves-nothing"),
-    Clue(_SHAPES_DIFFER, "acl.permute.misread .tensor.expected-shape", "Permute"),
-    Clue(r"multiples\.size\(\)", "acl.tile.multiples"),
-    Clue(r"exp_output_shape\.total_size", "acl.slice.stride-before-shrunk-axis acl.slice.empty"),
-    Clue(_SHAPES_DIFFER, "acl.slice.stride-before-shrunk-axis .tensor.expected-shape", "StridedSlice"),
-    Clue(r"starts\.num_dimensions", "acl.slice.too-many-entries"),
-    Clue(
+    MessagePattern(r"is not implemented", ".layer.not-implemented"),
+    MessagePattern(r"only (hard swish|tanh and)", ".tensor.data-type", "ElementwiseUnary"),
+    MessagePattern(r"only (hard swish|tanh and)", "acl.activation.quantised-function"),
+    MessagePattern(r"LOGISTIC\) && \(oq_info", "acl.tensor.fixed-quantisation", values={"function": "Sigmoid"}),
+    MessagePattern(r"TANH\) && \(oq_info", "acl.tensor.fixed-quantisation", values={"function": "TanH"}),
+    MessagePattern(r"Softmax.*quantization_info\(\) !=", "acl.tensor.fixed-quantisation"),
+    MessagePattern(r"X-broadcasting", "neon.multiply.last-axis-broadcast"),
+    MessagePattern(r"broadcast compatible", "acl.elementwise.no-broadcast"),
+    MessagePattern(r"data types must be different", "opencl.cast.same-storage"),
+    MessagePattern(r"L2 && is_data_type_quantized|Pool.*unsupported combination", "acl.pooling.l2-needs-float"),
+    MessagePattern(r"entirely outside input", "acl.pooling.window-in-padding"),
+    MessagePattern(r"exclude_padding equal false", "neon.pooling.average-counts-padding"),
+    MessagePattern(r"exclude padding is unsupported", "acl.pooling3d.quantised-average"),
+    MessagePattern(r"CEIL when padding", "opencl.pooling3d.uneven-ceiling"),
+    MessagePattern(r"Pool3d.*NDHWC", "acl.pooling3d.layout"),
+    MessagePattern(
+        _SHAPES_DIFFER, "acl.pooling.last-window acl.pooling.window-in-padding .tensor.expected-shape", _POOLING,
+    ),
+    MessagePattern(r"is_align_corners_allowed", "acl.resize.corners-and-centres"),
+    MessagePattern(r"epsilon must be", "acl.instance-normalization.zero-epsilon"),
+    MessagePattern(r"size should be odd", "acl.normalization.even-size"),
+    MessagePattern(r"unsupported reduction axis|axis_local\[i\] > 3", "acl.reduction.outermost-of-five"),
+    MessagePattern(r"reduction axis greater", "acl.reduction.axes"),
+    MessagePattern(_SHAPES_DIFFER, "acl.reduction.no-axes .tensor.expected-shape", "Reduce"),
+    MessagePattern(rf"Reshape.*{_TYPES_DIFFER}", ".tensor.data-type", "ArgMinMax"),
+    MessagePattern(r"shuffling with|multiple of the number of groups", "acl.channel-shuffle.groups"),
+    MessagePattern(r"^unsupported axis", "acl.channel-shuffle.axis", "ChannelShuffle"),
+    MessagePattern(r"^unsupported number of dimensions", ".tensor.rank", "ChannelShuffle", values={"wanted": 4}),
+    MessagePattern(r"block_shape < 2", "acl.blocks.too-small", values={"least": 2}),
+    MessagePattern(r"idx_batch\] %", "opencl.blocks.three-dimensions acl.blocks.not-whole", when=_on_gpu),
+    MessagePattern(r"idx_batch\] %", "acl.blocks.not-whole"),
+    MessagePattern(_SHAPES_DIFFER, "opencl.blocks.three-dimensions .tensor.expected-shape", "BatchToSpaceNd", _on_gpu),
+    MessagePattern(r"padding list bigger", "acl.pad.too-many-dimensions", values=_AT_MOST_FOUR),
+    MessagePattern(r"padding\.size\(\) > 3", "acl.pad.too-many-dimensions", values={"most": 3}),
+    MessagePattern(r"padding\.size\(\) [<>]", "acl.pad.too-many-dimensions"),
+    MessagePattern(r"padding\[i\]\.\w+ >", "acl.pad.mirror-too-wide"),
+    MessagePattern(r"permutation up to", "acl.permute.too-many-dimensions"),
+    MessagePattern(r"permutation vector size", "acl.permute.moves-nothing acl.permute.too-many-dimensions"),
+    MessagePattern(r"PermutationVector not", "acl.permute.moves-nothing acl.permute.too-many-dimensions", "Permute"),
+    MessagePattern(r"PermutationVector not", "acl.permute.too-many-dimensions acl.permute.moves-nothing"),
+    MessagePattern(_SHAPES_DIFFER, "acl.permute.misread .tensor.expected-shape", "Permute"),
+    MessagePattern(r"multiples\.size\(\)", "acl.tile.multiples"),
+    MessagePattern(r"exp_output_shape\.total_size", "acl.slice.stride-before-shrunk-axis acl.slice.empty"),
+    MessagePattern(_SHAPES_DIFFER, "acl.slice.stride-before-shrunk-axis .tensor.expected-shape", "StridedSlice"),
+    MessagePattern(r"starts\.num_dimensions", "acl.slice.too-many-entries"),
+    MessagePattern(
         r"\+ indices->num_dimensions", "acl.gather.too-many-dimensions .tensor.too-many-dimensions",
         values=_AT_MOST_FOUR,
     ),
-    Clue(r"^GatherND layer", ".tensor.same-data-type", when=_changes_type),
-    Clue(
+    MessagePattern(r"^GatherND layer", ".tensor.same-data-type", when=_changes_type),
+    MessagePattern(
         r"^GatherND layer", ".tensor.same-quantisation .tensor.data-type",
         when=lambda m: bool(m.input and m.input.is_quantised),
     ),
-    Clue(r"^GatherND layer", ".tensor.data-type .tensor.expected-shape"),
-    Clue(r"Concat: maximum of", "acl.concat.outermost-of-five"),
-    Clue(r"types and quantization parameters", ".tensor.same-data-type", when=_changes_type),
-    Clue(r"types and quantization parameters", ".tensor.same-quantisation .tensor.same-data-type"),
-    Clue(r"> dst->dimension|total_size\(\) !=", "acl.joining.lengths", "Concat"),
-    Clue(rf"!= dst->dimension|{_SHAPES_DIFFER}", "acl.concat.shapes", "Concat"),
-    Clue(r"!= rank|axis > input", ".tensor.same-shape", "Stack"),
-    Clue(r"total_size\(\) !=", ".tensor.same-size", "Reshape"),
+    MessagePattern(r"^GatherND layer", ".tensor.data-type .tensor.expected-shape"),
+    MessagePattern(r"Concat: maximum of", "acl.concat.outermost-of-five"),
+    MessagePattern(r"types and quantization parameters", ".tensor.same-data-type", when=_changes_type),
+    MessagePattern(r"types and quantization parameters", ".tensor.same-quantisation .tensor.same-data-type"),
+    MessagePattern(r"> dst->dimension|total_size\(\) !=", "acl.joining.lengths", "Concat"),
+    MessagePattern(rf"!= dst->dimension|{_SHAPES_DIFFER}", "acl.concat.shapes", "Concat"),
+    MessagePattern(r"!= rank|axis > input", ".tensor.same-shape", "Stack"),
+    MessagePattern(r"total_size\(\) !=", ".tensor.same-size", "Reshape"),
 )  # fmt: skip
 
 _RESHAPING = (
@@ -219,67 +238,53 @@ _RESHAPING = (
     f"{_REORDERING} {LSTMS}"
 )
 _GENERAL = (
-    *(Clue(_NO_FLOAT16, f"{rules} neon.float16.no-conversion", layers) for layers, rules in _BEHIND_FLOAT16.items()),
-    Clue(_NO_FLOAT16, "neon.float16.no-conversion"),
-    Clue(_NO_KERNEL, "neon.float16.no-conversion .tensor.data-type", "BatchNormalization Resize", _is_float),
-    Clue(
+    *(
+        MessagePattern(_NO_FLOAT16, f"{rules} neon.float16.no-conversion", layers)
+        for layers, rules in _BEHIND_FLOAT16.items()
+    ),
+    MessagePattern(_NO_FLOAT16, "neon.float16.no-conversion"),
+    MessagePattern(_NO_KERNEL, "neon.float16.no-conversion .tensor.data-type", "BatchNormalization Resize", _is_float),
+    MessagePattern(
         rf"{_BAD_TYPE}|{_NO_KERNEL}|only data_types supported|not supported with [\w-]+ data type|put should be Float"
         r"|^unsupported DataType|element size not|reduction operation for QASYMM8",
         ".tensor.data-type",
     ),
-    Clue(
+    MessagePattern(
         rf"{_TYPES_DIFFER}|have the same data type|dst (can only|must) be|invalid data type combination",
         ".tensor.same-data-type",
     ),
-    Clue(_QUANTISATION_DIFFERS, ".tensor.same-quantisation"),
-    Clue(r"num_dimensions\(\) > 4|up to 4[- ]d", ".tensor.too-many-dimensions", values=_AT_MOST_FOUR),
-    Clue(r"num_dimensions\(\) > \d", ".tensor.too-many-dimensions"),
-    Clue(_SHAPES_DIFFER, ".tensor.expected-shape .tensor.same-shape", _RESHAPING),
-    Clue(_SHAPES_DIFFER, ".tensor.same-shape .tensor.expected-shape"),
-    Clue(
+    MessagePattern(_QUANTISATION_DIFFERS, ".tensor.same-quantisation"),
+    MessagePattern(r"num_dimensions\(\) > 4|up to 4[- ]d", ".tensor.too-many-dimensions", values=_AT_MOST_FOUR),
+    MessagePattern(r"num_dimensions\(\) > \d", ".tensor.too-many-dimensions"),
+    MessagePattern(_SHAPES_DIFFER, ".tensor.expected-shape .tensor.same-shape", _RESHAPING),
+    MessagePattern(_SHAPES_DIFFER, ".tensor.same-shape .tensor.expected-shape"),
+    MessagePattern(
         r"wrong shape for|(dimension\(.*\)|tensor_shape\(\)\S*|total_size\(\)) (\* \d |% .*)?!=",
         ".tensor.expected-shape",
     ),
 )  # fmt: skip
 
 _REFERENCE = (
-    Clue(r"is not implemented", ".layer.not-implemented"),
-    Clue(r"\b(input|output)( \w)? (type not supported|is not a supported)", ".tensor.data-type"),
-    Clue(r"input and output types", ".tensor.same-data-type"),
-    Clue(r"input and weights types", "reference.weights.int16x8", when=_is_16_bit),
-    Clue(r"input and weights types", "reference.weights.hybrid .tensor.same-data-type", when=_is_float),
-    Clue(r"weights type", "reference.fully-connected.symmetric-weights .tensor.same-data-type", "FullyConnected"),
-    Clue(r"biases is not a supported", "reference.biases.quantised"),
-    Clue(r"per-axis quantized input", "reference.dequantize.per-axis"),
-    Clue(r"not supported|not a supported", ".tensor.data-type"),
-    Clue(r"types? (are )?(mismatch|not matching)", ".tensor.same-data-type"),
-    Clue(r"implicit broadcast", "reference.broadcast.output-shape"),
-    Clue(r"total elements", ".tensor.same-size"),
-    Clue(r"rank 2 or greater", "reference.batch-matmul.needs-matrices"),
-    Clue(r"expected \d+ dimensions|different rank", ".tensor.rank"),
+    MessagePattern(r"is not implemented", ".layer.not-implemented"),
+    MessagePattern(r"\b(input|output)( \w)? (type not supported|is not a supported)", ".tensor.data-type"),
+    MessagePattern(r"input and output types", ".tensor.same-data-type"),
+    MessagePattern(r"input and weights types", "reference.weights.int16x8", when=_is_16_bit),
+    MessagePattern(r"input and weights types", "reference.weights.hybrid .tensor.same-data-type", when=_is_float),
+    MessagePattern(
+        r"weights type", "reference.fully-connected.symmetric-weights .tensor.same-data-type", "FullyConnected"
+    ),
+    MessagePattern(r"biases is not a supported", "reference.biases.quantised"),
+    MessagePattern(r"per-axis quantized input", "reference.dequantize.per-axis"),
+    MessagePattern(r"not supported|not a supported", ".tensor.data-type"),
+    MessagePattern(r"types? (are )?(mismatch|not matching)", ".tensor.same-data-type"),
+    MessagePattern(r"implicit broadcast", "reference.broadcast.output-shape"),
+    MessagePattern(r"total elements", ".tensor.same-size"),
+    MessagePattern(r"rank 2 or greater", "reference.batch-matmul.needs-matrices"),
+    MessagePattern(r"expected \d+ dimensions|different rank", ".tensor.rank"),
 )
 
-CLUES = {
+MESSAGE_PATTERNS = {
     "CpuRef": _REFERENCE,
     **dict.fromkeys(("CpuAcc", "GpuAcc", ""), (*_WITH_WEIGHTS, *_RECURRENT, *_BY_FAMILY, *_GENERAL)),
 }
 """By backend, which a reason alone does not always tell."""
-
-FRONT_END_CLUES = (
-    Clue(r"only supports 1 subgraph", "tflite.subgraphs"),
-    Clue(r"Operator not supported\. .*opcode:\d+ / (?P<operator>\w+)", "tflite.operator"),
-    Clue(r"Operator code (?P<code>\d{1,9}) is out of range", "tflite.operator"),
-    Clue(r"Unsupported data type \d+ = \w* for tensor", "tflite.data-type"),
-    Clue(r"Unsupported input/weights combination", "tflite.weights-type", values={"subject": "weights"}),
-    Clue(r"parser doesn't support fused activation", "tflite.fused-activation"),
-    Clue(r"are not in the same quantization space", "tflite.quantisation-mismatch"),
-    Clue(r"New shape defined in reshape parameters", "tflite.reshape-differs"),
-    Clue(r"target shape|in Reshape layer", "tflite.reshape-target"),
-    Clue(r"Buffer #\d+ has \d+ bytes", "tflite.no-values"),
-    Clue(r"numDimensions must be less than", "tflite.rank", values={"what": "A tensor", "limit": 5}),
-    Clue(
-        r"Operator (?P<operator>\w+) \[\d+\] is not supported by armnn_(opaque_)?delegate", "tflite.delegate.operator",
-    ),
-    Clue(r"Delegate: Dynamic tensors", "tflite.delegate.dynamic"),
-    Clue(r"Delegate: Unexpected number of", "tflite.delegate.form"),
-)  # fmt: skip

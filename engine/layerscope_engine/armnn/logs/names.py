@@ -29,6 +29,17 @@ _KINDS = Vocabulary(
     | {name: kind for kind, names in _OTHER_NAMES.items() for name in names.split()},
 )
 
+_NAMED_IN_REASON = re.compile(
+    r"^Reference (?:for )?(?P<reference>[\w ]+?):|\bIs(?P<check>\w+)Supported is not"
+    r"|\b(?:Neon|Cl)(?P<workload>\w+?)Workload|/(?:Cpu|Cl|NE|CL)(?P<file>\w+?)(?:Layer)?(?:Native)?(?:Kernel)?\.cpp"
+)
+_OF_KERNELS = {
+    **dict.fromkeys(("Convolution", "GemmConv2d", "DirectConv2d", "GEMMConvolution"), "Convolution2d"),
+    "Deconvolution": "TransposeConvolution2d", "MatMul": "BatchMatMul", "Pool2d": "Pooling2d", "Pool3d": "Pooling3d",
+    "Scale": "Resize", "ReduceMean": "Mean",
+}  # fmt: skip
+"""Compute Library's names, where they are not Arm NN's."""
+
 # The parser names a layer "Conv2D:0:3" and the delegate "Convolution2d:3". Optimize() builds on those names.
 _OPERATOR = re.compile(r"(?:^|(?<=[-:]))[A-Z]\w*:(?P<subgraph>0:)?(?P<index>\d{1,9})(?![\d/_])")
 
@@ -36,6 +47,13 @@ _OPERATOR = re.compile(r"(?:^|(?<=[-:]))[A-Z]\w*:(?P<subgraph>0:)?(?P<index>\d{1
 def layer_kind(name: str) -> str | None:
     """The layer type behind a workload's or the delegate's name. All front ends make Add an ElementwiseBinary."""
     return _KINDS.get(name) or _KINDS.get(re.sub(r"Float(?:32)?$", "", name))
+
+
+def layer_in_reason(reason: str) -> str | None:
+    """The layer type that a backend's reason gives away: by its start on CpuRef, and else by its source file."""
+    found = _NAMED_IN_REASON.search(reason)
+    name = found[found.lastgroup] if found and found.lastgroup else ""
+    return layer_kind(name) or _OF_KERNELS.get(name)
 
 
 def operators_in(name: str) -> tuple[int, ...]:

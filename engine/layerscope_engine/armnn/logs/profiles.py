@@ -11,6 +11,7 @@ from layerscope_engine.tensors import DataType
 
 from .documents import Document, Entry, documents_in
 from .lines import log_lines
+from .messages import messages_in
 from .names import DATA_TYPES, is_delegated, layer_kind, operators_in
 
 TRANSFER, CONSTANT = "Transfer", "Constant"
@@ -181,6 +182,8 @@ def read_networks(text: str, name: str) -> tuple[list[NetworkRun], str]:
         if '"Wall clock time' in text:
             raise LayerscopeError(f'The start of the profile is missing from {name}: no line holds "ArmNN": {{.')
         hint = "Read it with load_profile." if '"layerscope.profile"' in text else "ExecuteNetwork prints one with -e."
+        if any(message.stops_the_run for message in messages_in(text)):
+            hint = "The run stopped with an error, which `explain` reads."
         raise LayerscopeError(f"{name} holds no profile of Arm NN's. {hint}")
     networks, cut_off = _joined(_latest(documents)), _where_it_ends(documents)
     if not networks:

@@ -12,11 +12,11 @@ from ...api.explaining import explain
 from ...api.saved_results import document
 from ..options import add_plan_options, plan_options
 
-HELP = "Explain the warnings in an Arm NN log: the rule, the cause and the fix of each."
+HELP = "Explain the warnings and errors in an Arm NN log: the rule, the cause and the fix of each."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Backends, target and the Float16 option follow from the log where they are left out."
+    parser.epilog = "Backends, target, route and the Float16 option follow from the log where they are left out."
     parser.add_argument("log", nargs="?", default="-", help="the log's file (default: paste or pipe it in)")
     parser.add_argument("--model", metavar="FILE", help="the model that was loaded, to name its layers")
     add_plan_options(parser, target=None, verdicts=False)

@@ -25,6 +25,7 @@ WRONG_SHAPE = failure(
     "output-shape",
     "To load, the {subject} must have the shape that Optimize() infers, {wanted}.",
     "It is {shape}.",
+    summary="To load, the output must have the shape that Optimize() infers.",
     source="Layer.cpp",
     tags=Tag.SHAPE,
 )

@@ -24,6 +24,7 @@ SAME_QUANTISATION = failure(
     "To load, the {subject} must have the quantisation of the {other}: scale {wanted_scale}, offset {wanted_offset}.",
     "The scale is {scale} and the offset {offset}.",
     advice="Keep the quantisation, and requantise with a Quantize layer.",
+    summary="To load, the output must have the quantisation of the input.",
 )
 
 

@@ -16,6 +16,7 @@ UNEQUAL_RANKS = failure(
     "To load, both inputs of {kind} must have as many dimensions: Optimize() evens them out only for arithmetic.",
     "They are {first} and {second}.",
     advice="Reshape {subject} to {wanted}.",
+    general_advice="Reshape the input of lower rank, adding leading dimensions of 1.",
     endings=releases.UNEQUAL_RANKS,
 )
 SCALAR_OPERAND = failure(
