@@ -55,6 +55,7 @@ _ROUTINE = _patterns(
     Role.ROUTINE,
     (r"No input files provided, input tensors", ""),
     (r"The input data was generated, note", ""),
+    (r"library instance does not support .* parser functionality", ""),
     (r"DEPRECATED: The program option", ""),
     (r"makes use of a deprecated interface to read constant", ""),
 )
@@ -266,7 +267,7 @@ _OF_CORE = [
             "log.graph.unconnected",
         ),
         (r"Number of inputs provided does not match", "optimize.run.unread-input log.program.binding"),
-        (r"MemCopyQueueDescriptor: ", "tflite.run.output-size log.program.buffer"),
+        (r"MemCopyQueueDescriptor: ", "tflite.run.output-size tflite.run.detection-outputs log.program.buffer"),
         (rf"{_WORKLOAD}.*same number of dimensions in order to be broadcast", "core.load.unequal-ranks"),
         (rf"{_WORKLOAD} ?Tensor type is not supported", "core.load.data-type"),
         (rf"{_WORKLOAD}.*must have identical data types", "core.load.same-data-type"),
@@ -310,7 +311,7 @@ _WRAPPERS = [
             "log.delegate.not-applied",
         ),
         (r"Node number \d+ \(\w+\) failed to|Registration failed|Failed to allocate tensors", "log.litert.invalid"),
-        (r"\bAborted\b|SIGABRT|Benchmarking failed|terminate called", "log.crash.signal"),
+        (r"\bAborted\b|SIGABRT|Benchmarking failed|terminate called(?!.*what\(\))", "log.crash.signal"),
     ),
 ]
 

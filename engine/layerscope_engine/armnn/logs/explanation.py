@@ -162,7 +162,9 @@ def _repeats(group: Group, others: Sequence[Message]) -> bool:
 def grouped(messages: Counter[Message], target: Target, plan: PlanRecord | None = None) -> tuple[Group, ...]:
     """The known causes first, each in the order of the log."""
     groups: dict[object, Group] = {}
-    told = [message for message in messages if message.topic is not Topic.OTHER or message.pattern]
+    told = [
+        message for message in messages if message.topic is not Topic.OTHER or message.pattern or message.stops_the_run
+    ]
     for message, count in messages.items():
         if message.topic is Topic.NO_BACKEND or message.role is Role.ROUTINE:
             continue

@@ -15,6 +15,7 @@ from .names import DATA_TYPES, LAYER_NAMES, layer_in_reason, layer_kind
 
 _LONGEST = 4000
 """Characters of one message that are looked at."""
+_UNCAUGHT = re.compile(r"terminat(?:e called|ing)|Armnn Error:")
 
 
 class Topic(StrEnum):
@@ -45,6 +46,8 @@ class Message:
     @property
     def stops_the_run(self) -> bool:
         """Whether it gives the cause for which the model does not run."""
+        if self.topic is Topic.OTHER and not self.pattern:
+            return bool(_UNCAUGHT.search(self.text))
         return self.role in (Role.STOPS, Role.OUTSIDE) or (self.topic is Topic.NO_BACKEND and self.from_optimize)
 
 
@@ -65,7 +68,7 @@ _ASKED_BY_HOST = re.compile(
     r"(?:\b(?P<name>\w+)|\(\)): not supported by (?:armnn\b:?(?P<reason>.*)|(?P<any>any specified backend))",
     re.IGNORECASE,
 )
-_BARE_REASON = re.compile(r"\bin \w+ \S+\.(?:cpp|h):\d+: ")
+_BARE_REASON = re.compile(r"\bin \w+ \S+\.(?:cpp|h):\d+: |^Reference [\w ]+: .*(?:supported|mismatch|matching)")
 _SECOND_HALF = re.compile(
     r"(\bin \w+)\n(?=\S+\.(?:cpp|h):\d+: )|(throwing an instance of '[^'\n]{1,200}')\n(?=what\(\))"
 )
@@ -75,7 +78,10 @@ _COMPLAINT = re.compile(
     r"|\bexception\b|\baborted\b|core dumped)|\b(?:ERROR|WARN|WARNING|FATAL)\b|what\(\)|\bterminating\b|Fatal signal"
     r"|at function \S+ \[|armnn::\w*Exception"
 )
-_TROUBLE = re.compile(r"\b(?:error|fail(?:s|ed|ure)?|invalid|unable|cannot|can't|could ?n[o']t|must)\b", re.IGNORECASE)
+_TROUBLE = re.compile(
+    r"\b(?:error|fail(?:s|ed|ure)?|invalid|unable|cannot|can't|could ?n[o']t|must|does ?n[o']t support)\b",
+    re.IGNORECASE,
+)
 _ABOUT_ARMNN = re.compile(r"arm ?nn|arm_compute|delegate|Layer:|Workload|backend", re.IGNORECASE)
 """Any program's lines hold the words of `_TROUBLE`, so they count only beside one of these."""
 _BY_PRIORITY = re.compile(r"(?<!\w)[WEF][ /] ?(?i:armnn\w*|tflite) *(?:\( *\d+\))? *: (.*)")
@@ -83,7 +89,7 @@ _BY_PRIORITY = re.compile(r"(?<!\w)[WEF][ /] ?(?i:armnn\w*|tflite) *(?:\( *\d+\)
 _NO_MESSAGE = re.compile(
     r""" "(?!message"|msg"|log"|error") .* (?:[{\[] | ":\ ".*",?) | [-\d.,eE\s{}\[\]]*   # The profiler's
        | Failed\ to\ check\ layer\ support\ at\ function.* | See\ instructions:.*      # The ends of other messages
-       | Reference\ [\w ]+:.* """,
+    """,
     re.VERBOSE,
 )
 _PYTHON_FRAME = re.compile(r'File ".*", line \d+')
@@ -104,7 +110,7 @@ def _from_optimize(found: re.Match[str]) -> Message:
     return Message(Topic.REFUSAL, _one_line(found["reason"] or found["cut_reason"]), layer, backend, *dtypes, True)
 
 
-def _refusal(reason: str, layer: str = "") -> Message:
+def _refusal(reason: str, layer: str) -> Message:
     """Only Optimize() names the backend; elsewhere the reason's source file gives it away."""
     backend = next((name for name, mark in _BACKEND_MARKS.items() if re.search(mark, reason)), "")
     return Message(Topic.REFUSAL, reason, layer, backend)
@@ -134,7 +140,8 @@ def _from_line(line: str, *, is_flagged: bool) -> Message | None:
         layer = layer_kind(said_in(line, pattern).get("layer", "")) or ""
         return Message(Topic.OTHER, _own_text(line, pattern), layer, pattern=pattern)
     if bare := _BARE_REASON.search(line):
-        return _refusal(_one_line(line[bare.start() :]))
+        reason = _one_line(line[bare.start() :])
+        return _refusal(reason, layer_in_reason(reason) or "")
     if is_flagged or _COMPLAINT.search(line) or (_TROUBLE.search(line) and _ABOUT_ARMNN.search(line)):
         return Message(Topic.OTHER, _own_text(line, None))
     return None
@@ -145,7 +152,9 @@ def _without_python_source(lines: Sequence[str]) -> Iterator[str]:
     after_frame = False
     for line in lines:
         is_frame = bool(_PYTHON_FRAME.match(line))
-        if not is_frame and not (after_frame and not re.match(r"[\w.]*(?:Error|Exception)\b", line)):
+        if not is_frame and not (
+            after_frame and not re.match(r"[\w.]*(?:Error|Exception|Warning|Fatal|ERROR)\b", line)
+        ):
             yield line
         after_frame = is_frame
 
@@ -161,12 +170,12 @@ def messages_in(text: str) -> Counter[Message]:
     lines = "\n".join(log_lines(text))
     flagged = {body.strip() for body in _BY_PRIORITY.findall(without_escapes(text))}
     rest = _OPTIMIZE.sub(take, _SECOND_HALF.sub(r"\1\2 ", lines))
-    read, refused = functools.cache(_from_line), ""
-    for line in _without_python_source(rest.split("\n")):
-        if message := read(line[:_LONGEST], is_flagged=len(line) > 1 and line in flagged):
-            if message.topic is Topic.REFUSAL:
-                refused = message.layer
-            elif message.topic is Topic.NO_BACKEND and not message.layer:
-                message = replace(message, layer=refused)
-            found[message] += 1
+    read, last = functools.cache(_from_line), None
+    for line in filter(None, _without_python_source(rest.split("\n"))):
+        refusal = last if last and last.topic is Topic.REFUSAL else None
+        if refusal and line.startswith("Reference "):
+            continue  # A further line of CpuRef's reason.
+        if last := read(line[:_LONGEST], is_flagged=line in flagged):
+            is_nameless = last.topic is Topic.NO_BACKEND and not last.layer
+            found[replace(last, layer=refusal.layer) if refusal and is_nameless else last] += 1
     return found

@@ -21,6 +21,7 @@ PASTED = {
     "ERROR: VisitUnpackOperator: not supported by any specified backend",
     "acl.convolution.grouped": "I ArmnnDriver: operator(): not supported by armnn: in validate "
     "src/cpu/operators/CpuGemmConv2d.cpp:717: weights->dimension(idx_channel) != src->dimension(idx_channel)",
+    "reference.tensor.data-type": "Reference Pad: input is not a supported type.\nReference Pad: output is not either.",
     "neon.layer.not-implemented": "WARNING: SHAPE: not supported by armnn: IsShapeSupported is not implemented",
     "log.backend.missing": "None of the preferred backends [GpuAcc ] are supported. Current platform provides [CpuAcc]",
     "log.opencl.no-library": "Couldn't find any of the following OpenCL library: libOpenCL.so libmali.so",
@@ -37,6 +38,7 @@ PASTED = {
 }
 UNKNOWN = [
     "terminating with uncaught exception of type armnn::Exception: the moon",
+    "terminate called after throwing an instance of 'X'\n  what():  the moon\nAborted (core dumped)",
     "RuntimeError: the moon",
     "12-29 10:00:00.000  812  812 E ArmnnDriver: the moon",
     "W/tflite  ( 812): the moon",
@@ -61,8 +63,8 @@ def test_a_pasted_error_has_one_cause_and_a_fix(rule, prefix):
 
 @pytest.mark.parametrize("line", UNKNOWN)
 def test_an_error_that_is_not_known_is_still_an_error(line):
-    (group,) = ls.explain(f"{line}\n").unknown
-    assert "the moon" in group.messages[0].text
+    (group,) = ls.explain(f"{line}\n").groups
+    assert not group.known and "the moon" in group.messages[0].text
 
 
 def test_the_delegates_exception_is_read_whatever_stands_before_it():
