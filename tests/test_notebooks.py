@@ -33,6 +33,12 @@ SHOWN = {
         PLOT,
         "fixed.tflite .*layer.tflite .*report.html .*sweep.csv .*trace.json",
     ],
+    "from_torch_to_a_file": [
+        "from_torch.tflite loads and runs wholly on CpuAcc.*The values agree.*2 fixes applied",
+        "gelu .*linear",
+        TINY,
+        "from_torch_nhwc.tflite.*1×62×62×3",
+    ],
     "nnapi": [
         r"\[True, True, False, False\]",
         "CHANNEL_SHUFFLE False unsupported",

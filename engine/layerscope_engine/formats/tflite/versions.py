@@ -62,13 +62,18 @@ def version_of(operator: Operator, tensors: Sequence[Tensor]) -> int:
 
 def _for_options(operator: Operator, given: Sequence[Tensor], result: Tensor) -> int:
     options = operator.settings
+    is_hybrid = [tensor.type for tensor in given[:2]] == ["FLOAT32", "INT8"]
     match operator.type:
         case "CONV_2D" if given[0].shape[-1:] != given[1].shape[-1:]:
             return 6
+        case "CONV_2D" if is_hybrid:
+            return 5 if given[1].quantization and len(given[1].quantization.scale) > 1 else 2
         case "DEPTHWISE_CONV_2D" if max(options["dilation_w_factor"], options["dilation_h_factor"]) > 1:
             return 2
         case "FULLY_CONNECTED" if options["keep_num_dims"]:
             return 5
+        case "FULLY_CONNECTED" if is_hybrid:
+            return 3
         case "TRANSPOSE_CONV" if len(given) == 4:
             return 3
         case "RESIZE_BILINEAR" if options["half_pixel_centers"]:

@@ -182,3 +182,12 @@ def test_inputs_can_have_their_channels_last_too(resnet):
     np.testing.assert_allclose(ls.run(new, [x.transpose(0, 2, 3, 1)])[0], ls.run(model, [x])[0], atol=1e-4)
     with pytest.raises(ls.LayerscopeError, match="already"):
         ls.convert(new, channels_last=True)
+
+
+@pytest.mark.parametrize("options", [{"padding": 1}, {"stride": 2}, {"dilation": (2, 1, 1), "bias": False}])
+def test_a_convolution_in_three_dimensions_reaches_the_parser(options, tmp_path):
+    module, x = torch.nn.Conv3d(3, 4, (3, 2, 3), **options), torch.randn(2, 3, 7, 6, 6)
+    made = ls.export(module, tmp_path / "new.tflite", example_inputs=x)
+    assert made and "Convolve in two dimensions" in made.applied[-1].description
+    (got,) = run_litert(made.plan.model.source.file, [x.numpy()])
+    np.testing.assert_allclose(got, module(x).detach(), atol=1e-5)
