@@ -29,7 +29,7 @@ def plain(tmp_path):
 
 def test_an_open_dimension_is_swept_by_its_name(named):
     assert ls.sweep_variables(named) == ["n", "sequence"]
-    table = ls.sweep(named, sequence=iter([2, 8]), batch=1, route="backends", **QUIET)
+    table = ls.sweep(named, sequence=iter([2, 8]), n=1, route="backends", **QUIET)
     assert table.shapes.tolist() == ["1×2×6; 6×2", "1×8×6; 6×8"] and table.macs.tolist() == [24, 384]
     with pytest.raises(ls.LayerscopeError, match="not fixed"):
         ls.sweep(named, sequence=[2], **QUIET)
