@@ -28,6 +28,7 @@ from .api.samples import sample_names, sample_path
 
 if TYPE_CHECKING:  # For editors and type checkers: the names of _LAZY.
     from . import armnn, nnapi, widgets
+    from .api.check_settings import settings_for
     from .api.checking import check
     from .api.devices import compare_with_device, execute_network_command, read_armnn_profile
     from .api.editing import cut, remove_layer, replace_layer, set_weights
@@ -62,6 +63,7 @@ _LAZY = {
     "api.explaining": ("explain",),
     "api.sweeping": ("sweep", "sweep_variables", "load_sweep", "plot_sweep"),
     "api.checking": ("check",),
+    "api.check_settings": ("settings_for",),
     "api.saved_results": ("load_result",),
     "api.sharing": ("html_report", "to_csv", "chrome_trace"),
     "widgets": ("workbench",),
@@ -124,6 +126,7 @@ __all__ = [
     "save_layer",
     "save_tflite",
     "set_weights",
+    "settings_for",
     "styled",
     "support",
     "support_matrix",

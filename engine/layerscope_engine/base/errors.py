@@ -27,6 +27,13 @@ class ShapeError(LayerscopeError):
     """A layer's output shape does not follow from its inputs and descriptor."""
 
 
+class UnknownName(LayerscopeError):
+    """A `Vocabulary` of `what`, such as "input", has no name like `word`."""
+
+    what: str = ""
+    word: object = None
+
+
 def printable(line: str) -> str:
     """The text without line ends, terminal escapes and the like, which a model's or a file's name can hold."""
     return line if line.isprintable() else "".join(letter if letter.isprintable() else "\ufffd" for letter in line)
@@ -81,7 +88,9 @@ class Vocabulary(Generic[T]):
             hint = f"Choose from {', '.join(list(self._exact)[:24])}{', …' if len(names) > 24 else '.'}"
         else:
             hint = "There are none to choose from."
-        raise LayerscopeError(f"Unknown {self.what} {brief(word)}. {hint}")
+        error = UnknownName(f"Unknown {self.what} {brief(word)}. {hint}")
+        error.what, error.word = self.what, word
+        raise error
 
 
 def words(what: str, names: Iterable[str]) -> Vocabulary[str]:

@@ -33,7 +33,7 @@ def load(source: object, shapes: Mapping[str, object] | None = None, *, example_
         example_inputs: For a torch module, in place of `shapes`: what to call it with. That is a tensor, a tuple of
             arguments or a dictionary of them by name. Only the shapes and types of tensors are kept.
     """
-    fixed, torch = _read_shapes(shapes), sys.modules.get("torch")
+    fixed, torch = read_shapes(shapes), sys.modules.get("torch")
     if example_inputs is not None:
         if not (torch and isinstance(source, torch.nn.Module)):
             raise LayerscopeError("They are for a torch module. Give any other model `shapes`.", "example_inputs")
@@ -92,7 +92,8 @@ def _from_document(document: object, name: str, shapes: Mapping[str, Shape]) -> 
     return load(layer_from_saved(document, name), shapes)
 
 
-def _read_shapes(shapes: Mapping[str, object] | None) -> dict[str, Shape]:
+def read_shapes(shapes: Mapping[str, object] | None) -> dict[str, Shape]:
+    """Reads the shapes that a user gives by input name."""
     if not isinstance(shapes, Mapping | None):
         raise LayerscopeError(
             f"Expected shapes by input name, such as {{'x': (1, 3, 224, 224)}}, not {brief(shapes)}.", "shapes"

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
-from layerscope_engine.base.errors import LayerscopeError, printable
+from layerscope_engine.base.errors import LayerscopeError, printable, words
 from layerscope_engine.layers import Layer
 from layerscope_engine.tensors import Shape, TensorInfo
 
@@ -35,6 +35,8 @@ class Source:
 
     def reshaped(self, model: "Model", shapes: Mapping[str, Shape]) -> "Model":
         """Returns the model with other shapes for these inputs."""
+        for name in shapes:
+            words("input", model.inputs)[name]
         raise LayerscopeError(f"The inputs of {model.name} cannot be resized: build it again with the new shapes.")
 
 

@@ -27,6 +27,15 @@ def files_in(paths: Iterable[str]) -> Found:
     return Found(list(dict.fromkeys(found.files)), found.passed_over)
 
 
+def models_among(paths: Iterable[Path]) -> list[Path]:
+    """Keeps the files that hold a model or a layer, or are named like one. A folder gives those under it."""
+    files = dict.fromkeys(file for path in paths for file in (_walk(path, []) if path.is_dir() else [path]))
+    visible = sorted(file for file in files if not file.name.startswith("."))
+    return [
+        file for file in visible if kind_by_name(file) in MODELS or _kind(file, []) in (*MODELS, Kind.NNAPI, *_LAYERS)
+    ]
+
+
 def _in_folder(folder: Path, passed_over: list[str]) -> list[Path]:
     kinds = {file: _kind(file, passed_over) for file in sorted(_walk(folder, passed_over))}
     visible = {file: kind for file, kind in kinds.items() if not file.name.startswith(".")}

@@ -5,6 +5,7 @@ from typing import Any
 
 from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.base.files import PathLike, read_json, unwrap, wrap
+from layerscope_engine.support import FLAGS
 from layerscope_engine.support.fallback_time import FallbackTime
 from layerscope_engine.support.record import PLAN_FORMAT_VERSION
 
@@ -84,8 +85,14 @@ def _verdict(saved: Document) -> Document:
 
 
 def _checked_file(saved: Document) -> Document:
+    added = {"options": "", "allowed": "", "max_fallback": None, "settings": ""}
+    saved = added | {"fallback_time_low": None, "fallback_time_high": None} | saved
     if "plan" in saved:
         plan = _plan(saved["plan"])
+        saved |= {
+            f"fallback_time_{end}": plan["fallback_time"][end] for end in ("low", "high") if plan["fallback_time"]
+        }
+        saved["options"] = ", ".join(name for name in FLAGS if plan[name])
         return saved | {"plan": plan, "result": "wrong values" if plan["result"] == "wrong values" else saved["result"]}
     if "verdicts" not in saved:
         return saved

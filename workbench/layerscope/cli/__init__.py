@@ -14,6 +14,7 @@ from layerscope_engine import __version__
 from layerscope_engine.base.errors import LayerscopeError, printable
 
 from . import commands
+from .options import with_local_board
 
 BAD_INPUT = 2
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
@@ -45,7 +46,7 @@ def build_parser(only: str | None = None) -> argparse.ArgumentParser:
 def _run(words: list[str]) -> int:
     try:
         arguments = build_parser(words[0] if words else None).parse_args(words)
-        status: int = arguments.run(arguments)
+        status: int = arguments.run(with_local_board(arguments))
         return status
     finally:
         sys.stdout.flush()

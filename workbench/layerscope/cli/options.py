@@ -6,8 +6,8 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-from layerscope_engine.base.errors import LayerscopeError, brief
-from layerscope_engine.support import DEFAULT_TARGET, PlanOptions, route_names, target_names
+from layerscope_engine.base.errors import LayerscopeError, UnknownName, brief
+from layerscope_engine.support import DEFAULT_TARGET, PlanOptions, route_names, target_names, target_of
 from layerscope_engine.support.boards import BUILDS
 
 _FLAG_HINTS = {
@@ -20,6 +20,22 @@ _FLAG_HINTS = {
 def add_target(parser: argparse.ArgumentParser, default: str | None = DEFAULT_TARGET) -> None:
     hint = f"{', '.join(target_names())} (default: {DEFAULT_TARGET}); a board's build is {' or '.join(BUILDS)}"
     parser.add_argument("--target", default=default, metavar="NAME[:BUILD]", help=hint)
+
+
+def with_local_board(arguments: argparse.Namespace) -> argparse.Namespace:
+    """Lets `--target` name a board of the layerscope.toml in the current folder or above it.
+
+    `check` looks for the settings file by itself.
+    """
+    name = getattr(arguments, "target", None)
+    if isinstance(name, str) and "config" not in arguments:
+        try:
+            target_of(name)
+        except UnknownName:
+            from ..api.settings_file import boards_near
+
+            arguments.target = target_of(name, boards_near("."))
+    return arguments
 
 
 def add_shapes(parser: argparse.ArgumentParser) -> None:
@@ -67,15 +83,20 @@ def add_plan_options(
     *,
     verdicts: bool = True,
     backends: bool = True,
+    negatable: bool = False,
 ) -> None:
-    """Adds the options of a plan. `verdicts` adds --allow, for a command that says whether values are wrong."""
+    """Adds the options of a plan. `verdicts` adds --allow, for a command that says whether values are wrong.
+
+    `negatable` gives each flag a --no- form, for a command that also takes them from a settings file.
+    """
     if backends:  # A command that tries each backend in turn adds its own.
         parser.add_argument("--backends", metavar="A,B", help="in order of preference (default: CpuAcc,CpuRef)")
     add_target(parser, target)
     parser.add_argument("--route", help=f"{', '.join(route_names())} (default: the usual one for each file's format)")
     add_shapes(parser)
+    switch = argparse.BooleanOptionalAction if negatable else "store_true"
     for name, hint in _FLAG_HINTS.items():
-        parser.add_argument(f"--{name.replace('_', '-')}", action="store_true", default=None, help=hint)
+        parser.add_argument(f"--{name.replace('_', '-')}", action=switch, default=None, help=hint)
     if verdicts:
         add_allow(parser)
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from layerscope_engine.base.collector import without_collections
-from layerscope_engine.base.errors import LayerscopeError
+from layerscope_engine.base.errors import LayerscopeError, words
 from layerscope_engine.base.file_kinds import starts_as_armnn
 from layerscope_engine.base.files import PathLike, checked_path, name_of
 from layerscope_engine.graph import Model, Source
@@ -24,7 +24,9 @@ class ArmnnSource(Source):
     format = ".armnn"
 
     def reshaped(self, model: Model, shapes: Mapping[str, Shape]) -> Model:
-        if all(name in model.inputs and model.tensors[name].shape == shape for name, shape in shapes.items()):
+        names = words("input", model.inputs)
+        given = {names[name]: shape for name, shape in shapes.items()}
+        if all(model.tensors[name].shape == shape for name, shape in given.items()):
             return model
         raise LayerscopeError(
             f"The inputs of {model.name} cannot be resized: Arm NN takes every shape in a .armnn file as fixed. "
