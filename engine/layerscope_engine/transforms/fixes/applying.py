@@ -11,7 +11,7 @@ from layerscope_engine.graph.edits import substituted
 
 from .layer_fixes import Fix
 from .media import Medium, medium_of
-from .passes import MODEL_PASSES, Faults, ModelPass
+from .passes import LAST_RESORTS, MODEL_PASSES, Faults, ModelPass
 from .search import Solution, joined
 from .tflite import FilePass, run_pass
 
@@ -82,7 +82,7 @@ def apply_fixes(model: Model, fixes: Iterable[ModelFix]) -> Model:
     medium = medium_of(model)
     fixed = with_substitutions(model, medium, [each for fix in chosen for each in fix.substitutions])
     faults = {model_pass: given for fix in chosen for model_pass, given in fix.model_passes.items()}
-    for model_pass in MODEL_PASSES:
+    for model_pass in (*MODEL_PASSES, *LAST_RESORTS):
         if model_pass in faults and (edited := model_pass(fixed, faults[model_pass])):
             fixed = edited.model
     for file_pass in medium.passes:

@@ -1,7 +1,6 @@
 """Finds a model's fixes. Each is tried on a copy, and offered only if the plan of that copy is better."""
 
 import functools
-import itertools
 import operator
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -21,7 +20,8 @@ from .applying import ModelFix, Substitution, with_substitutions
 from .deviation import EXACT, Deviation, provided
 from .layer_fixes import worded
 from .media import Medium, medium_of
-from .passes import MODEL_PASSES, Faults, ModelPass
+from .passes import LAST_RESORTS, MODEL_PASSES, Faults, ModelPass
+from .passes.integers import needs_64_bits
 from .search import Search, Solution, joined
 from .tflite import FilePass, run_pass
 from .wiring import Change, with_parameter
@@ -97,12 +97,8 @@ class _Finder:
         }
         self.kinds = {place.operator: place.operator_type for problem in before.problems for place in problem.places}
         self.severities = self._severities(self.model)
-        self.faults: Faults = {
-            name: frozenset(rule for rule, _ in self.severities[node.operator])
-            for node in self.model.nodes
-            if node.operator in self.severities
-            for name in node.outputs
-        }
+        self.claimed: set[int] = set()
+        """The operators, by their numbers here, that have a fix."""
         self.accelerated = Search(functools.partial(self._objections, _FALLS_BACK))
         """Looks for layers that the first backend runs."""
         self.right = Search(functools.partial(self._objections, _WRONG_VALUES))
@@ -111,21 +107,21 @@ class _Finder:
     def fixes(self) -> Iterator[ModelFix]:
         if not self.severities:
             return
-        claimed: set[int] = set()
-        for fix in itertools.chain(map(self._by_file_pass, self.medium.passes), map(self._by_model_pass, MODEL_PASSES)):
-            if fix and claimed.isdisjoint(fix.operators):
-                claimed.update(fix.operators)
-                yield fix
-        groups: dict[tuple[tuple[str, str], bool], dict[int, _Solved]] = {}
-        for number in sorted(n for n in self.positions if n in self.severities and n not in claimed):
-            solved = self._solved(number)
-            if solved and solved.solution.changes:
-                groups.setdefault((worded(solved.solution.changes), solved.solution.drop_in), {})[number] = solved
-        for (_, drop_in), group in groups.items():
-            if kept := self._confirmed(group) if drop_in else group:
-                solutions, substitutions = zip(*kept.values(), strict=True)
-                error = _worst(solution.deviation for solution in solutions)
-                yield self._fix(solutions[0].changes, error, kept, substitutions=substitutions if drop_in else ())
+        faults = self._unclaimed_faults()
+        yield from filter(None, map(self._by_file_pass, self.medium.passes))
+        yield from filter(None, (self._by_model_pass(each, faults) for each in MODEL_PASSES))
+        solved = {n: self._solved(n) for n in sorted(self.positions) if n in self.severities and n not in self.claimed}
+        yield from self._by_rewrites(solved, drop_in=True)
+        yield from filter(None, (self._by_model_pass(each, self._unclaimed_faults()) for each in LAST_RESORTS))
+        yield from self._by_rewrites(solved, drop_in=False)
+
+    def _unclaimed_faults(self) -> Faults:
+        return {
+            name: frozenset(rule for rule, _ in self.severities[node.operator])
+            for node in self.model.nodes
+            if node.operator in self.severities and node.operator not in self.claimed
+            for name in node.outputs
+        }
 
     # Judging.
 
@@ -172,6 +168,18 @@ class _Finder:
             return set()
         return {number for number, rules in before.items() if rules.keys() - after.get(number, {}).keys()}
 
+    def _by_rewrites(self, solved: Mapping[int, _Solved | None], *, drop_in: bool) -> Iterator[ModelFix]:
+        """Yields one fix for each group of operators whose solutions read alike."""
+        groups: dict[tuple[str, str], dict[int, _Solved]] = {}
+        for number, each in solved.items():
+            if each and each.solution.changes and each.solution.drop_in == drop_in and number not in self.claimed:
+                groups.setdefault(worded(each.solution.changes), {})[number] = each
+        for group in groups.values():
+            if kept := self._confirmed(group) if drop_in else group:
+                solutions, substitutions = zip(*kept.values(), strict=True)
+                error = _worst(solution.deviation for solution in solutions)
+                yield self._fix(solutions[0].changes, error, kept, substitutions=substitutions if drop_in else ())
+
     def _by_file_pass(self, file_pass: FilePass) -> ModelFix | None:
         try:
             passed = run_pass(self.model, file_pass)
@@ -182,11 +190,13 @@ class _Finder:
         if not (helped := self._helped(self._severities(passed.model, passed.origins))):
             return None
         numbers = passed.operators | {number for number in helped if number is not None}
+        if not self.claimed.isdisjoint(numbers):
+            return None
         return self._fix([passed.change], passed.change.deviation, numbers, passes=(file_pass,))
 
-    def _by_model_pass(self, model_pass: ModelPass) -> ModelFix | None:
+    def _by_model_pass(self, model_pass: ModelPass, faults: Faults) -> ModelFix | None:
         try:
-            edited = model_pass(self.model, self.faults)
+            edited = model_pass(self.model, faults)
             helped = self._helped(self._severities(edited.model)) if edited else set()
         except LayerscopeError:
             return None
@@ -202,13 +212,15 @@ class _Finder:
         if open_axes and any(isinstance(node.layer, _SIZED) for node in new):
             error |= _AT_THIS_BATCH
         numbers = {number for number in (*helped, *(node.operator for node in gone)) if number is not None}
-        return self._fix(edited.changes, error, numbers, model_passes={model_pass: self.faults})
+        if not self.claimed.isdisjoint(numbers):
+            return None
+        return self._fix(edited.changes, error, numbers, model_passes={model_pass: faults})
 
     def _solved(self, number: int) -> _Solved | None:
         positions = tuple(self.positions[number])
         piece = self.medium.piece(tuple(self.model.nodes[position] for position in positions))
         open_axes = {axis for value in piece.tensors for axis in self.medium.open_axes(value)}
-        if open_axes - {0}:
+        if open_axes - {0} or any(needs_64_bits(piece, node) for node in piece.nodes):
             return None
         nodes = [with_parameter(node, piece) for node in piece.nodes]
         attempts = [(self.accelerated, False), (self.right, False), (self.accelerated, True)]
@@ -254,6 +266,8 @@ class _Finder:
         model_passes: Mapping[ModelPass, Faults] | None = None,
         passes: tuple[FilePass, ...] = (),
     ) -> ModelFix:
+        """Makes the fix for some operators, which it claims."""
+        self.claimed.update(numbers)
         origins = [self._origin(number) for number in sorted(numbers)]
         applies = bool(substitutions or model_passes or passes)
         return ModelFix(

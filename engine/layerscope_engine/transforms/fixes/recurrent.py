@@ -11,12 +11,14 @@ from layerscope_engine.layers.recurrent import GATES, gate_bias
 from layerscope_engine.tensors import F32, TensorInfo
 from layerscope_engine.tensors.quantisation import Array
 
-from .deviation import rounding
+from .deviation import Deviation, provided, rounding
 from .terms import Term
 from .weights import cut
 from .wiring import Change, Step, Wiring, rewrite
 
 MAX_STEPS = 4096
+
+AnyLstm = layers.Lstm | layers.UnidirectionalSequenceLstm
 
 _ACTIVATIONS: dict[int, Callable[[Term], Term]] = {
     0: lambda x: x,
@@ -86,7 +88,10 @@ def _unrolled(w: Wiring, results: Sequence[Term]) -> Step:
         is_taken, shape = result.value in values, w.tensors[result.value].shape
         values.append(w.add(layers.Reshape, result.value, target_shape=shape) if is_taken else result.value)
     advice = "Export the recurrent layer unrolled, such as with unroll=True on a Keras RNN."
-    return w.done(values, Change("Unroll it in time", advice, rounding(*w.layer.results)))
+    if not (stored := w.layer.results[-1]).is_scaled:
+        return w.done(values, Change("Unroll it in time", advice, rounding(*w.layer.results)))
+    caveat = provided("This holds for one step from the same state. Over many, the differences can add up.")
+    return w.done(values, Change("Unroll it in time, in Float32", advice, Deviation(2 * stored.scale) | caveat))
 
 
 @rewrite("rnn", "gru")
@@ -134,11 +139,21 @@ def _gru_step(w: Wiring, recurrence: str, bias: str) -> Callable[[Term, Term], T
     return step
 
 
+def cell_limit(layer: AnyLstm) -> float:
+    """Returns what an LSTM clips its cell state to, or 0 for nothing. An integer state also ends with its range."""
+    state, clip = layer.cell_state_in, layer.descriptor.clipping_thres_cell
+    if not state.is_scaled:
+        return clip
+    largest = state.dtype.limits[1] * state.scale
+    return min(clip, largest) if clip > 0 else largest
+
+
 class _LstmCell:
     """An LSTM's weights as the values of a chain, with those of all gates stacked, and one step with them."""
 
-    def __init__(self, w: Wiring, layer: layers.Lstm | layers.UnidirectionalSequenceLstm) -> None:
+    def __init__(self, w: Wiring, layer: AnyLstm) -> None:
         self.w, self.options = w, layer.descriptor
+        self.limit, self.output = cell_limit(layer), layer.output
         self.gates = GATES[1:] if self.options.cifg_enabled else GATES
         self.input_weights = self._stacked([f"input_to_{gate}_weights" for gate in self.gates])
         self.recurrent_weights = self._stacked([f"recurrent_to_{gate}_weights" for gate in self.gates])
@@ -184,11 +199,13 @@ class _LstmCell:
         totals = from_input + _product(output, self.recurrent_weights)
         forget = _sigmoid(self._gate("forget", totals, state))
         admit = -forget + 1 if d.cifg_enabled else _sigmoid(self._gate("input", totals, state))
-        state = _clipped(forget * state + admit * activate(self._gate("cell", totals, state)), d.clipping_thres_cell)
+        state = _clipped(forget * state + admit * activate(self._gate("cell", totals, state)), self.limit)
         output = _sigmoid(self._gate("output", totals, state)) * activate(state)
         if d.projection_enabled:
             biases = self._real("projection_bias") if "projection_bias" in self.w.tensors else None
             output = _clipped(_product(output, self._real("projection_weights"), biases), d.clipping_thres_proj)
+        if self.output.is_scaled:  # The next step of a quantised LSTM sees the output as it is stored.
+            output = Term.of(self.w, self.w.convert(output.value, self.output))
         return output, state
 
 
@@ -196,10 +213,20 @@ def _joined(*parts: Array) -> Array:
     return np.concatenate(parts)
 
 
+def can_unroll(layer: AnyLstm) -> bool:
+    """Says whether an LSTM's activation is known, and each of its tensors stands for real numbers."""
+    is_real = all(info.dtype.is_float or info.is_scaled for info in layer.sources)
+    return is_real and layer.descriptor.activation_func in _ACTIVATIONS
+
+
 @rewrite(layers.Lstm, layers.UnidirectionalSequenceLstm, sound_shapes=True)
-def unrolled_lstm(w: Wiring, layer: layers.Lstm | layers.UnidirectionalSequenceLstm) -> Step | None:
-    if not layer.input.dtype.is_float or layer.descriptor.activation_func not in _ACTIVATIONS:
-        return None
+def unrolled_lstm(w: Wiring, layer: AnyLstm) -> Step | None:
+    """What a quantised one means differs between front ends, so `passes.lstms` takes those of a .tflite file."""
+    return unrolled(w, layer) if layer.input.dtype.is_float and can_unroll(layer) else None
+
+
+def unrolled(w: Wiring, layer: AnyLstm) -> Step:
+    """Builds the steps of an LSTM that `can_unroll` accepts."""
     sequence, output, state = (Term.of(w, name) for name in ("input", "output_state_in", "cell_state_in"))
     is_batch_major = not isinstance(layer, layers.Lstm) and not layer.descriptor.time_major
     if isinstance(layer, layers.Lstm):

@@ -1,16 +1,22 @@
-"""Fixes that are passes from a Model to a Model, since they take several operators together. They suit any format."""
+"""Fixes that are passes from a Model to a Model, since they take several operators together. Most suit any format."""
 
 from collections.abc import Sequence
 
 from .idioms import selects_as_idioms
+from .integers import int32_at_ends, int32_inside
+from .lstms import lstms_unrolled, stateful_lstms_unrolled
 from .masks import booleans_as_masks
 from .neighbours import concat_inputs_apart, mirror_pads_apart, splits_as_slices
 from .outputs import detections_in_order
 from .rewriter import Edited, Faults, ModelPass
+from .scalars import scalars_as_vectors
 
 MODEL_PASSES: Sequence[ModelPass] = (
-    selects_as_idioms, booleans_as_masks, mirror_pads_apart, concat_inputs_apart, splits_as_slices, detections_in_order,
+    selects_as_idioms, int32_inside, booleans_as_masks, mirror_pads_apart, concat_inputs_apart, splits_as_slices,
+    detections_in_order, stateful_lstms_unrolled,
 )  # fmt: skip
 """In the order to run them."""
+LAST_RESORTS: Sequence[ModelPass] = (int32_at_ends, scalars_as_vectors, lstms_unrolled)
+"""These run after those, and are told only of the operators that nothing else mends."""
 
-__all__ = ["MODEL_PASSES", "Edited", "Faults", "ModelPass", "booleans_as_masks", "selects_as_idioms"]
+__all__ = ["LAST_RESORTS", "MODEL_PASSES", "Edited", "Faults", "ModelPass", "booleans_as_masks", "selects_as_idioms"]

@@ -31,6 +31,11 @@ ModelPass = Callable[[Model, Faults], Edited | None]
 """It returns None where there is nothing for it to do. Values that stay keep their names."""
 
 
+def faulty_nodes(model: Model, faults: Faults) -> list[Node]:
+    """Returns the nodes of the operators that have a problem."""
+    return [node for node in model.nodes if not faults.keys().isdisjoint(node.outputs)]
+
+
 def is_static(node: Node) -> bool:
     """Says whether each of a node's tensors has a known shape, and some elements."""
     return all(info.is_static and info.size for info in node.layer.tensors.values())

@@ -33,6 +33,15 @@ def _expose(editor: Editor, index: int, name: str, side: str) -> None:
             signature[side] = (*signature[side], {"name": name, "tensor_index": index})
 
 
+def state_passed(count: int, start: str) -> Change:
+    """Words the change that makes `count` tensors of state inputs and outputs. `start` names their first values."""
+    return Change(
+        f"Pass the state in and out, as {counted(count, 'more input')} and as many outputs",
+        "Export the state as inputs and outputs in place of variables.",
+        provided(f"The application must feed each NAME:out back as the next NAME:in, starting from {start}."),
+    )
+
+
 def state_outside(editor: Editor) -> Change | None:
     """Each variable that is read before it is written becomes an input, and its last value an output."""
     operators = editor.numbered(*_STATEFUL)
@@ -63,12 +72,7 @@ def state_outside(editor: Editor) -> Change | None:
         _expose(editor, last, f"{name}:out", "outputs")
     editor.drops_subgraphs = True
     zero = all(_starts_at_zero(editor, call) for _, call in editor.numbered("CALL_ONCE"))
-    start = "real zeros" if zero else "the values that the original's CALL_ONCE assigns"
-    return Change(
-        f"Pass the state in and out, as {counted(len(first), 'more input')} and as many outputs",
-        "Export the state as inputs and outputs in place of variables.",
-        provided(f"The application must feed each NAME:out back as the next NAME:in, starting from {start}."),
-    )
+    return state_passed(len(first), "real zeros" if zero else "the values that the original's CALL_ONCE assigns")
 
 
 def first_subgraph(editor: Editor) -> Change | None:
