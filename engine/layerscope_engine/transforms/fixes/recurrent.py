@@ -213,6 +213,11 @@ def _joined(*parts: Array) -> Array:
     return np.concatenate(parts)
 
 
+def _first(w: Wiring, state: str) -> Term:
+    """Returns the state to start from. A constant one is copied: a .tflite file stores no values for a variable."""
+    return Term.of(w, w.derive(state, w.tensors[state], np.copy) if w.is_weight(state) else state)
+
+
 def can_unroll(layer: AnyLstm) -> bool:
     """Says whether an LSTM's activation is known, and each of its tensors stands for real numbers."""
     is_real = all(info.dtype.is_float or info.is_scaled for info in layer.sources)
@@ -227,7 +232,7 @@ def unrolled_lstm(w: Wiring, layer: AnyLstm) -> Step | None:
 
 def unrolled(w: Wiring, layer: AnyLstm) -> Step:
     """Builds the steps of an LSTM that `can_unroll` accepts."""
-    sequence, output, state = (Term.of(w, name) for name in ("input", "output_state_in", "cell_state_in"))
+    sequence, output, state = Term.of(w, "input"), _first(w, "output_state_in"), _first(w, "cell_state_in")
     is_batch_major = not isinstance(layer, layers.Lstm) and not layer.descriptor.time_major
     if isinstance(layer, layers.Lstm):
         sequence = _shaped(sequence, 1, *layer.input.shape)
