@@ -1,6 +1,6 @@
 """.tflite files: their records, what those mean to LiteRT, and the way back."""
 
-from . import composites, litert, recurrent  # noqa: F401  They register their handlers.
+from . import composites, control_flow, litert, recurrent  # noqa: F401  They register their handlers.
 from .building import GraphBuilder
 from .reader import read_file
 from .records import ABSENT, Buffer, File, Operator, Quantization, Subgraph, Tensor
