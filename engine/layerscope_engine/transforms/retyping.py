@@ -69,26 +69,38 @@ def without_scalars(model: Model, among: Collection[str] | None = None) -> Model
     vectors, builder = with_ends_of(model, changed, _reshape), ModelBuilder()
     builder.tensors = dict(vectors.tensors)
     for node in vectors.nodes:
-        builder.nodes += _with_inferred_shape(node, builder) if node.rewritten else [node]
+        builder.nodes += _with_inferred_shape(node, builder)
     return replace(vectors, nodes=tuple(builder.nodes), tensors=builder.tensors)
+
+
+def _drops_every_axis(layer: Layer) -> bool:
+    """Says whether a layer is a reduction that gives LiteRT a scalar, whatever shape its output is declared with."""
+    if not isinstance(layer, layers.Mean | layers.Reduce) or layer.descriptor.keep_dims:
+        return False
+    return len(set(layer.descriptor.axis)) in (0, layer.input.rank)
 
 
 def _with_inferred_shape(node: Node, builder: ModelBuilder) -> list[Node]:
     """A vector in a scalar's place can add a dimension to a result, as in a Gather. A Reshape then removes that."""
     layer = node.layer
-    if isinstance(layer, layers.Reshape):
-        return [replace(node, layer=_reshape(layer.input, layer.output))]
-    if not isinstance(layer, layers.Gather | layers.Stack):
+    if _drops_every_axis(layer):
+        inferred = layer.replace(output=layer.results[0].replace(shape=(1,) * layer.sources[0].rank), keep_dims=True)
+    elif node.rewritten and isinstance(layer, layers.Reshape):
+        inferred = _reshape(layer.input, layer.output)
+    elif node.rewritten and isinstance(layer, layers.Gather | layers.Stack):
+        try:
+            inferred = layer.replace(output=None)
+        except ShapeError:
+            return [node]
+        if inferred.results[0].shape == layer.output.shape:
+            return [node]
+    else:
         return [node]
-    try:
-        inferred = layer.replace(output=None)
-    except ShapeError:
+    (made,), (wanted,), node = inferred.results, layer.results, replace(node, layer=inferred, rewritten=True)
+    if made.shape == wanted.shape:
         return [node]
-    if inferred.output.shape == layer.output.shape:
-        return [node]
-    wide = builder.value(f"{node.outputs[0]}/wide", inferred.output)
-    reshape = _reshape(inferred.output, layer.output)
-    return [replace(node, layer=inferred, outputs=(wide,)), replace(node, layer=reshape, inputs=(wide,))]
+    wide = builder.value(f"{node.outputs[0]}/wide", made)
+    return [replace(node, outputs=(wide,)), replace(node, layer=_reshape(made, wanted), inputs=(wide,))]
 
 
 def _saturated(values: Array) -> Array:

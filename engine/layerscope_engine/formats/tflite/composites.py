@@ -87,7 +87,9 @@ def composite(op: LiteRtImporter) -> Sequence[str]:
             fed[indices[index]] = value
             tensors[indices[index]] = replace(tensor, shape=op.builder.tensors[value].shape, buffer=None)
     operators = inlined(alone, tensors, op.subgraphs)
-    importer = LiteRtImporter(Subgraph(tuple(tensors), tuple(operators), tuple(fed), alone.outputs), subgraphs=op.subgraphs)
+    importer = LiteRtImporter(
+        Subgraph(tuple(tensors), tuple(operators), tuple(fed), alone.outputs), subgraphs=op.subgraphs
+    )
     chain = importer.model("")
     if importer.foreign_types():
         raise LayerscopeError("Its decomposition has values of a type that Arm NN lacks.")

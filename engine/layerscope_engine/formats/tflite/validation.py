@@ -6,7 +6,7 @@ from .records import ABSENT, File, Operator, Subgraph
 
 _COUNTS = {
     "VAR_HANDLE": (0, 1), "READ_VARIABLE": (1, 1), "ASSIGN_VARIABLE": (2, 0), "CALL_ONCE": (0, 0), "RFFT2D": (2, 1),
-    "FILL": (2, 1), "BROADCAST_TO": (2, 1), "RANGE": (3, 1),
+    "FILL": (2, 1), "BROADCAST_TO": (2, 1), "RANGE": (3, 1), "EMBEDDING_LOOKUP": (2, 1),
     **dict.fromkeys(["COMPLEX_ABS", "QUANTIZE", "DEQUANTIZE", "DENSIFY", "ZEROS_LIKE", "SQUEEZE"], (1, 1)),
 }  # fmt: skip
 """How many inputs and outputs each has."""

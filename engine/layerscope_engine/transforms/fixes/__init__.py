@@ -6,7 +6,9 @@ from . import (  # noqa: F401  They declare their rewrites.
     encodings,
     error_function,
     expansions,
+    indexing,
     recurrent,
+    volumes,
     windows,
 )
 from .applying import ModelFix, apply_fixes

@@ -141,6 +141,13 @@ def floored_division(w: Wiring, layer: StandIn) -> Step:
     return written_as(w, x - quotient * y, "x - floor(x / y) × y", caveat)
 
 
+@rewrite("round")
+def nearest_even(w: Wiring, layer: StandIn) -> Step:
+    """The first term counts the even numbers up to x + 1/2, and the second the odd ones below that."""
+    half = Term.of(w, w.inputs[0]) * 0.5
+    return written_as(w, (half + 0.25).floor() - (-half + 0.25).floor(), "floor(1/4 + x/2) - floor(1/4 - x/2)")
+
+
 @rewrite("zeros_like")
 def zeros(w: Wiring, layer: StandIn) -> Step:
     made = Term.of(w, w.inputs[0]) * 0
@@ -150,4 +157,12 @@ def zeros(w: Wiring, layer: StandIn) -> Step:
 @rewrite("broadcast_to")
 def broadcast_to(w: Wiring, layer: StandIn) -> Step:
     made = repeated(w, w.inputs[0], layer.outputs[0].shape)
+    return w.done(made, Change("Use Tile", "Tile it, or let the next operator broadcast."))
+
+
+@rewrite("fill")
+def filled(w: Wiring, layer: StandIn) -> Step | None:
+    if len(w.inputs) != 2 or layer.inputs[1].size != 1:
+        return None
+    made = repeated(w, w.reshape(w.inputs[1], (1,)), (layer.outputs[0].size,))
     return w.done(made, Change("Use Tile", "Tile it, or let the next operator broadcast."))

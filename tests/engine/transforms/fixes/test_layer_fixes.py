@@ -8,6 +8,7 @@ import pytest
 import layerscope as ls
 from layerscope import TensorInfo as T
 from layerscope_engine.transforms.fixes import error_function, expansions, recurrent, wiring
+from tests.helpers.fixes.exports import EXPORTS
 from tests.helpers.fixes.graphs import LOCAL
 from tests.helpers.fixes.values import layer_excess
 from tests.oracle import recordings
@@ -71,7 +72,7 @@ def test_a_rewrite_mends_its_layer_within_the_stated_error(name, monkeypatch):
 def test_every_rewrite_has_a_case():
     tested_apart = {module.__name__ for module in (error_function, expansions, recurrent)}
     names = {function.__name__ for _, function in wiring.REWRITES if function.__module__ not in tested_apart}
-    assert names - REFUSED.keys() - LOCAL.keys() == {"pointwise_in_fewer_dimensions"}  # For conversion alone.
+    assert names <= REFUSED.keys() | LOCAL.keys() | EXPORTS.keys()
 
 
 def test_fixes_that_keep_the_values_come_first():

@@ -58,7 +58,7 @@ def _is_boolean(node: Node) -> bool:
     return bool(node.outputs) and all(info.dtype is BOOL for info in node.layer.results)
 
 
-def _needs_mask(g: Rewriter, node: Node) -> bool:
+def _needs_mask(g: Rewriter, node: Node, faults: Faults) -> bool:
     """Says whether a node reads a Boolean in a way that Arm NN cannot."""
     if not node.inputs or node.layer.sources[0].dtype is not BOOL or not is_static(node):
         return False
@@ -66,6 +66,8 @@ def _needs_mask(g: Rewriter, node: Node) -> bool:
         return len({info.dtype for info in (*node.layer.sources[1:], *node.layer.results)}) == 1 and not idiom_of(
             g, node
         )
+    if isinstance(node.layer, layers.LogicalBinary):  # Only the parser lacks it.
+        return node.outputs[0] in faults
     return isinstance(node.layer, layers.Cast) or _operation(node) in (*_REDUCTIONS, _BROADCAST)
 
 
@@ -266,7 +268,7 @@ def booleans_as_masks(model: Model, faults: Faults) -> Edited | None:
 
     def readers_in(model: Model) -> list[Node]:
         g = Rewriter(model)
-        return [node for node in model.nodes if _needs_mask(g, node)]
+        return [node for node in model.nodes if _needs_mask(g, node, faults)]
 
     if not (readers := readers_in(model)):
         return None

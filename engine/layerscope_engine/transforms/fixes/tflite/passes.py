@@ -14,13 +14,13 @@ from .loops import static_shapes
 from .precision import in_float
 from .spectra import spectrum_as_products
 from .state import first_subgraph, state_outside
-from .storage import dense_weights, float_weights, weights_inside
+from .storage import dense_weights, float_tables, float_weights, weights_inside
 
 FilePass = Callable[[Editor], Change | None]
 """It says what it did, or returns None where there is nothing for it to do."""
 
 PASSES: Sequence[FilePass] = (
-    weights_inside, composites_inlined, dense_weights, float_weights, state_outside, first_subgraph,
+    weights_inside, composites_inlined, dense_weights, float_weights, float_tables, state_outside, first_subgraph,
     spectrum_as_products, in_float, static_shapes,
 )  # fmt: skip
 """In the order to run them."""

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from layerscope_engine.armnn.optimiser.rewrites import folds_cleanly
-from layerscope_engine.formats.tflite.dequantising import can_dequantise
+from layerscope_engine.formats.tflite.dequantising import Dequantised, can_dequantise
 from layerscope_engine.formats.tflite.writer import MAX_BYTES
 
 from ..wiring import Change
@@ -32,6 +32,11 @@ def dense_weights(editor: Editor) -> Change | None:
     return change
 
 
+def _optimize_folds(editor: Editor, stored: int, real: int) -> bool:
+    """Says whether Optimize() itself makes the real values of stored weights, and rightly."""
+    return editor.tensors[stored].type != "INT4" and folds_cleanly(editor.info(stored), editor.info(real))
+
+
 def float_weights(editor: Editor) -> Change | None:
     """Folds each DEQUANTIZE of weights that Optimize() would not fold rightly. The others stay small in the file."""
     change = None
@@ -39,11 +44,29 @@ def float_weights(editor: Editor) -> Change | None:
         (stored,), (real,) = operator.inputs, operator.outputs
         if stored in editor.inputs or real in editor.outputs or editor.tensors[real].type != "FLOAT32":
             continue
-        info = editor.info(stored)
-        is_folded = folds_cleanly(info, editor.info(real)) and editor.tensors[stored].type != "INT4"
+        is_folded = _optimize_folds(editor, stored, real)
         if can_dequantise(editor.unpacked(stored)) and not is_folded and (dense := editor.unpacked(real)).buffer:
             editor.tensors[real] = dense
             editor.place(number)
             advice = "Export without weight-only quantisation, or with one int8 scale for each tensor."
             change = Change("Store the weights as Float32", advice)
+    return change
+
+
+def float_tables(editor: Editor) -> Change | None:
+    """Turns each EMBEDDING_LOOKUP that dequantises its rows by their own scales into a GATHER of real values."""
+    change = None
+    for number, operator in editor.numbered("EMBEDDING_LOOKUP"):
+        (indices, stored), (rows,) = operator.inputs, operator.outputs
+        table = editor.unpacked(stored)
+        if stored in editor.inputs or editor.tensors[rows].type != "FLOAT32" or not can_dequantise(table):
+            continue
+        if _optimize_folds(editor, stored, rows) or 4 * table.size > MAX_BYTES:
+            continue
+        real = editor.constant(Dequantised(table).read(), name=f"{table.name}/float")
+        editor.operator("GATHER", [real, indices], [rows])
+        editor.place(number)
+        change = Change(
+            "Gather from a table of Float32", "Leave the embedding table in float, and look it up with GATHER."
+        )
     return change
