@@ -1,6 +1,5 @@
 """Small .tflite files with what today's exporters leave in a model. Some take several rounds of fixes."""
 
-
 import numpy as np
 
 from layerscope_engine.formats.tflite import Buffer
