@@ -14,6 +14,7 @@ from .asking import TARGETS, can_ask, with_verdicts
 from .recordings import FOLDER, read
 
 RECORDING = FOLDER / "layers.jsonl.gz"
+GPU_RECORDING = FOLDER / "gpu_layers.jsonl.gz"
 LOADING_COLUMNS = ("CpuRef", "CpuAcc/armv8.0", "CpuAcc/armv8.2")
 MOST_VALUES = 20_000
 
@@ -47,6 +48,14 @@ def verdicts(case):
     return {column: ls.support(layer, backend, target) for column, (backend, target) in TARGETS.items()}
 
 
+def recorded_verdicts():
+    """Our verdicts on all that the real Arm NN has answered: each recorded case, and those that ran on GpuAcc."""
+    for case in recorded():
+        yield from verdicts(case).values()
+    for case in read(GPU_RECORDING):
+        yield ls.support(ls.Layer.from_dict(case), "GpuAcc")
+
+
 def differences(case):
     """How our verdicts depart from the case's answers, by column."""
     ours = verdicts(case)
@@ -78,7 +87,7 @@ def with_answers(cases):
         backend, cpu = TARGETS[column]
         if can_ask(cpu):
             accepted = [case for case in cases if case["armnn"][column].get("supported") and _can_run(case, column)]
-            for case, answer in zip(accepted, oracle.ask("run", backend, map(_with_data, accepted), cpu), strict=True):
+            for case, answer in zip(accepted, oracle.ask("run", backend, map(with_data, accepted), cpu), strict=True):
                 if "bad_question" not in answer and not ("crashes" in answer and _may_meet_nan(case)):
                     case.setdefault("loads", {})[column] = "outputs" in answer
     return cases
@@ -99,12 +108,12 @@ def _can_run(case, column):
     return not (verdict.loads and any(warning.id.startswith("core.") for warning in verdict.warnings))
 
 
-def _with_data(case):
+def with_data(case):
     filled = copy.deepcopy(case)
     tensors = filled["tensors"]
     if case["layer"] == "Fill":
         tensors["input"]["data"] = tensors["output"]["shape"]
-    elif case["layer"] in ("Gather", "GatherNd", "ReverseV2"):
+    elif case["layer"] in ("Gather", "GatherNd", "ReverseV2") and "data" not in tensors["input1"]:
         count = math.prod(tensors["input1"]["shape"])
         tensors["input1"]["data"] = list(range(count)) if case["layer"] == "ReverseV2" else [0] * count
     draw.fill_data(draw.Draw(case["id"]), filled)

@@ -13,6 +13,7 @@ from pathlib import Path
 HOME = Path(os.environ.get("ARMNN_ORACLE_HOME", "~/.cache/armnn-oracle")).expanduser()
 FP16_LIBRARY = HOME / "armv8.2" / "libarm_compute.so"
 CPUS = {"armv8.0": "cortex-a53", "armv8.2": "cortex-a76", "pi5": "cortex-a76"}  # pi5 keeps Debian's build.
+KERNEL_COMPILER = Path(__file__).resolve().with_name("probe") / "compile_kernel.py"
 
 
 def emulator(cpu: str) -> list:
@@ -21,6 +22,7 @@ def emulator(cpu: str) -> list:
         sys.exit("oracle: run ./setup first")
     command = ["qemu-aarch64", "-cpu", CPUS[cpu], "-L", HOME / "root"]
     command += ["-E", f"ARMNN_BACKENDS={HOME}/root/usr/lib/aarch64-linux-gnu/armnn33"]
+    command += ["-E", f"MALI_COMPILER={sys.executable} -S {KERNEL_COMPILER} {os.environ.get('MALI_OPTIMISE', '-O0')}"]
     if cpu == "armv8.2":
         if not FP16_LIBRARY.exists():
             sys.exit("oracle: --cpu armv8.2 needs ./setup-armv8.2 first")

@@ -6,13 +6,12 @@ import pytest
 
 import layerscope as ls
 
-from .agreement import backend_rules, differences, recorded, verdicts
+from .agreement import backend_rules, differences, recorded, recorded_verdicts
 
 
 @functools.cache
 def findings():
-    judged = (verdict for case in recorded() for verdict in verdicts(case).values())
-    return [finding for verdict in judged for finding in verdict.reasons + verdict.cautions]
+    return [finding for verdict in recorded_verdicts() for finding in verdict.reasons + verdict.cautions]
 
 
 @pytest.mark.parametrize("kind", sorted(ls.LAYER_TYPES))

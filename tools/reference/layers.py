@@ -7,7 +7,7 @@ import layerscope as ls
 from layerscope.render.style import STATUS_LOOKS
 from layerscope.tables import type_grid
 from layerscope_engine.support import BUILT_IN
-from tests.oracle.agreement import recorded, verdicts
+from tests.oracle.agreement import recorded_verdicts
 from tests.oracle.asking import TARGETS
 
 from .markdown import table
@@ -43,12 +43,11 @@ the operators of [TfLite](tflite-operators.md), [ONNX](onnx-operators.md), [PyTo
 def fired():
     """By layer type: each wording of a rule, with its first finding and the backends that gave it."""
     found = defaultdict(dict)
-    for case in recorded():
-        for verdict in verdicts(case).values():
-            for finding in verdict.reasons + verdict.cautions:
-                allowed = str(sorted(finding.values.get("allowed", ()), key=str)) if "data-type" in finding.id else ""
-                key = finding.id, finding.subject.partition("[")[0] if allowed else "", allowed
-                found[case["layer"]].setdefault(key, (finding, set()))[1].add(verdict.backend)
+    for verdict in recorded_verdicts():
+        for finding in verdict.reasons + verdict.cautions:
+            allowed = str(sorted(finding.values.get("allowed", ()), key=str)) if "data-type" in finding.id else ""
+            key = finding.id, finding.subject.partition("[")[0] if allowed else "", allowed
+            found[verdict.layer.kind].setdefault(key, (finding, set()))[1].add(verdict.backend)
     return found
 
 

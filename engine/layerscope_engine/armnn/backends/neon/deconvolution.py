@@ -1,12 +1,11 @@
 """TransposeConvolution2d: the input is upsampled, and then convolved."""
 
-from dataclasses import replace
-
 from layerscope_engine.layers import TransposeConvolution2d
 from layerscope_engine.support import Rule, Target
-from layerscope_engine.support.rules import FAILS_AT_LOAD, WRONG_VALUES, Findings, Found
+from layerscope_engine.support.rules import FAILS_AT_LOAD, Findings, Found
 
 from ..compute_library import weighted
+from ..compute_library import wrong_values as shared
 from ..compute_library.deconvolution import Deconvolution
 from ..compute_library.tensors import is_empty
 from .convolution import convolve
@@ -28,11 +27,8 @@ ONE_SIDED_CRASH = Rule(
     source="NEDeconvolutionLayer.cpp",
     effect=FAILS_AT_LOAD,
 )
-ONE_SIDED_VALUES = replace(
-    ONE_SIDED_CRASH,
-    id="neon.deconvolution.one-sided-padding-wrong",
-    must="The padding on any one side must be smaller than the kernel, or the values are wrong.",
-    effect=WRONG_VALUES,
+ONE_SIDED_VALUES = shared.ONE_SIDED_PADDING(
+    "neon.deconvolution.one-sided-padding-wrong", source="NEDeconvolutionLayer.cpp"
 )
 
 
@@ -53,22 +49,13 @@ def deconvolution(layer: TransposeConvolution2d, target: Target) -> Findings:
     yield from conv.same_channels() if shape else convolve(conv.upsampled(), target)
 
 
-def _one_sided(layer: TransposeConvolution2d, rule: Rule) -> Findings:
-    """The upsampled input would need a negative border, which wraps around."""
-    conv = Deconvolution(layer)
-    for ends, pads, size in zip((("top", "bottom"), ("left", "right")), conv.pads, conv.kernel, strict=True):
-        for end, padding in zip(ends, pads, strict=True):
-            if padding >= size:
-                yield rule(f"descriptor.pad_{end}", padding=padding, size=size)
-
-
 @load_checks(TransposeConvolution2d)
 def upsampling_crashes(layer: TransposeConvolution2d, target: Target) -> Findings:
     if layer.descriptor.strides != (1, 1):
-        yield from _one_sided(layer, ONE_SIDED_CRASH)
+        yield from shared.one_sided_padding(layer, ONE_SIDED_CRASH)
 
 
 @value_checks(TransposeConvolution2d)
 def border_is_misplaced(layer: TransposeConvolution2d, target: Target) -> Findings:
     if layer.descriptor.strides == (1, 1):
-        yield from _one_sided(layer, ONE_SIDED_VALUES)
+        yield from shared.one_sided_padding(layer, ONE_SIDED_VALUES)

@@ -4,10 +4,11 @@ from itertools import takewhile
 
 from layerscope_engine.layers import Lstm, QLstm, QuantizedLstm, UnidirectionalSequenceLstm
 from layerscope_engine.support import Rule, Target
-from layerscope_engine.support.rules import CRASHES, WRONG_VALUES, Family, Findings
+from layerscope_engine.support.rules import CRASHES, WRONG_VALUES, Findings
 from layerscope_engine.tensors import QS8, QSYMM8
 
 from ..compute_library import lstm, qlstm
+from ..compute_library import wrong_values as shared
 from ..compute_library.matching import require, unexpected_shape
 from ..compute_library.tensors import dims, equal_types, is_per_channel
 from .half import needs_fp16_kernels, refuses_fp16
@@ -25,24 +26,9 @@ INT8_BATCH_MAJOR = Rule(
     source="NeonUnidirectionalSequenceLstmWorkload.cpp",
     subject="descriptor.time_major",
 )
-CELL_SATURATES = Rule(
-    "neon.lstm.int8-cell-saturates",
-    must="An int8 LSTM gives wrong values once its cell state leaves ±1: what the forget gate keeps of it is clipped "
-    "there at every step.",
-    got="The cell state can reach ±{reach}.",
-    advice="Run the LSTM in float, or on CpuRef.",
-    source="NEQLSTMLayer.cpp",
-    effect=WRONG_VALUES,
-)
-PROJECTION_ACCUMULATES = Rule(
-    "neon.lstm.int8-projection-accumulates",
-    must="An int8 LSTM with a projection gives wrong values: the projection is added to an earlier output instead of "
-    "replacing it.",
-    got="projection_enabled is set.",
-    advice="Run the LSTM in float, or on CpuRef.",
-    source="NEQLSTMLayer.cpp",
-    effect=WRONG_VALUES,
-    subject="descriptor.projection_enabled",
+CELL_SATURATES = shared.CELL_SATURATES("neon.lstm.int8-cell-saturates", source="NEQLSTMLayer.cpp")
+PROJECTION_ACCUMULATES = shared.PROJECTION_ACCUMULATES(
+    "neon.lstm.int8-projection-accumulates", source="NEQLSTMLayer.cpp"
 )
 NO_ACTIVATION = Rule(
     "neon.lstm.no-activation",
@@ -52,28 +38,6 @@ NO_ACTIVATION = Rule(
     source="NELSTMLayer.cpp",
     effect=WRONG_VALUES,
     subject="descriptor.activation_func",
-)
-_int8_lstm = Family("values.int8-lstm", "NEQLSTMLayer.cpp", WRONG_VALUES)
-_IN_FLOAT = "Keep the LSTM in float, or export it unrolled into plain operators."
-CELL_CLIP_SWAPPED = _int8_lstm(
-    "cell-clip",
-    "An int8 LSTM clips its cell state with the two bounds swapped, which pins it to the lower one.",
-    "The clip is {clip}.",
-    advice=_IN_FLOAT,
-)
-BIASES_IGNORED = _int8_lstm(
-    "biases",
-    "An int8 LSTM adds its gate biases only with layer normalisation.",
-    "It has none.",
-    advice=_IN_FLOAT,
-    subject="cell_bias",
-)
-INPUT_OFFSET = _int8_lstm(
-    "input-offset",
-    "An int8 LSTM's gates are right only for an input offset of 0.",
-    "It is {offset}.",
-    advice=_IN_FLOAT,
-    subject="input",
 )
 
 
@@ -154,18 +118,7 @@ def uint8_lstm(layer: QuantizedLstm, target: Target) -> Findings:
 
 @value_checks(Lstm, UnidirectionalSequenceLstm, QLstm)
 def wrong_values(layer: Lstm | UnidirectionalSequenceLstm | QLstm, target: Target) -> Findings:
-    if isinstance(layer, QLstm) or layer.input.dtype is QS8:
-        name = "previous_cell_state_in" if isinstance(layer, QLstm) else "cell_state_in"
-        if (reach := getattr(layer, name).scale * 2**15) > 1:
-            yield CELL_SATURATES(name, reach=reach)
-        if layer.descriptor.projection_enabled:
-            yield PROJECTION_ACCUMULATES()
-        clip = layer.descriptor.cell_clip if isinstance(layer, QLstm) else layer.descriptor.clipping_thres_cell
-        if clip > 0:
-            yield CELL_CLIP_SWAPPED(name, clip=clip)
-        if not layer.descriptor.layer_norm_enabled:
-            yield BIASES_IGNORED()
-        if layer.input.offset:
-            yield INPUT_OFFSET(offset=layer.input.offset)
+    if isinstance(layer, QLstm) or (isinstance(layer, UnidirectionalSequenceLstm) and layer.input.dtype is QS8):
+        yield from shared.int8_lstm(layer, CELL_SATURATES, PROJECTION_ACCUMULATES)
     elif layer.descriptor.activation_func == 0:
         yield NO_ACTIVATION()

@@ -4,17 +4,17 @@ import math
 
 from layerscope_engine import layers
 from layerscope_engine.armnn import releases
-from layerscope_engine.layers import NCHW, PaddingMode, PoolingAlgorithm, ReduceOperation, ResizeMethod
+from layerscope_engine.layers import NCHW, PaddingMode, ReduceOperation, ResizeMethod
 from layerscope_engine.support import Rule, Target
 from layerscope_engine.support.rules import WRONG_VALUES, Findings, Stage
 from layerscope_engine.tensors import QASYMM8, QS8, S32
 
 from .. import core
-from ..compute_library import pooling
+from ..compute_library import wrong_values as shared
 from ..compute_library.movement import order_of
 from ..compute_library.reduction import steps
 from ..compute_library.tensors import dims
-from ..core.quantisation import copied, copies
+from ..core.quantisation import copies
 from .registry import value_checks
 
 _LANES = 16
@@ -53,24 +53,8 @@ POOL_SKIPS_COLUMNS = Rule(
     effect=WRONG_VALUES,
     subject="descriptor.stride_x",
 )
-POOL_PADS_STORED_ZERO = Rule(
-    "neon.pooling.pads-with-stored-zero",
-    must="A quantised average that counts its padding should have an offset of 0: the kernel pads with a stored 0.",
-    got="The input's offset is {offset}, so the borders of the output are shifted.",
-    advice="Move the padding into a Pad layer.",
-    source="CpuPool2dKernel.cpp",
-    effect=WRONG_VALUES,
-    subject="input",
-)
-POOL_WINDOW_IN_PADDING = Rule(
-    "neon.pooling.window-in-padding",
-    must="Each padding should be smaller than the window: one that holds no input gives NaN or an arbitrary value.",
-    got="The window is {kernel} and the largest padding {padding}.",
-    advice="Move the padding into a Pad layer.",
-    source="CpuPool2dKernel.cpp",
-    effect=WRONG_VALUES,
-    subject="descriptor.pad_left",
-)
+POOL_PADS_STORED_ZERO = shared.POOL_PADS_STORED_ZERO("neon.pooling.pads-with-stored-zero", source="CpuPool2dKernel.cpp")
+POOL_WINDOW_IN_PADDING = shared.POOL_WINDOW_IN_PADDING("neon.pooling.window-in-padding", source="CpuPool2dKernel.cpp")
 SOFTMAX_SATURATES = Rule(
     "neon.softmax.saturates",
     must="For QAsymmS8, the input's scale times beta should be at least 1/32: "
@@ -91,15 +75,7 @@ SUM_NEGATIVE_OFFSET = Rule(
     effect=WRONG_VALUES,
     subject="input",
 )
-SUM_SATURATES_MIDWAY = Rule(
-    "neon.reduce.sum-saturates-midway",
-    must="A quantised sum should run over one axis: each is summed in turn, and the partial sums are stored in 8 bits.",
-    got="It runs over {count}, so partial sums of both signs can saturate where the total would fit.",
-    advice="Merge the axes with a reshape, or sum in float.",
-    source="ArmComputeSubgraphUtils.hpp",
-    effect=WRONG_VALUES,
-    subject="descriptor.axis",
-)
+SUM_SATURATES_MIDWAY = shared.SUM_SATURATES_MIDWAY("neon.reduce.sum-saturates-midway")
 MEAN_SATURATES_MIDWAY = Rule(
     "neon.mean.saturates-midway",
     must="A quantised mean over several axes needs an output that covers most of the input's range: it takes one "
@@ -137,19 +113,8 @@ def power(layer: layers.ElementwiseBinary, target: Target) -> Findings:
 
 
 value_checks(layers.BatchToSpaceNd, layers.ChannelShuffle, layers.SpaceToDepth, layers.Tile)(copies)
-
-
-@value_checks(layers.Concat)
-def concat(layer: layers.Concat, target: Target) -> Findings:
-    if layer.output.dtype not in QASYMM8:
-        for index, tensor in enumerate(layer.inputs):
-            yield from copied(layer, tensor, f"inputs[{index}]", layer.output, "output")
-
-
-@value_checks(layers.Splitter)
-def splitter(layer: layers.Splitter, target: Target) -> Findings:
-    for index, tensor in enumerate(layer.outputs):
-        yield from copied(layer, tensor, f"outputs[{index}]", layer.input)
+value_checks(layers.Concat)(shared.concat)
+value_checks(layers.Splitter)(shared.splitter)
 
 
 @value_checks(layers.Resize)
@@ -188,16 +153,11 @@ def gather_nd(layer: layers.GatherNd, target: Target) -> Findings:
 @value_checks(layers.Pooling2d)
 def pooling2d(layer: layers.Pooling2d, target: Target) -> Findings:
     source, d = layer.input, layer.descriptor
-    padding = max(map(max, d.pads)) if any(d.strides) else 0
-    is_maximum = d.pool_type is PoolingAlgorithm.Max
-    if (is_maximum or d.padding_method is not pooling.COUNTS_PADDING) and pooling.windows_touch_input(d):
-        yield POOL_WINDOW_IN_PADDING(kernel=d.kernel, padding=padding)
-    if not source.dtype.is_quantised:
-        return
-    if d.data_layout is NCHW and d.kernel in ((2, 2), (3, 3)) and d.stride_x > 2 and dims(layer.output)[0] > 1:
+    yield from shared.window_in_padding(layer, POOL_WINDOW_IN_PADDING)
+    has_own_kernel = source.dtype.is_quantised and d.data_layout is NCHW and d.kernel in ((2, 2), (3, 3))
+    if has_own_kernel and d.stride_x > 2 and dims(layer.output)[0] > 1:
         yield POOL_SKIPS_COLUMNS(size=d.pool_width, stride=d.stride_x)
-    if padding and source.offset and d.pool_type is pooling.AVERAGE and d.padding_method is pooling.COUNTS_PADDING:
-        yield POOL_PADS_STORED_ZERO(offset=source.offset)
+    yield from shared.pads_stored_zero(layer, POOL_PADS_STORED_ZERO)
 
 
 @value_checks(layers.Softmax)
@@ -229,11 +189,8 @@ def reduce(layer: layers.Reduce, target: Target) -> Findings:
     has_negative_offset = source.dtype is QS8 and source.offset < 0
     if d.reduce_operation is ReduceOperation.Sum and has_negative_offset and sums_outer and has_tail:
         yield SUM_NEGATIVE_OFFSET(shape=source.shape, offset=source.offset)
-    reduced = [(shape, axis) for shape, axis, _ in steps(layer) if 0 <= axis < len(shape) and shape[axis] > 1]
-    has_negatives = source.dtype.is_quantised and source.offset > source.dtype.limits[0]
-    if d.reduce_operation is ReduceOperation.Sum and has_negatives and len(reduced) > 1:
-        yield SUM_SATURATES_MIDWAY(count=len(reduced))
+    yield from shared.sum_saturates_midway(layer, SUM_SATURATES_MIDWAY)
     if d.reduce_operation is ReduceOperation.Mean and source.dtype is S32:
-        for shape, axis in reduced:
+        for shape, axis, _ in steps(layer):
             if axis == len(shape) - 1 and shape[axis].bit_count() > 1:
                 yield MEAN_DIVIDES_UNSIGNED(width=shape[axis])

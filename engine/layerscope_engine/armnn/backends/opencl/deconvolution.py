@@ -55,17 +55,22 @@ def _product(conv: Deconvolution) -> Findings:
         yield from weighted.output_type(source, output)
 
 
+def is_upsampled(layer: TransposeConvolution2d) -> bool:
+    """Whether Compute Library spreads the input out with zeros, and convolves that."""
+    conv = Deconvolution(layer)
+    is_direct = conv.layout is NHWC and conv.filters <= _MOST_DIRECT_FILTERS.get(layer.input.dtype, conv.filters)
+    return is_per_channel(layer.weights) or not (conv.kernel == conv.strides or is_direct)
+
+
 @checks(TransposeConvolution2d)
 def deconvolution(layer: TransposeConvolution2d, target: Target) -> Findings:
     conv = Deconvolution(layer)
     yield from conv.biases_given()
     yield from weighted.input_type(layer, layer.input)
     yield from weighted.filter_type(layer)
-    if is_per_channel(layer.weights):
+    if is_upsampled(layer):
         yield from _upsampling(conv)
     elif conv.kernel == conv.strides:
         yield from _product(conv)
-    elif conv.layout is NHWC and conv.filters <= _MOST_DIRECT_FILTERS.get(layer.input.dtype, conv.filters):
-        yield from _direct(conv)
     else:
-        yield from _upsampling(conv)
+        yield from _direct(conv)

@@ -1,13 +1,15 @@
 """Pooling, resizing and the layers that move blocks of pixels."""
 
+from dataclasses import replace
+
 from layerscope_engine.layers import BatchToSpaceNd, ChannelShuffle, Pooling2d, Pooling3d, Resize, SpaceToBatchNd
 from layerscope_engine.support import Finding, Rule, Target
-from layerscope_engine.support.rules import CRASHES, Findings
+from layerscope_engine.support.rules import CRASHES, FAILS_AT_LOAD, Findings
 
 from ..compute_library import blocks, pooling
 from ..compute_library.matching import require, same_encoding
 from ..compute_library.tensors import dims, is_empty
-from .registry import checks
+from .registry import checks, load_checks
 
 UNEVEN_CEILING = Rule(
     "opencl.pooling3d.uneven-ceiling",
@@ -25,6 +27,13 @@ SEQUENCE_AS_IMAGE = Rule(
     source="ClBatchToSpaceNdWorkload.cpp",
     subject="input",
 )
+L2_DOES_NOT_COMPILE = replace(
+    pooling.L2_NEEDS_FLOAT,
+    id="opencl.pooling3d.l2-needs-float",
+    must="To load, L2 pooling needs a float input: the check passes a quantised one, whose kernel does not compile.",
+    source="pooling_3d_layer_quantized.cl",
+    effect=FAILS_AT_LOAD,
+)
 
 
 @checks(Pooling2d)
@@ -40,6 +49,12 @@ def pooling3d(layer: Pooling3d, target: Target) -> Findings:
     yield from pooling.pooling3d(layer)
     if d.output_shape_rounding is pooling.CEILING and any(d.strides):
         yield from (UNEVEN_CEILING(before=before, after=after) for before, after in d.pads if before != after)
+
+
+@load_checks(Pooling3d)
+def pooling3d_compiles(layer: Pooling3d, target: Target) -> Findings:
+    if layer.descriptor.pool_type is pooling.L2 and layer.input.dtype.is_quantised:
+        yield L2_DOES_NOT_COMPILE(dtype=layer.input.dtype)
 
 
 @checks(Resize)

@@ -1,17 +1,15 @@
 """Reductions, softmax and normalisations."""
 
-from dataclasses import replace
-
 from layerscope_engine import layers
-from layerscope_engine.layers import NCHW, NHWC, NormalizationAlgorithmMethod
+from layerscope_engine.layers import NCHW, NHWC
 from layerscope_engine.support import Rule, Target
-from layerscope_engine.support.rules import WRONG_VALUES, Findings
+from layerscope_engine.support.rules import Findings
 from layerscope_engine.tensors import QASYMM8, S32, S64
 
 from ..compute_library import normalisation, reduction
 from ..compute_library.matching import ACTIVATIONS, IMAGE_LAYOUT, same_encoding
 from ..compute_library.tensors import is_empty
-from .registry import checks, dtype_in, value_checks
+from .registry import checks, dtype_in
 
 _INDEX_TYPES = frozenset({S32, S64})
 
@@ -21,21 +19,6 @@ NEGATIVE_SCALE = Rule(
     got="It is {scale}.",
     source="ClSoftmaxKernel.cpp",
     subject="input",
-)
-REDUCES_FIRST_AXIS = replace(
-    reduction.NO_AXES,
-    id="opencl.reduce.first-axis-only",
-    got="No axis is listed and the input is {shape}, so the result is wrong.",
-    source="ClReduceWorkload.cpp",
-    effect=WRONG_VALUES,
-)
-IGNORES_METHOD = Rule(
-    "opencl.normalization.ignores-method",
-    must="The method should be LocalBrightness, which is computed whatever is asked for.",
-    got="It is {method}.",
-    source="ClNormalizationFloatWorkload.cpp",
-    effect=WRONG_VALUES,
-    subject="descriptor.norm_method_type",
 )
 
 
@@ -50,12 +33,6 @@ def reduce(layer: layers.Reduce, target: Target) -> Findings:
     yield from reduction.reduce(layer, checks_kept_shape=False)
     if len(d.axis) < 2 and not is_empty(output):
         yield from same_encoding(output, "output", source) if d.keep_dims else reduction.reshaped_result(layer)
-
-
-@value_checks(layers.Reduce)
-def reduced_values(layer: layers.Reduce, target: Target) -> Findings:
-    if not layer.descriptor.axis and any(size > 1 for size in layer.input.shape[1:]):
-        yield REDUCES_FIRST_AXIS(shape=layer.input.shape)
 
 
 @checks(layers.ArgMinMax)
@@ -81,12 +58,6 @@ def float_normalisation(
     layout = layer.descriptor.data_layout
     if isinstance(layer, layers.Normalization) and layout is not NHWC and layout is not NCHW:
         yield IMAGE_LAYOUT(layout=layout)
-
-
-@value_checks(layers.Normalization)
-def normalised_values(layer: layers.Normalization, target: Target) -> Findings:
-    if (method := layer.descriptor.norm_method_type) is not NormalizationAlgorithmMethod.LocalBrightness:
-        yield IGNORES_METHOD(method=method)
 
 
 @checks(layers.BatchNormalization)
