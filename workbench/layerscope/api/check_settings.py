@@ -154,6 +154,7 @@ def settings_for(path: PathLike, config: Config = True) -> dict[str, Any]:
     """
     file = str(checked_path(path))
     settings = select([file], {}, config).settings[file]
-    _, options, taken = settings.opened(file)
-    shapes = {offer.name: offer.shape for offer in settings.offers if offer in taken and offer.shape is not None}
+    model, options, taken = settings.opened(file)
+    is_resized = any(offer.shape is not None for offer in taken)
+    shapes = {name: model.tensors[name].shape for name in model.inputs if is_resized}
     return options.as_arguments() | {"shapes": shapes}

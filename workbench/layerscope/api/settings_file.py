@@ -14,6 +14,7 @@ from layerscope_engine.base.errors import LayerscopeError, Vocabulary, brief
 from layerscope_engine.base.files import PathLike, checked_path, expanded
 from layerscope_engine.formats.loading import read_shapes
 from layerscope_engine.support import FLAGS, Board, PlanOptions, target_of
+from layerscope_engine.support.boards import BUILT_IN_BOARDS
 from layerscope_engine.support.targets import checked_board
 from layerscope_engine.tensors import Shape
 from layerscope_engine.tensors.values import read_real
@@ -92,7 +93,7 @@ class SettingsFile:
         with _located(name):
             tables = _tables(top, "models")
         for pattern, table in tables.items():
-            origin = f"{name}: [models.{json.dumps(pattern, ensure_ascii=False)}]"
+            origin = f"{name}: [models.{_value(pattern)}]"
             with _located(origin):
                 globs.append(choices(_with_known_keys(table, _CHOICES), origin, _matches(pattern, folder)))
         with _located(name):
@@ -133,6 +134,34 @@ def boards_near(folder: PathLike) -> tuple[Board, ...]:
     return _boards_in(_parsed(path), path) if path else ()
 
 
+def entry_text(model: PathLike, options: PlanOptions, shapes: Mapping[str, Shape]) -> str:
+    """Writes the table that has a model checked with these options, and the table of a board that is the user's.
+
+    Its glob starts at the settings file above the model or, with none, at the current folder if that holds the model.
+    """
+    path, file = Path(absolute(model)), nearest(Path(model).parent)
+    root = Path(absolute(file or NAME)).parent
+    name = path.relative_to(root).as_posix() if path.is_relative_to(root) else path.name
+    entries = {
+        "backends": options.backend_names, "target": options.target.name, "route": options.route,
+        **{flag: getattr(options, flag) for flag in FLAGS}, "allow": options.allow,
+    }  # fmt: skip
+    stated = {key: value for key, value in entries.items() if value or (file and value is not None)}  # To override it.
+    lines = [f"[models.{_value(name)}]", *(f"{key} = {_value(value)}" for key, value in stated.items())]
+    if shapes:
+        lines.append(f"shapes = {{ {', '.join(f'{_value(n)} = {_value(shape)}' for n, shape in shapes.items())} }}")
+    if (board := options.target.board) and board not in BUILT_IN_BOARDS:
+        given = {key.name: getattr(board, key.name) for key in fields(Board)[1:]}
+        lines += ["", f"[boards.{_value(board.name)}]  # Unless the file has it already."]
+        lines += [f"{key} = {_value(value)}" for key, value in given.items() if value or value is False]
+    return "\n".join(lines) + "\n"
+
+
+def _value(value: object) -> str:
+    """Text, flags and lists are written alike in TOML and in JSON."""
+    return json.dumps(value, ensure_ascii=False)
+
+
 def _parsed(path: PathLike) -> dict[str, Any]:
     file = expanded(path)
     is_empty = os.path.isfile(file) and not file.stat().st_size  # noqa: PTH113
@@ -144,7 +173,7 @@ def _parsed(path: PathLike) -> dict[str, Any]:
     with _located(os.fspath(path)):
         for key, value in top.items():
             if isinstance(value, dict) and set(key) & set("*/.?"):
-                raise LayerscopeError(f"A glob goes under `models`, as in [models.{json.dumps(key)}].")
+                raise LayerscopeError(f"A glob goes under `models`, as in [models.{_value(key)}].")
         top = _with_known_keys(top, (*_CHOICES, *_FORMS, "version"))
         if (version := top.get("version", VERSION)) != VERSION:
             raise LayerscopeError(f"It has version {brief(version)}; this release reads version {VERSION}.")

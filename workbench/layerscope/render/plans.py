@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ..api.planning import PlanComparison
 
 _MOST_ROWS = 8
+_NONE = "–"
 
 
 def _called(backend: str | None) -> str:
@@ -98,7 +99,7 @@ def _measures(plan: PlanRecord, extras: Iterable[str], backends: Iterable[str | 
             and f"{counted(share.layers, 'layer')}, {percent(share.macs)} of MACs, {percent(share.bytes)} of bytes"
         )
         found[f"on {_called(backend)}"] = work or "nothing"
-    found["CpuRef's likely time"] = time.span if (time := plan.fallback_time) else "–"
+    found["CpuRef's likely time"] = time.span if (time := plan.fallback_time) else _NONE
     copies = f"{len(plan.copies):,} ({size_text(plan.copied_bytes)})"
     return found | {"partitions": f"{len(plan.partitions):,}", "copies": copies}
 
@@ -108,7 +109,7 @@ def comparison_rows(before: PlanRecord, after: PlanRecord) -> list[tuple[str, st
     extras = extra_options(before.options) | extra_options(after.options)
     backends = dict.fromkeys(share.backend for side in (before, after) for share in side.shares)
     old, new = (_measures(side, extras, backends) for side in (before, after))
-    return [(name, value, new[name]) for name, value in old.items()]
+    return [(name, value, new[name]) for name, value in old.items() if (value, new[name]) != (_NONE, _NONE)]
 
 
 def comparison_text(both: "PlanComparison") -> str:

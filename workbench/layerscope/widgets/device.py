@@ -161,7 +161,8 @@ class DeviceView(ViewOfModel):
             with self._quiet:
                 self._network.offer([r.backend for r in self.profile.record.backends] if self.profile else [""])
             if state.target.fp16 and lacks_float16(messages):
-                state.choose(target=_WITHOUT_FLOAT16)
+                board = state.target.board
+                state.choose(target=Target.on(board, _WITHOUT_FLOAT16) if board else _WITHOUT_FLOAT16)
                 self._target_from_log = state.target
             self._page.value = _TIMES if self.profile and not messages else _WARNINGS
 

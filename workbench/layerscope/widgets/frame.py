@@ -7,11 +7,11 @@ import anywidget
 import ipywidgets
 
 from layerscope_engine.graph import Model
-from layerscope_engine.support import TARGETS, Target
+from layerscope_engine.support import Target, target_names
 
 from ..render import markup
 from ..render.components import stylesheet
-from .base import Drawn, Quiet, box, close_tree, control, html, make, on_edit, static
+from .base import Drawn, Quiet, box, close_tree, control, html, make, on_edit, show, static
 from .opener import Opener
 from .state import State
 
@@ -22,20 +22,31 @@ class Stylesheet(anywidget.AnyWidget):
 
 
 class Header:
-    """A view's title, and the choice of target."""
+    """A view's title, and the choice of target and, for a board, of its build."""
 
     def __init__(self, state: State, title: str, *beside: Any) -> None:
         self._state, self._quiet = state, Quiet()
-        self._picker = control(ipywidgets.Dropdown, "Target", options=list(TARGETS))
+        self._picker, self._build = control(ipywidgets.Dropdown, "Target"), control(ipywidgets.Dropdown, "Build")
         on_edit(self._picker, self._quiet, lambda name: state.choose(target=name))
+        on_edit(self._build, self._quiet, self._choose_build)
         self._devices = html("ls-devices")
-        self.widget = box("ls-header", html("ls-title", markup.tag("b", title)), *beside, self._devices, self._picker)
+        name = html("ls-title", markup.tag("b", title))
+        self.widget = box("ls-header", name, *beside, self._devices, self._picker, self._build)
+
+    def _choose_build(self, build: str) -> None:
+        if board := self._state.target.board:
+            self._state.choose(target=Target.on(board, build))
 
     def render(self) -> None:
         target = self._state.target
+        board, name, _, build = target.board, *target.name.partition(":")
         with self._quiet:
-            self._picker.options = tuple(dict.fromkeys([*TARGETS, target.name]))
-            self._picker.value = target.name
+            self._picker.options = tuple(dict.fromkeys([*target_names(), name]))
+            self._picker.value = name
+            if board:
+                self._build.options = board.builds
+                self._build.value = build
+        show(self._build, board)
         self._devices.value = markup.tag("span.ls-muted", target.devices, title=f"{target}. {target.devices}")
 
 

@@ -33,7 +33,8 @@ if TYPE_CHECKING:
 _NOTHING = "nothing"
 _USUAL = {
     "dtype": "Float32, Float16, QAsymmS8, QAsymmU8, QSymmS16", "layout": "NHWC, NCHW", "batch": "1..16*2",
-    "channels": "1..256*2", "size": "8..256*2", "kernel": "1..9", "stride": "1..4", "dilation": "1..4",
+    "channels": "1..256*2", "size": "8..256*2", "length": "8..256*2",
+    "kernel": "1..9", "stride": "1..4", "dilation": "1..4",
 }  # fmt: skip
 _HOW = "Values are a list, or a range: 1..8 counts, 8..64:8 steps and 1..64*2 doubles. Part shapes with semicolons."
 _OUTDATED = "The last sweep was made before a change. Take that back to see it, or run the sweep again."

@@ -9,6 +9,7 @@ from layerscope_engine.support import DEFAULT_TARGET, Problem, Target
 from ...api.planning import Plan, PlanComparison
 from ...api.reproducing import Reproducer, reproducer
 from ...api.sharing import html_report, to_csv
+from ...render import markup
 from ...tables import frame_of
 from ..base import box, html, show
 from ..frame import ViewOfModel
@@ -21,6 +22,7 @@ from ..transfer import download
 from ..verdicts import OpenLayer
 from .comparison import ComparePanel
 from .explorer import Explorer
+from .gate import GatePanel
 from .problems import ProblemsPanel
 from .settings import PlanSettings
 
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _LAYERS, _PROBLEMS, _COMPARE, _SWEEP = "Layers", "Problems and fixes", "Compare", "Sweep"
+_WORK, _CHECK = "Work", "Check in CI"
 
 
 class ModelView(ViewOfModel):
@@ -59,12 +62,14 @@ class ModelView(ViewOfModel):
         self._closing.append(self._sweep.close)
         panels = {_LAYERS: self._explorer, _PROBLEMS: self._problems, _COMPARE: self._compare, _SWEEP: self._sweep}
         contents = {name: panel.widget for name, panel in panels.items()}  # type: ignore[attr-defined]
+        self._gate, self._work = GatePanel(state), html()
+        contents |= {_WORK: box("ls-stack", self._work), _CHECK: self._gate.widget}
         self._page, content = pages("About the model", contents, state.render)
         shares = box("ls-buttons", download("HTML report", self._report, notice), download("CSV", self._csv, notice))
         bar = box("ls-tab-row", self._page, self._explorer.colouring, shares)
         results = box("ls-stack ls-fill", bar, notice, content)
         self._status = Status(state, "see whether it will run", results)
-        self._arrange("Model", self._settings.widget, self._status.widget, results)
+        self._arrange("Model", self._settings.widget, self._gate.row, self._status.widget, results)
 
     @property
     def plan(self) -> Plan | None:
@@ -108,6 +113,7 @@ class ModelView(ViewOfModel):
     def _render(self) -> None:
         state = self._state
         self._settings.render()
+        self._gate.render()
         show(self._explorer.colouring, self._page.value == _LAYERS)
         judged = state.shown
         if judged:
@@ -117,6 +123,8 @@ class ModelView(ViewOfModel):
                 self._problems.render(judged)
             elif self._page.value == _COMPARE:
                 self._compare.render(judged)
+            elif self._page.value == _WORK and self._drawn.changed("work", judged):
+                self._work.value = markup.plot(judged.plan.plot, "Plot of the plan")
         if state.model:
             self._sweep.render(Swept(state.model, state.options, state.registry_version))
         self._status.render(judged)

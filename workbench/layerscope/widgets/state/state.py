@@ -13,7 +13,7 @@ from layerscope_engine.formats.open_inputs import MissingShapes
 from layerscope_engine.formats.tflite import TfLiteSource
 from layerscope_engine.graph import Model
 from layerscope_engine.profiles.records import ProfileRecord
-from layerscope_engine.support import FLAGS, TARGETS, PlanOptions, Target, backend_names, route_of
+from layerscope_engine.support import FLAGS, PlanOptions, Target, backend_names, route_of, target_of
 from layerscope_engine.support.registry import OBSERVERS
 from layerscope_engine.tensors import Shape
 from layerscope_engine.transforms.fixes import ModelFix
@@ -307,14 +307,20 @@ class State:
         """Shows a saved profile. One of the open model brings back the target, route and flags that it was made for."""
         record = profile.record
         with self.changing():
-            if self.model and is_profile_of(record, self.model) and record.target in (*TARGETS, self.target.name):
-                target = TARGETS.get(record.target, self.target)
+            if self.model and is_profile_of(record, self.model) and (target := self._target_named(record.target)):
                 flags = {name: name in record.flags for name in FLAGS}
                 self.choose(target=target, route=record.route or None, **flags)
                 self._profiles.add(self.model, self.options, record)
                 self.saved_profile = None
             else:
                 self.saved_profile = profile
+
+    def _target_named(self, name: str) -> Target | None:
+        """None for a board that is not known here."""
+        try:
+            return self.target if name == self.target.name else target_of(name)
+        except LayerscopeError:
+            return None
 
     def close_saved_profile(self) -> None:
         with self.changing():
