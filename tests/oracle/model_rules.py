@@ -29,13 +29,13 @@ class Example(NamedTuple):
     """Takes a folder, and returns a file in it with its inputs, or a Model with None."""
     settings: dict
     judge: str | None = None
-    """Which of the real Arm NN's front ends the oracle can put it to: "TfLite", "ONNX" or ".armnn"."""
+    """Which of the real Arm NN's front ends the oracle can put it to: "TfLite", "delegate", "ONNX" or ".armnn"."""
 
 
 def _of_files(cases, judge):
     for rule, save in cases.CASES.items():
         settings = DEFAULTS | cases.SETTINGS.get(rule, {})
-        yield rule, Example(save, settings, None if "route" in settings else judge)
+        yield rule, Example(save, settings, {None: judge, "delegate": "delegate"}.get(settings.get("route")))
 
 
 def _of_model(build, **settings):

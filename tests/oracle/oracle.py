@@ -11,17 +11,18 @@ from collections.abc import Iterable
 from pathlib import Path
 
 HOME = Path(os.environ.get("ARMNN_ORACLE_HOME", "~/.cache/armnn-oracle")).expanduser()
+LIBS = "root/usr/lib/aarch64-linux-gnu"
 FP16_LIBRARY = HOME / "armv8.2" / "libarm_compute.so"
 CPUS = {"armv8.0": "cortex-a53", "armv8.2": "cortex-a76", "pi5": "cortex-a76"}  # pi5 keeps Debian's build.
 KERNEL_COMPILER = Path(__file__).resolve().with_name("probe") / "compile_kernel.py"
 
 
-def emulator(cpu: str) -> list:
-    """The command that runs a probe on that CPU."""
-    if not (HOME / "probe").exists():
-        sys.exit("oracle: run ./setup first")
-    command = ["qemu-aarch64", "-cpu", CPUS[cpu], "-L", HOME / "root"]
-    command += ["-E", f"ARMNN_BACKENDS={HOME}/root/usr/lib/aarch64-linux-gnu/armnn33"]
+def emulator(cpu: str, home: Path = HOME) -> list:
+    """The command that runs a probe on that CPU. The delegate's has a home of its own, with newer libraries."""
+    if not (home / "probe").exists():
+        sys.exit(f"oracle: run ./{'setup' if home == HOME else 'setup-delegate'} first")
+    command = ["qemu-aarch64", "-cpu", CPUS[cpu], "-L", home / "root"]
+    command += ["-E", f"LD_LIBRARY_PATH={home / LIBS}:{HOME / LIBS}", "-E", f"ARMNN_BACKENDS={HOME / LIBS}/armnn33"]
     command += ["-E", f"MALI_COMPILER={sys.executable} -S {KERNEL_COMPILER} {os.environ.get('MALI_OPTIMISE', '-O0')}"]
     if cpu == "armv8.2":
         if not FP16_LIBRARY.exists():
@@ -35,8 +36,9 @@ def ask(
 ) -> list[dict]:
     lines = [json.dumps(question) + "\n" for question in questions]
     variables = [word for name, value in (environment or {}).items() for word in ("-E", f"{name}={value}")]
+    home = HOME / "delegate" if verb == "delegate" else HOME
     done = subprocess.run(
-        [*emulator(cpu), *variables, HOME / "probe", verb, backends],
+        [*emulator(cpu, home), *variables, home / "probe", verb, backends],
         input="".join(lines),
         text=True,
         capture_output=True,
@@ -48,8 +50,9 @@ def ask(
     for answer in answers:
         if "reason" in answer:
             answer["reason"] = answer["reason"].strip()
-        if "dot" in answer:
-            answer["placed"] = placed_layers(answer.pop("dot"))
+        for network in (answer, *answer.get("partitions", [])):
+            if "dot" in network:
+                network["placed"] = placed_layers(network.pop("dot"))
     return answers
 
 
@@ -61,7 +64,7 @@ def placed_layers(dot: str) -> list[dict]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("verb", choices=["support", "run", "model", "capabilities"])
+    parser.add_argument("verb", choices=["support", "run", "model", "delegate", "capabilities"])
     parser.add_argument("backends", help="one backend, or a preference list such as CpuAcc,CpuRef")
     parser.add_argument("--cpu", choices=CPUS, default="armv8.0")
     args = parser.parse_args()

@@ -17,7 +17,7 @@ A [plan](../plans.md) can name these rules, beside [those on single layers](READ
 one small model says, with that model's names and numbers.
 
 The column "Arm NN" is what the real Arm NN did with that model. It is empty where the model was not put to it: the
-delegate and the NNAPI driver are derived from their source, and some examples are not files that Arm NN reads. A model
+NNAPI driver is derived from its source, and some examples are not files that Arm NN reads. A model
 that breaks a rule on values can fail as well, where the mistake changes the size of an output."""
 REAL_OUTCOMES = {"fails": "fails", "wrong": "wrong values", "right": "right values", "runs": "runs; LiteRT refuses"}
 

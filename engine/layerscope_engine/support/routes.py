@@ -1,17 +1,18 @@
 """Routes: the ways in which a model gets into Arm NN, and what each makes of it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
 from layerscope_engine.base.errors import LayerscopeError
-from layerscope_engine.graph import Model, Source
+from layerscope_engine.graph import Model, Node, Source
 
 from .rules import Finding
 
 if TYPE_CHECKING:
     from .options import PlanOptions
+    from .problems import Reason
 
 BACKENDS_ALONE = "backends"
 """The name of the route on which no front end is judged."""
@@ -46,6 +47,18 @@ class Refused(LayerscopeError):
 
 
 @dataclass(frozen=True, slots=True)
+class Part:
+    """Operators that Arm NN gets as a network of their own, or that the runtime around it keeps."""
+
+    nodes: tuple[Node, ...]
+    """With an Input or an Output, named after it, for each value that crosses. A Constant may come more than once."""
+    operators: tuple[int, ...]
+    hosted: bool = False
+    refusals: Mapping[str, tuple["Reason", ...]] = field(default_factory=dict)
+    """Why no backend took a node, by the name of its first output."""
+
+
+@dataclass(frozen=True, slots=True)
 class Network:
     """Arm NN's view of a model, before Optimize().
 
@@ -57,6 +70,10 @@ class Network:
     objections: tuple[Objection, ...] = ()
     notes: tuple[str, ...] = ()
     """What a reader of the plan should know about how the model was read."""
+    parts: tuple[Part, ...] = ()
+    """In the order that they run, where the front end does not hand `graph` to Optimize() whole."""
+    others: tuple["Network", ...] = ()
+    """Further graphs that have to load with this one. A plan shows what goes wrong in them, and not their layers."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,8 +88,6 @@ class Route:
     """Converts a model. A front end that asks the backends as it goes takes an empty list of them to say yes."""
     host: str | None = None
     """The runtime that runs what Arm NN refuses, if there is one."""
-    keeps_backends: bool = False
-    """Whether a layer stays on the backend that the front end found for it, in place of Optimize()'s choice."""
     passes_inputs: bool = False
     """Whether the application passes every input of the file, even one that Optimize() has dropped."""
     reads_edits: bool = False

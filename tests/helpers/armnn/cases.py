@@ -46,7 +46,8 @@ def case(name, *arguments, **keywords):
     descriptor=RELU,
 )
 @case("deserializer.unknown-shape/never-set", "Activation", 1, info(()), descriptor=RELU)
-@case("optimize.shape.expanded-dims", "Activation", 1, info(IMAGE[1:]), descriptor=RELU)
+@case("core.load.output-shape", "Activation", 1, info(IMAGE[1:]), descriptor=RELU)
+@case("optimize.shape.expanded-dims", "Transpose", 1, info((*IMAGE, 1)), descriptor={"dim_mappings": [0, 1, 2, 3]})
 @case(
     "deserializer.layout",
     "Pooling2d",

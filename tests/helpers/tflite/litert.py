@@ -37,17 +37,18 @@ def run_litert(file, inputs):
 
 
 def tolerance_for(name):
-    """LiteRT quantises the activations of a hybrid operator as it runs."""
-    return 0.03 if "hybrid" in name else 1e-3
+    """LiteRT quantises the activations of a hybrid operator as it runs, and resizes int16 with 10-bit weights."""
+    return 0.03 if "hybrid" in name else 0.005 if "int16/RESIZE" in name else 1e-3
 
 
 def agree(got, expected, tolerance=1e-3):
-    """Whether flat outputs are the same but for rounding: two steps where they are quantised."""
+    """Whether flat outputs are the same but for rounding: two steps where they have 8 bits."""
     for ours, right in zip(got, expected, strict=True):
-        ours, steps = np.array(ours, float).ravel(), right.dtype.kind in "iu" and right.dtype.itemsize <= 2
+        ours, steps = np.array(ours, float).ravel(), right.dtype.kind in "iu" and right.dtype.itemsize == 1
+        least = 2 if right.dtype == np.int16 else 0
         ours = ours.clip(0, 1) if right.dtype == bool else ours  # CpuAcc's true is 255.
         right = right.astype(float).ravel()
-        limit = 2 if steps else tolerance * max(np.abs(right).max(initial=0), 1)
+        limit = 2 if steps else max(tolerance * max(np.abs(right).max(initial=0), 1), least)
         if ours.shape != right.shape or not np.abs(ours - right).max(initial=0) <= limit:
             return False
     return True

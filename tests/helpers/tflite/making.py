@@ -14,7 +14,7 @@ U8 = {"type": "UINT8", "scale": 1 / 32, "zero_point": 120}
 COARSE = {"scale": 1 / 4, "zero_point": 5}
 
 
-def case(name):
+def case(name, into=CASES):
     """Registers `build(g)`, which returns the output or outputs, or a whole File."""
 
     def register(build):
@@ -24,8 +24,8 @@ def case(name):
             result = build(g)
             return result if hasattr(result, "subgraphs") else g.finish(*np.atleast_1d(result).tolist())
 
-        assert name not in CASES, name
-        CASES[name] = made
+        assert name not in into, name
+        into[name] = made
         return build
 
     return register
@@ -65,10 +65,10 @@ def leave_open(g, *axes):
             edit(g.tensors, index, shape_signature=tuple(-1 if n in axes else s for n, s in enumerate(tensor.shape)))
 
 
-def single(name, kind, *given, then=None, **options):
+def single(name, kind, *given, then=None, into=CASES, **options):
     """A file with one operator. `then(g)` may edit it."""
 
-    @case(name)
+    @case(name, into)
     def build(g):
         output = g.add(kind, operands(g, given), **options)
         if then:
@@ -76,8 +76,8 @@ def single(name, kind, *given, then=None, **options):
         return output
 
 
-def several(name, kind, given, shapes, then=None, types=None, **options):
-    @case(name)
+def several(name, kind, given, shapes, then=None, types=None, into=CASES, **options):
+    @case(name, into)
     def build(g):
         inputs = operands(g, given)
         outputs = [g.tensor("", shape, (types or {}).get(n, "FLOAT32")) for n, shape in enumerate(shapes)]
@@ -85,6 +85,11 @@ def several(name, kind, given, shapes, then=None, types=None, **options):
         if then:
             then(g)
         return outputs
+
+
+def registrars(cases):
+    """`case`, `single` and `several` for another table than CASES."""
+    return [functools.partial(register, into=cases) for register in (case, single, several)]
 
 
 def open_batch(g):

@@ -6,7 +6,7 @@ from flatbuffers import Builder, flexbuffers
 
 from layerscope_engine.formats.tflite import GraphBuilder, Quantization, to_bytes
 
-from . import cases
+from . import cases, delegate_cases
 from .litert import inputs_for
 from .making import I8, U8, edit, fed, floats, leave_open, operands
 
@@ -26,7 +26,7 @@ def _register(rule, make_file, settings, encode=to_bytes):
 
 
 def shown_by(rule, name, **settings):
-    _register(rule, cases.CASES[name], settings)
+    _register(rule, delegate_cases.CASES[name], settings)
 
 
 def case(rule, encode=to_bytes, **settings):
@@ -106,12 +106,6 @@ def weights_after_the_flatbuffer(g):
     return [add(g, "FULLY_CONNECTED", fed((2, 8)), floats(5, 8), None)]
 
 
-@case("tflite.delegate.dynamic", route="delegate")
-def computed_permutation(g):
-    """LiteRT multiplies constants while it prepares the model, so it does not decline the delegate."""
-    return [g.add("TRANSPOSE", [fed((2, 3))(g), add(g, "MUL", [1, 0], [1, 1])], shape=(3, 2))]
-
-
 @case("optimize.softmax.requantised")
 def coarse_softmax(g):
     return [g.add("DEQUANTIZE", [add(g, "SOFTMAX", fed((1, 4), **U8), scale=1 / 64)])]
@@ -143,10 +137,20 @@ shown_by("optimize.dequantize.constant-becomes-zeros", "drifts/uint8-weights")
 shown_by("optimize.dequantize.per-axis-constant", "refuses/per-axis-weights")
 shown_by("optimize.pad.mirror-becomes-zeros", "drifts/mirrored-convolution")
 shown_by("optimize.reduce.chain-changes-tensor", "refuses/SUM-int8")
+shown_by("optimize.reduce.chain-saturates", "int8/SUM-two-axes")
 shown_by("optimize.run.unread-input", "refuses/unread-input")
-shown_by("optimize.shape.expanded-dims", "reads/flatten-open-batch", route="delegate")
+shown_by("optimize.shape.expanded-dims", "option/RESHAPE-expanded", route="delegate")
 shown_by("optimize.splitter.unread-output", "refuses/unread-view")
 shown_by("tflite.data-type", "refuses/float64")
+shown_by("tflite.delegate.constant-operand", "constant/PAD", route="delegate")
+shown_by("tflite.delegate.constant-type", "constant/bool", route="delegate")
+shown_by("tflite.delegate.dynamic", "parameter/PADV2-computed-inside", route="delegate")
+shown_by("tflite.delegate.empty-result", "refuses/placeholder-size", route="delegate", backends="CpuRef")
+shown_by("tflite.delegate.int64-parameter", "reads/PAD-int64", route="delegate")
+shown_by("tflite.delegate.output-shape", "refuses/SQUEEZE-negative", route="delegate")
+shown_by("tflite.delegate.run.unread-input", "parameter/RESHAPE-like", route="delegate")
+shown_by("tflite.delegate.scalar-result", "scalar/FLOOR", route="delegate")
+shown_by("tflite.delegate.shared-constant", "constant/added-then-bias", route="delegate")
 shown_by("tflite.delegate.data-type", "refuses/float64", route="delegate")
 shown_by("tflite.delegate.declined", "reads/flatten-open-batch", route="delegate")
 shown_by("tflite.delegate.form", "reads/TRANSPOSE_CONV-bias", route="delegate")
@@ -174,6 +178,7 @@ shown_by("tflite.slice-not-constant", "refuses/STRIDED_SLICE-computed")
 shown_by("tflite.subgraphs", "refuses/subgraphs")
 shown_by("tflite.unknown-dimension", "refuses/SPLIT-open")
 shown_by("tflite.values.activation-dropped", "drifts/TRANSPOSE_CONV-fused")
+shown_by("tflite.values.cast-to-bool", "option/CAST-to-bool")
 shown_by("tflite.values.dimensions-lost", "refuses/FULLY_CONNECTED-open-batch")
 shown_by("tflite.values.floor-div", "drifts/FLOOR_DIV-int32")
 shown_by("tflite.values.fused-tanh", "drifts/CONV_2D-tanh")
@@ -184,10 +189,12 @@ shown_by("tflite.values.negative-padding", "falls-back/TRANSPOSE_CONV-small-kern
 shown_by("tflite.values.no-axes", "refuses/SUM-no-axes")
 shown_by("tflite.values.pad-value", "drifts/PADV2-int8")
 shown_by("tflite.values.parameter-guessed", "refuses/PAD-computed-open")
+shown_by("tflite.values.rescaled", "int8/MAXIMUM-rescaled", route="delegate")
 shown_by("tflite.values.resize-option", "drifts/RESIZE_BILINEAR-half-pixel")
 shown_by("tflite.values.slice-option", "refuses/STRIDED_SLICE-offset")
 shown_by("tflite.weights-type", "refuses/PRELU-float16")
 shown_by("tflite.zero-points", "refuses/two-zero-points")
+shown_by("values.comparison.true-is-255", "true/CAST-INT64", route="delegate")
 shown_by("values.sub-tensor.concat-skipped", "drifts/split-and-swapped")
 shown_by("values.sub-tensor.read", "drifts/split-for-RELU")
 shown_by("values.sub-tensor.written", "drifts/nested-concatenation")

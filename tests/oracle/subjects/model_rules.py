@@ -11,7 +11,7 @@ from tests.helpers.tflite.litert import agree, run_litert
 from .. import oracle
 from ..model_rules import EXAMPLES, planned
 from ..recordings import FOLDER, read, save
-from . import deserializer, onnx_parser
+from . import delegate, deserializer, onnx_parser
 
 RECORDING = FOLDER / "model_rules.jsonl.gz"
 JUDGED = sorted(rule for rule, example in EXAMPLES.items() if example.judge)
@@ -31,6 +31,14 @@ def _ask_tflite(path, inputs, settings):
     except RuntimeError as refusal:
         return {"outcome": "runs", "error": f"LiteRT: {refusal}"[:120]}
     return {"outcome": "right" if agree(answer["outputs"], expected) else "wrong"}
+
+
+def _ask_delegate(path, inputs, settings):
+    file = read_file(path)
+    asked = delegate.question(path, inputs, len(file.subgraphs[0].outputs), settings)
+    (answer,) = oracle.ask("delegate", settings["backends"], [asked], settings["target"])
+    truth = delegate.summarise(file, asked, answer)
+    return {"outcome": "fails", "error": truth["error"][:120]} if "error" in truth else {"outcome": truth["outcome"]}
 
 
 def _ask_onnx(path, inputs, settings):
@@ -53,7 +61,7 @@ def ask(rule):
     It merely "runs" where LiteRT refuses the file, so that there are no values to compare.
     """
     example = EXAMPLES[rule]
-    judge = {"TfLite": _ask_tflite, "ONNX": _ask_onnx, ".armnn": _ask_armnn}[example.judge]
+    judge = {"TfLite": _ask_tflite, "delegate": _ask_delegate, "ONNX": _ask_onnx, ".armnn": _ask_armnn}[example.judge]
     with tempfile.TemporaryDirectory() as folder:
         return {"rule": rule} | judge(*example.make(Path(folder)), example.settings)
 

@@ -22,6 +22,7 @@ from ..parallel.progress import Progress, reporting
 from ..render.layers import layer_headline, layer_text
 from ..render.options import extra_options
 from .check_settings import Config, Offer, Selection, Settings, select
+from .other_route import other_route, with_note
 from .planning import planned
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 COLUMNS = (
     "file", "result", "loads", "backends", "target", "route", "fallback_layers", "fallback_macs", "fallback_bytes",
     "copies", "problems", "warnings", "headline", "host",
-    "options", "allowed", "fallback_time_low", "fallback_time_high", "max_fallback", "settings",
+    "options", "allowed", "fallback_time_low", "fallback_time_high", "max_fallback", "settings", "other_route",
 )  # fmt: skip
 
 
@@ -95,7 +96,8 @@ def check(
         paths: One or more files or folders. Left out, what the globs in layerscope.toml match.
         backends: In order of preference. Left out, CpuAcc and CpuRef.
         target: The board or build, such as "raspberry-pi-5" or "armv8.0".
-        route: "parser" or "delegate" for a .tflite, as for `plan`.
+        route: "parser" or "delegate" for a .tflite, as for `plan`. Left out, it is the parser, and the column
+            `other_route` says what the delegate would do, where that differs.
         shapes: The shapes of inputs, by name. Each is for the models that have that input.
         reduce_fp32_to_fp16: As for `plan`.
         infer_shapes: As for `plan`.
@@ -185,6 +187,7 @@ def check_file(file: str, settings: Settings) -> Checked:
 
 def _check_model(file: str, model: Model, settings: Settings) -> Checked:
     made = planned(model, settings.options)
+    other = "" if settings.options.route else other_route(made)
     fallback, most, result = made.fallback, settings.max_fallback, Result(made.result.value)
     if result is Result.FALLS_BACK and most is not None and max(fallback.macs, fallback.bytes) <= most:
         result = Result.WITHIN_THRESHOLD
@@ -202,8 +205,10 @@ def _check_model(file: str, model: Model, settings: Settings) -> Checked:
         "copies": len(made.copies),
         "problems": len(made.problems),
         "warnings": len(made.warnings),
+        "other_route": other,
     }
-    return Checked(file, result, made.headline, str(made), summary, {"plan": made.to_dict()})
+    report = str(with_note(made, other))
+    return Checked(file, result, made.headline, report, summary, {"plan": made.to_dict()})
 
 
 def _check_layer(file: str, layer: Layer, settings: Settings) -> Checked:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ..api.other_route import with_note
 from ..render import markup
 from ..render.components import verdict_banner
 from .base import Drawn, html, set_class, show
@@ -26,7 +27,7 @@ class Status:
         if shown:
             self._drawn_model = state.models_opened
             if self._drawn.changed("verdict", shown):
-                self.widget.value = verdict_banner(shown.plan, with_options=False)
+                self.widget.value = verdict_banner(with_note(shown.plan, shown.other_route), with_options=False)
         else:
             self._drawn.changed("verdict", None)
             if state.pending:

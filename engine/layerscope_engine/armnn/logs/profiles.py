@@ -146,6 +146,13 @@ def _delegated_operators(network: NetworkRun) -> set[int]:
     return {operator for name in names if is_delegated(name) for operator in operators_in(name)}
 
 
+def _are_partitions(first: NetworkRun, second: NetworkRun) -> bool:
+    """Whether the delegate made both of one model. A partition can lack names: a chained Reduce loses its own."""
+    names = [workload.name for workload in first.workloads + second.workloads if operators_in(workload.name)]
+    are_apart = _delegated_operators(first).isdisjoint(_delegated_operators(second))
+    return bool(names) and all(map(is_delegated, names)) and are_apart
+
+
 def _joined(networks: Iterable[NetworkRun]) -> list[NetworkRun]:
     """Repeats of a network become one. So do the parts of a model, for each of which the delegate prints a profile."""
     distinct: list[NetworkRun] = []
@@ -158,8 +165,7 @@ def _joined(networks: Iterable[NetworkRun]) -> list[NetworkRun]:
             distinct[place] = _repeated(distinct[place], network)
     models: list[NetworkRun] = []
     for network in distinct:
-        before, now = _delegated_operators(models[-1]) if models else set(), _delegated_operators(network)
-        if before and now and before.isdisjoint(now):
+        if models and _are_partitions(models[-1], network):
             last = models.pop()
             prepare = (last.prepare_seconds or 0) + (network.prepare_seconds or 0) or None
             network = NetworkRun(last.workloads + network.workloads, summed([last.whole, network.whole]), prepare)

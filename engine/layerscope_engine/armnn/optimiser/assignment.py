@@ -82,11 +82,8 @@ class Assigner:
         self.objected = objected
         self.selected: dict[str, Backend] = {}
 
-    def leave_refused_to(self, host: str, *, keeps_choice: bool) -> None:
-        """A delegate or driver claims an operator only if each of its layers has a backend.
-
-        Unless it keeps that choice, Optimize() chooses again after its rewrites.
-        """
+    def leave_refused_to(self, host: str) -> None:
+        """A driver claims an operator only if each of its layers has a backend, and Optimize() keeps that choice."""
         refused: set[int | None] = set()
         inner = [vertex for vertex in self.graph if vertex.kind not in (Input, Constant, Output)]
         for vertex in inner:
@@ -98,8 +95,6 @@ class Assigner:
         for vertex in inner:
             if vertex.operator is not None and vertex.operator in refused:
                 vertex.leave_to(host)
-            elif not (keeps_choice or vertex.hosted):
-                vertex.backend = None
 
     def _claim(self, vertex: Vertex) -> bool:
         """False if every backend refuses. A check that crashes is left for `assign` to report."""

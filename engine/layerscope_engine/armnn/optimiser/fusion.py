@@ -15,9 +15,10 @@ from layerscope_engine.layers import (
     Reshape,
 )
 from layerscope_engine.support import Backend, Rule, Substitution, Target
-from layerscope_engine.support.rules import CRASHES
+from layerscope_engine.support.rules import CRASHES, WRONG_VALUES
 
 from .graph import Graph, Vertex
+from .ranges import range_of
 from .rewrites import fold_pad_into, padded_descriptor
 
 FUSES_ACROSS_BACKENDS = Rule(
@@ -38,6 +39,15 @@ REDUCE_CHANGES_TENSOR = Rule(
     source="ArmComputeSubgraphUtils.hpp",
     effect=CRASHES,
     subject="output",
+)
+PARTIAL_SUMS_SATURATE = Rule(
+    "optimize.reduce.chain-saturates",
+    must="A quantised sum over several axes becomes a chain, whose partial sums are clipped to the output's range.",
+    got="Its input can have both signs, so they can leave that range though the whole sum does not.",
+    advice="Reshape the axes into one before the sum.",
+    source="ArmComputeSubgraphUtils.hpp",
+    effect=WRONG_VALUES,
+    subject="input",
 )
 
 
@@ -103,6 +113,10 @@ class Fuser:
         if (last := whole.replace(shape=reduced(d.axis))) != vertex.outlet.info:
             self.graph.log.fail(vertex, REDUCE_CHANGES_TENSOR(chain=last, output=vertex.outlet.info), vertex.backend)
             return
+        if d.reduce_operation == "Sum" and whole.dtype.is_quantised:
+            low, high = range_of(vertex.source)
+            if low < 0 < high:
+                self.graph.log.warn(vertex, PARTIAL_SUMS_SATURATE(), vertex.backend)
         for done, axis in enumerate(d.axis):
             step = d.replace(axis=(axis if d.keep_dims else (axis - done) % 2**32,))
             if done == len(d.axis) - 1:

@@ -1,10 +1,10 @@
 """The graph that the planner rewrites. It keeps Arm NN's order of layers and connections, which can matter."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from layerscope_engine.graph import Model, Operation, Weights
+from layerscope_engine.graph import Model, Node, Operation, Weights
 from layerscope_engine.layers import ActivationDescriptor, Constant, Input, Layer, Output, StandIn
 from layerscope_engine.support import Reason
 from layerscope_engine.tensors import TensorInfo
@@ -61,7 +61,7 @@ class Vertex:
 
     __slots__ = (
         "absorbed", "activation", "after", "backend", "before", "depth", "hosted", "inlets", "kind", "layer", "name",
-        "operation", "operator", "operator_type", "outlets", "refusals", "weights",
+        "operation", "operator", "operator_type", "outlets", "part", "refusals", "weights",
     )  # fmt: skip
 
     def __init__(
@@ -78,6 +78,8 @@ class Vertex:
         self.depth: int = 0 if self.kind is Input else 1 + max((s.owner.depth for s in sources), default=0)
         self.backend: str | None = None
         self.hosted = False
+        self.part = 0
+        """Which of the model's parts it is in, where the route cuts the model up."""
         self.refusals: tuple[Reason, ...] = ()
         self.activation: ActivationDescriptor | None = None
         self.operation: Operation | None = None
@@ -143,10 +145,13 @@ Rewrite = Callable[["Graph", Vertex], None]
 class Graph:
     """A ring of vertices in an order that can run: inputs and constants, then the rest by depth, then outputs."""
 
-    def __init__(self, model: Model, log: ProblemLog) -> None:
+    def __init__(self, model: Model, log: ProblemLog, nodes: Sequence[Node] | None = None) -> None:
+        """`nodes` are those of one part of the model. Left out, they are all."""
         self.log = log
+        self.outlets: dict[str, Outlet] = {}
+        """Where each of the model's values came from at the start."""
         self._end, self._sources_end = (Vertex(StandIn.exactly({"inputs": [], "outputs": []}), [], "") for _ in "12")
-        vertices = _vertices(model)
+        vertices = _vertices(model, model.nodes if nodes is None else nodes, self.outlets)
         self.inputs = [v for v in vertices if v.kind is Input]
         sources = self.inputs + [v for v in vertices if v.kind is Constant]
         inner = sorted((v for v in vertices if v.kind not in (Input, Constant, Output)), key=lambda v: v.depth)
@@ -207,10 +212,9 @@ def _link(vertex: Vertex, before: Vertex) -> None:
     vertex.before.after = vertex.after.before = vertex
 
 
-def _vertices(model: Model) -> list[Vertex]:
+def _vertices(model: Model, nodes: Sequence[Node], outlets: dict[str, Outlet]) -> list[Vertex]:
     vertices = []
-    outlets: dict[str, Outlet] = {}
-    for node in model.nodes:
+    for node in nodes:
         layer, operands = node.layer, list(node.inputs)
         if any(slot.role == "member" for slot in layer.source_slots):
             named = zip(layer.source_names, node.inputs, strict=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Set
 
+from layerscope_engine import layers
 from layerscope_engine.layers import Input, Output, UnidirectionalSequenceLstm
 from layerscope_engine.support import Backend, Finding, Gate, PlanOptions, Rule, Severity, Tag, Target
 from layerscope_engine.support.problems import failure_severity, reasons
@@ -37,6 +38,12 @@ EXPANDED_DIMS = Rule(
 
 _SHAPE_CHECKS: tuple[Check, ...] = (outputs.same_shape, outputs.inferred_shape)
 _SHAPE_RULES = (outputs.NO_SHAPE, outputs.WRONG_SHAPE)
+_EXACT_AT_LOAD = (
+    layers.Activation, layers.BatchNormalization, layers.Cast, layers.Comparison, layers.ElementwiseBinary,
+    layers.ElementwiseUnary, layers.Floor, layers.InstanceNormalization, layers.L2Normalization, layers.LogicalBinary,
+    layers.LogSoftmax, layers.Normalization, layers.Prelu, layers.ReverseV2, layers.Softmax, layers.Stack,
+)  # fmt: skip
+"""Their workloads compare the shapes again, whether or not expanded dimensions are allowed."""
 
 
 def validate_shapes(graph: Graph, target: Target, options: PlanOptions, objected: Set[int | None]) -> None:
@@ -63,7 +70,7 @@ def validate_shapes(graph: Graph, target: Target, options: PlanOptions, objected
             ):
                 outlet = vertex.outlet_named(finding.subject)
                 outlet.info = outlet.info.replace(shape=wanted)
-            elif infer_shapes or outputs.squeezed(given) != outputs.squeezed(wanted):
+            elif infer_shapes or vertex.kind in _EXACT_AT_LOAD or outputs.squeezed(given) != outputs.squeezed(wanted):
                 failures.append(finding)
             elif not options.allow_expanded_dims:
                 failures += [finding, EXPANDED_DIMS()]

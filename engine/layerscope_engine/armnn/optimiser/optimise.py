@@ -1,5 +1,6 @@
 """The steps of Arm NN's Optimize() and LoadNetwork(), in their order."""
 
+from collections.abc import Iterable, Set
 from dataclasses import replace
 
 from layerscope_engine.base.collector import without_collections
@@ -7,12 +8,13 @@ from layerscope_engine.graph import Model
 from layerscope_engine.layers import Constant, Output
 from layerscope_engine.support import Gate, Network, PlanOptions, PlanRecord, Route, Severity, route_of
 
-from . import depthwise, loading, precision, rewrites, summary
+from . import depthwise, loading, parts, precision, rewrites, summary
 from .absent import with_absent_backends
 from .assignment import Assigner
+from .booleans import check_truths
 from .copies import add_copies
 from .fusion import Fuser
-from .graph import Graph
+from .graph import Graph, Vertex
 from .problem_log import ProblemLog
 
 
@@ -31,8 +33,13 @@ def _plan(model: Model, options: PlanOptions) -> PlanRecord:
     network = route.network(model, options)
     halves = options.reduce_fp32_to_fp16 and first.capabilities_on(target).get("HasFp16", False)
     heeded = options if route.takes_shape_options else replace(options, infer_shapes=False, allow_expanded_dims=False)
-    graph = _optimised(network, route, heeded, halves)
-    layers, partitions = summary.frozen(graph, model)
+    log = ProblemLog(options.allow)
+    vertices = _optimised(network, route, heeded, halves, log)
+    for other in network.others:
+        check_truths(_optimised(other, route, heeded, halves, log), log)
+    _note_fallbacks(vertices, log)
+    check_truths(vertices, log)
+    layers, partitions = summary.frozen(vertices, model)
     notes = [*network.notes, *summary.uncounted(layers)]
     if heeded != options:
         notes.append(f"Inferring shapes and allowing expanded dimensions have no effect through {route.title}.")
@@ -46,7 +53,7 @@ def _plan(model: Model, options: PlanOptions) -> PlanRecord:
         options=options,
         taken=route,
         layers=layers,
-        problems=graph.log.grouped(),
+        problems=log.grouped(),
         shares=summary.shares(layers, options.backend_names),
         partitions=partitions,
         copies=summary.copies(layers, route.host),
@@ -54,17 +61,38 @@ def _plan(model: Model, options: PlanOptions) -> PlanRecord:
     )
 
 
-def _optimised(network: Network, route: Route, options: PlanOptions, halves: bool) -> Graph:
-    backends, target = options.backends, options.target
-    host, graph = route.host, Graph(network.graph, ProblemLog(options.allow))
+def _optimised(network: Network, route: Route, options: PlanOptions, halves: bool, log: ProblemLog) -> list[Vertex]:
+    """The layers that are left at the end, of the whole network or of each of its parts."""
+    model, host = network.graph, route.host
     for objection in network.objections:
-        graph.log.add_objection(objection, host)
+        log.add_objection(objection, host)
     objected = {objection.operator for objection in network.objections if not objection.finding.is_about_values}
+    if not (network.parts and host):
+        graph = Graph(model, log)
+        _optimise(graph, options, halves, objected, host)
+        if route.passes_inputs and not log.failed and not objected:
+            loading.check_inputs(graph)
+        return list(graph)
+    graphs = []
+    for part in network.parts:
+        if part.hosted:
+            graphs.append(parts.hosted_graph(model, part, host, log))
+        else:
+            graphs.append(Graph(model, log, part.nodes))
+            _optimise(graphs[-1], options, halves, objected)
+    return parts.joined(model, graphs, host)
+
+
+def _optimise(
+    graph: Graph, options: PlanOptions, halves: bool, objected: Set[int | None], host: str | None = None
+) -> None:
+    """With a `host`, the graph still holds the operators that no backend takes, and they are left to it."""
+    backends, target = options.backends, options.target
     assigner = Assigner(graph, backends, target, objected)
 
     graph.sweep(rewrites.level_ranks)
     if host:
-        assigner.leave_refused_to(host, keeps_choice=not route.keeps_backends)
+        assigner.leave_refused_to(host)
     loading.validate_shapes(graph, target, options, objected)
     rewrites.rewrite(graph)
     if halves:
@@ -80,16 +108,12 @@ def _optimised(network: Network, route: Route, options: PlanOptions, halves: boo
     loading.load(
         graph, {backend.name: backend for backend in (*backends, *assigner.selected.values())}, target, options
     )
-    if route.passes_inputs and not graph.log.failed and not objected:
-        loading.check_inputs(graph)
-    _note_fallbacks(graph)
-    return graph
 
 
-def _note_fallbacks(graph: Graph) -> None:
+def _note_fallbacks(vertices: Iterable[Vertex], log: ProblemLog) -> None:
     """Only now, since a layer that was refused may have been dropped. A constant counts if it has to be copied."""
-    for vertex in graph:
+    for vertex in vertices:
         if not vertex.backend or not vertex.refusals or vertex.kind is Output:
             continue
         if vertex.kind is not Constant or any(i.owner.backend != vertex.backend for i in vertex.outlet.readers):
-            graph.log.add(Gate.BACKEND, Severity.FALLS_BACK, vertex, vertex.refusals)
+            log.add(Gate.BACKEND, Severity.FALLS_BACK, vertex, vertex.refusals)

@@ -14,7 +14,7 @@ _DEEPEST = 8
 """Layers that are followed upstream."""
 _MOST_VALUES_READ = 1 << 16
 
-_PASSING_ON = (
+PASSING_ON = (
     layers.MemCopy, layers.Reshape, layers.Transpose, layers.Permute, layers.Slice, layers.StridedSlice,
     layers.Splitter, layers.Gather, layers.GatherNd, layers.Tile, layers.Mean, layers.Resize, *CONVERSIONS,
 )  # fmt: skip
@@ -59,7 +59,7 @@ def _computed(outlet: Outlet, depth: int) -> Range:
         return _activated(clamp)
     if values := constant_values(outlet):
         return Range(min(values), max(values))
-    if kind in _PASSING_ON:
+    if kind in PASSING_ON:
         return range_of(vertex.source, depth - 1)
     if kind in _ROUNDING:
         low, high = range_of(vertex.source, depth - 1)

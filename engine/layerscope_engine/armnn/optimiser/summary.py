@@ -8,32 +8,33 @@ from layerscope_engine.graph import Model
 from layerscope_engine.layers import StandIn
 from layerscope_engine.support import PLUMBING, Connection, Copy, Partition, PlannedLayer, Share
 
-from .graph import Graph, Vertex
+from .graph import Vertex
 
 
-def frozen(graph: Graph, model: Model) -> tuple[tuple[PlannedLayer, ...], tuple[Partition, ...]]:
-    """The graph as a plan's layers and partitions.
+def frozen(vertices: Sequence[Vertex], model: Model) -> tuple[tuple[PlannedLayer, ...], tuple[Partition, ...]]:
+    """The vertices as a plan's layers and partitions.
 
-    A partition holds one backend's layers that lie behind equally many changes of backend.
+    A partition holds one backend's layers of one part that lie behind equally many changes of backend.
     """
     meant: Counter[int | None] = Counter()
-    if any(vertex.kind is StandIn for vertex in graph):
+    if any(vertex.kind is StandIn for vertex in vertices):
         for node in model.nodes:
             if node.operator is not None:
                 meant[node.operator] += node.layer.macs
     layers: list[PlannedLayer] = []
     outlets = {}
     stages: dict[Vertex, tuple[int, str | None] | None] = {}
-    parts: dict[tuple[int, str | None], tuple[int, list[int]]] = {}
-    for position, vertex in enumerate(graph):
-        earlier = [stage for inlet in vertex.inlets if (stage := stages[inlet.source.owner])]
+    parts: dict[tuple[int, int, str | None], tuple[int, list[int]]] = {}
+    for position, vertex in enumerate(vertices):
+        makers = [inlet.source.owner for inlet in vertex.inlets if inlet.source.owner.part == vertex.part]
+        earlier = [stage for maker in makers if (stage := stages[maker])]
         partition = None
         if vertex.layer.kind in PLUMBING:
             stages[vertex] = earlier[0] if earlier else None
         else:
             changes = max((count + (backend != vertex.backend) for count, backend in earlier), default=0)
-            stages[vertex] = key = changes, vertex.backend
-            partition, members = parts.setdefault(key, (len(parts), []))
+            stages[vertex] = changes, vertex.backend
+            partition, members = parts.setdefault((vertex.part, changes, vertex.backend), (len(parts), []))
             members.append(position)
         for slot, outlet in enumerate(vertex.outlets):
             outlets[outlet] = Connection(position, slot)
@@ -53,7 +54,7 @@ def frozen(graph: Graph, model: Model) -> tuple[tuple[PlannedLayer, ...], tuple[
                 source_macs=meant.pop(vertex.operator, 0) if vertex.kind is StandIn else 0,
             )
         )
-    return tuple(layers), tuple(Partition(key[1], tuple(members)) for key, (_, members) in parts.items())
+    return tuple(layers), tuple(Partition(key[2], tuple(members)) for key, (_, members) in parts.items())
 
 
 def shares(layers: Sequence[PlannedLayer], backends: Sequence[str]) -> tuple[Share, ...]:

@@ -1,17 +1,35 @@
 """The values gate: layers that load and run, and compute something else than the model means."""
 
 from layerscope_engine.graph.casts import WRAPPING_CAST
-from layerscope_engine.layers import Cast
+from layerscope_engine.layers import (
+    ArgMinMax,
+    Cast,
+    Concat,
+    Constant,
+    Gather,
+    Input,
+    Output,
+    Pad,
+    Rank,
+    Shape,
+    Splitter,
+    Stack,
+    Tile,
+)
 from layerscope_engine.support import Backend, Finding, PlanOptions, Rule, Target
 from layerscope_engine.support.rules import WRONG_VALUES, Findings
 from layerscope_engine.tensors import BOOL, F16, S32, S64
 
 from ..backends.core import outputs
+from ..backends.core.quantisation import COPYING, SCALE_NOT_POSITIVE
 from ..backends.neon.wrong_values import POWER_OF_NEGATIVE
 from .graph import Graph, Vertex
 from .ranges import constant_values, range_of
 
 EXACT_IN_FLOAT16 = 2048
+_NEED_NO_SCALE = (
+    *COPYING, ArgMinMax, Cast, Concat, Constant, Gather, Input, Output, Pad, Rank, Shape, Splitter, Stack, Tile,
+)  # fmt: skip
 
 CAST_SATURATES = Rule(
     "values.cast.saturates",
@@ -96,4 +114,8 @@ def wrong_values(
 def _is_ruled_out(finding: Finding, vertex: Vertex, options: PlanOptions) -> bool:
     if finding.rule is outputs.UNEXPECTED_SHAPE:
         return options.allow_expanded_dims or not vertex.outlet_named(finding.subject).readers
+    if finding.rule is SCALE_NOT_POSITIVE:  # Plain bytes, which the delegate gives the scale 0, are only moved.
+        tensors = [inlet.info for inlet in vertex.inlets] + [outlet.info for outlet in vertex.outlets]
+        is_plain = not any(info.scale or info.offset or info.scales for info in tensors if info.dtype.is_quantised)
+        return is_plain and vertex.kind in _NEED_NO_SCALE
     return finding.rule is POWER_OF_NEGATIVE and not _base_may_be_negative(vertex)

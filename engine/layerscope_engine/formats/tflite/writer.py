@@ -3,7 +3,7 @@
 import io
 import zipfile
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 from layerscope_engine.base import writing
@@ -79,6 +79,16 @@ def _as_table(record: Any) -> dict[str, Any]:
     return {field.name: getattr(record, field.name) for field in fields(record)}
 
 
+def _with_empty_constants(graph: Subgraph) -> list[Tensor]:
+    """The tensors, with a buffer of no bytes for each empty constant. Without one, LiteRT takes it for computed."""
+    read = {index for operator in graph.operators for index in operator.inputs}
+    given = read.difference(graph.inputs, *(operator.outputs for operator in graph.operators))
+    return [
+        replace(tensor, buffer=Buffer.of(b"")) if index in given and not (tensor.size or tensor.is_variable) else tensor
+        for index, tensor in enumerate(graph.tensors)
+    ]
+
+
 class _Tables:
     """Records as the schema's tables, with buffers and operator codes numbered as they are met."""
 
@@ -111,7 +121,7 @@ class _Tables:
         return self.buffers.setdefault(buffer, len(self.buffers))
 
     def _subgraph(self, graph: Subgraph) -> Table:
-        tensors, operators = map(self._tensor, graph.tensors), map(self._operator, graph.operators)
+        tensors, operators = map(self._tensor, _with_empty_constants(graph)), map(self._operator, graph.operators)
         return _as_table(graph) | {"tensors": list(tensors), "operators": list(operators)}
 
     def _tensor(self, tensor: Tensor) -> Table:

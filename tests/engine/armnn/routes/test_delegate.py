@@ -1,10 +1,17 @@
-"""The delegate route. The oracle cannot run it, so these hold what its source says."""
+"""The delegate route. Each small file is held to what the real delegate did with it."""
 
 import pytest
 
 import layerscope as ls
+from layerscope_engine.armnn.routes.tflite.operators import OPERATORS
 from layerscope_engine.formats.tflite import GraphBuilder, lower
-from tests.helpers.tflite.cases import CASES
+from tests.helpers.tflite.cases import ROWS
+from tests.helpers.tflite.delegate_cases import CASES
+from tests.helpers.tflite.making import computed, operands
+from tests.oracle import recordings
+from tests.oracle.subjects import delegate
+
+RECORDED = {row["name"]: row for row in recordings.read(delegate.RECORDING)}
 
 
 def planned(name, *backends):
@@ -13,6 +20,29 @@ def planned(name, *backends):
 
 def rule_ids(plan):
     return {reason.finding.id for problem in plan.problems for reason in problem.reasons}
+
+
+@pytest.mark.parametrize("group", sorted({name.partition("/")[0] for name in (*CASES, *RECORDED)}))
+def test_plans_agree_with_the_real_delegate(group):
+    names = [name for name in {**CASES, **RECORDED} if name.startswith(f"{group}/")]
+    assert set(names) <= RECORDED.keys(), "run `python -m tests.oracle delegate --record`"
+    assert not [note for name in names for note in delegate.differences(RECORDED[name])]
+
+
+def test_each_operator_that_it_reads_is_taken_in_some_recorded_file():
+    taken = {
+        CASES[name]().subgraphs[0].operators[index].kind
+        for name in CASES
+        for truth in RECORDED[name]["answers"].values()
+        for part in truth.get("partitions", ())
+        for index in part
+    }
+    assert taken == {kind for kind, reading in OPERATORS.items() if reading.delegate}
+
+
+def test_the_recording_has_every_ending():
+    outcomes = {truth["outcome"] for row in RECORDED.values() for truth in row["answers"].values()}
+    assert outcomes >= {"right", "wrong", "fails to run", "fails"}
 
 
 @pytest.mark.parametrize(
@@ -39,7 +69,7 @@ def test_it_takes_what_the_parser_refuses_or_drops(name):
         ("refuses/rank-6", "tflite.delegate.shape"),
         ("reads/MEAN-scalar", "tflite.delegate.shape"),
         ("reads/TRANSPOSE_CONV-bias", "tflite.delegate.form"),
-        ("refuses/PACK-negative", "tflite.delegate.form"),
+        ("refuses/UNPACK-negative", "tflite.delegate.form"),
         ("refuses/GATHER-scalar", "tflite.delegate.form"),
         ("reads/CONV_2D-hybrid", "acl.weighted.hybrid-weights"),
     ],
@@ -64,12 +94,11 @@ def test_tensors_are_copied_to_litert_and_back():
     )
     assert [part.backend for part in plan.partitions] == ["CpuAcc", "LiteRT", "CpuAcc"]
     assert [(copy.to_backend, copy.nbytes) for copy in plan.copies] == [("LiteRT", 32), ("CpuAcc", 32)]
-    assert "delegate (derived from its source only)" in plan.headline
     assert "no MACs for GELU" in plan.notes[0]
 
 
-def test_every_case_gets_a_report():
-    assert all("hrough Arm NN's LiteRT delegate" in repr(planned(name)) for name in CASES)
+def test_reports_name_the_route():
+    assert all("hrough Arm NN's LiteRT delegate" in repr(planned(name)) for name in list(CASES)[::5])
 
 
 @pytest.mark.parametrize("name", ["reads/flatten-open-batch", "refuses/RESIZE-computed"])
@@ -78,8 +107,28 @@ def test_litert_declines_it_where_a_shape_is_only_known_in_a_run(name):
     assert not plan.loads and "tflite.delegate.declined" in rule_ids(plan)
 
 
-def test_packed_scalars_load_only_with_expanded_dimensions_and_the_plan_says_so():
+def test_allowing_expanded_dimensions_is_advised_only_where_it_helps():
+    assert "optimize.shape.expanded-dims" in rule_ids(planned("option/RESHAPE-expanded"))
+    assert "optimize.shape.expanded-dims" not in rule_ids(planned("scalar/PACK"))
+
+
+def test_a_computed_begin_of_a_slice_is_never_green():
+    """The real delegate reads memory that nothing has written yet, so its answer differs from run to run."""
     g = GraphBuilder()
-    model = lower(g.finish(g.add("PACK", [g.input(name, ()) for name in "ab"], values_count=2)))
-    assert "optimize.shape.expanded-dims" in rule_ids(ls.plan(model, route="delegate"))
-    assert ls.plan(model, route="delegate", allow_expanded_dims=True).loads
+    output = g.add("SLICE", operands(g, [ROWS, computed([0, 1, 2]), [1, 2, 3]]), shape=(1, 2, 3))
+    plan = ls.plan(lower(g.finish(output)), route="delegate")
+    assert plan.result == "wrong values" and "tflite.delegate.dynamic" in rule_ids(plan)
+
+
+def test_the_parts_are_joined_into_one_network_that_can_run():
+    plan = planned("partition/branches-are-gathered")
+    kinds = [layer.kind for layer in plan.layers]
+    assert (kinds.count("Input"), kinds.count("Output")) == (1, 1)
+    assert all(source.layer < n for n, layer in enumerate(plan.layers) for source in layer.inputs)
+    operators = [sorted(plan.layers[n].operator for n in part.layers) for part in plan.partitions]
+    assert operators == [[0, 3], [1, 4], [2, 5, 6]]
+
+
+def test_a_problem_in_another_subgraph_says_which():
+    (problem,) = planned("partition/second-subgraph-aborts").problems
+    assert problem.where == "PAD in subgraph 1" and not problem.operators

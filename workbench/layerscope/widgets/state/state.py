@@ -19,6 +19,7 @@ from layerscope_engine.tensors import Shape
 from layerscope_engine.transforms.fixes import ModelFix
 
 from ...api.fixing import apply_fixes
+from ...api.other_route import other_route
 from ...api.planning import Plan, planned
 from ...api.profiling import Profile
 from ...tables import Grid, layer_grid
@@ -42,10 +43,13 @@ class Judged:
 
     plan: Plan
     grid: Grid
+    other_route: str
+    """What the file's other way into Arm NN would do, where that differs."""
 
 
 def _judged(case: Case) -> Judged:
-    return Judged(planned(case.model, case.options), layer_grid(case.model, None, case.options))
+    made = planned(case.model, case.options)
+    return Judged(made, layer_grid(case.model, None, case.options), other_route(made))
 
 
 class State:

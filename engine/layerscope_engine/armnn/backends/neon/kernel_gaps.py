@@ -17,7 +17,7 @@ from layerscope_engine.layers import (
     Softmax,
     Transpose,
 )
-from layerscope_engine.support import Rule, Target
+from layerscope_engine.support import Rule, Tag, Target
 from layerscope_engine.support.rules import FAILS_AT_LOAD, Findings
 from layerscope_engine.tensors import BF16, BOOL, F32, QSYMM8, QSYMM16, S32, S64
 
@@ -38,6 +38,7 @@ INT16_HARD_SWISH = Rule(
     source="qsymm16.cpp",
     effect=FAILS_AT_LOAD,
     subject="input",
+    tags=Tag.FIRST_RUN,
 )
 SYMMETRIC_FROM_FLOAT32 = Rule(
     "neon.quantize.symmetric-needs-float32",

@@ -33,8 +33,7 @@ _COMPUTED_EARLY = {
 def dynamic_operators(file: File, number: int = 0, callers: tuple[int, ...] = ()) -> Iterator[int]:
     """The indices of a subgraph's operators that have a dynamic output."""
     graph = file.subgraphs[number]
-    constant = {index for index, tensor in enumerate(graph.tensors) if tensor.buffer or not tensor.size} | {ABSENT}
-    known = set(constant)
+    constant, known = _constants(graph), known_early(graph)
     for index, operator in enumerate(graph.operators):
         if (
             operator.type == "UNIQUE"
@@ -43,8 +42,34 @@ def dynamic_operators(file: File, number: int = 0, callers: tuple[int, ...] = ()
             or _calls_dynamic_subgraph(file, graph, operator, (*callers, number))
         ):
             yield index
+
+
+def _constants(graph: Subgraph) -> set[int]:
+    return {index for index, tensor in enumerate(graph.tensors) if tensor.buffer or not tensor.size} | {ABSENT}
+
+
+def known_early(graph: Subgraph) -> set[int]:
+    """The tensors whose values LiteRT has before the first run."""
+    known = _constants(graph)
+    for operator in graph.operators:
         if operator.type in ("SHAPE", "RANK") or (operator.type in _COMPUTED_EARLY and known >= {*operator.inputs}):
             known.update(operator.outputs)
+    return known
+
+
+def called_with_other_shapes(file: File) -> set[int]:
+    """The subgraphs of loops and branches whose inputs LiteRT resizes to what the caller passes."""
+    found = set()
+    for graph in file.subgraphs:
+        for operator in (operator for operator in graph.operators if operator.type in ("WHILE", "IF")):
+            passed = operator.inputs[1:] if operator.type == "IF" else operator.inputs
+            shapes = [graph.tensors[index].shape for index in passed if index != ABSENT]
+            for name, number in operator.settings.items():
+                if name.endswith("subgraph_index") and 0 < number < len(file.subgraphs):
+                    called = file.subgraphs[number]
+                    if shapes != [called.tensors[index].shape for index in called.inputs]:
+                        found.add(number)
+    return found
 
 
 def _inputs_at(operator: Operator, positions: dict[str, tuple[int, ...]]) -> list[int]:

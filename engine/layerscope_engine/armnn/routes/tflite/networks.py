@@ -2,17 +2,21 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Any, TypeVar
 
 from layerscope_engine.formats.tflite import File, TfLiteSource
 from layerscope_engine.formats.tflite.emitting import NoOperator
-from layerscope_engine.graph import Model
+from layerscope_engine.graph import Model, Node
 from layerscope_engine.support import Network, Objection, PlanOptions, Rule, Tag
 from layerscope_engine.tensors import shape_text
 
 from ..terminals import with_terminals
-from . import parser_operators  # noqa: F401  It registers the parser's handlers.
-from .delegate import Delegate
+from . import parser_operators, rules  # noqa: F401  The first registers the parser's handlers.
+from .dynamic import called_with_other_shapes, dynamic_operators
 from .parser import Parser
+from .partitions import Partitioner
+
+Placed = TypeVar("Placed", Node, Objection)
 
 NOT_WRITABLE = Rule(
     "fixes.no-operator",
@@ -38,12 +42,58 @@ def by_parser(model: Model, options: PlanOptions) -> Network:
 
 
 def by_delegate(model: Model, options: PlanOptions) -> Network:
-    def convert(file: File) -> Network:
-        count = len(file.subgraphs)
-        notes = (f"Only the first of the file's {count} subgraphs is planned.",) if count > 1 else ()
-        return replace(Delegate(file).network(model.name), notes=notes)
+    return _of_saved_file(model, lambda file: _delegated(file, options, model.name))
 
-    return _of_saved_file(model, convert)
+
+def _delegated(file: File, options: PlanOptions, name: str) -> Network:
+    """LiteRT applies the delegate to every subgraph, so each can stop the model."""
+    first, count = Partitioner(file.subgraphs[0], options, name).network(), len(file.subgraphs)
+    if count > 1:
+        first = replace(first, notes=(f"Of the file's {count} subgraphs, only the first one's layers are shown.",))
+    if declined := _declined(file):
+        return replace(first, objections=(*declined, *first.objections))
+    reshaped = called_with_other_shapes(file)
+    others = [
+        _as_other(Partitioner(graph, options, name).network(), number)
+        for number, graph in enumerate(file.subgraphs)
+        if number and number not in reshaped
+    ]
+    unjudged = [
+        f"Subgraph {n} is not judged: it is called with other shapes than it declares." for n in sorted(reshaped)
+    ]
+    return replace(first, notes=(*first.notes, *unjudged), others=tuple(others))
+
+
+def _declined(file: File) -> list[Objection]:
+    """An objection for each operator with a dynamic output, in the first subgraph that has any."""
+    for number, graph in enumerate(file.subgraphs):
+        kinds = {index: graph.operators[index].kind for index in dynamic_operators(file, number)}
+        found = [Objection(rules.DELEGATE_DECLINED(operator=kind), index, kind) for index, kind in kinds.items()]
+        if found:
+            return [_in_subgraph(objection, number) for objection in found] if number else found
+    return []
+
+
+def _in_subgraph(item: Placed, number: int) -> Placed:
+    """Without its operator's number, which would be taken for one of the first subgraph."""
+    return replace(item, operator=None, operator_type=f"{item.operator_type} in subgraph {number}")
+
+
+def _as_other(network: Network, number: int) -> Network:
+    """Keeps the objections that are graver than a fallback."""
+    grave = [found for found in network.objections if found.fatal or found.finding.is_about_values]
+    return _with_places(replace(network, objections=tuple(grave)), lambda item: _in_subgraph(item, number))
+
+
+def _with_places(network: Network, moved: Callable[[Any], Any]) -> Network:
+    """The network with `moved` applied to each node and each objection."""
+    parts = []
+    for part in network.parts:
+        nodes = tuple(map(moved, part.nodes))
+        operators = dict.fromkeys(node.operator for node in nodes if node.operator is not None)
+        parts.append(replace(part, nodes=nodes, operators=tuple(operators)))
+    graph = replace(network.graph, nodes=tuple(map(moved, network.graph.nodes)))
+    return replace(network, graph=graph, objections=tuple(map(moved, network.objections)), parts=tuple(parts))
 
 
 def _of_saved_file(model: Model, convert: Callable[[File], Network]) -> Network:
@@ -58,6 +108,4 @@ def _of_saved_file(model: Model, convert: Callable[[File], Network]) -> Network:
     if not model.is_edited:
         return network
     numbers: dict[int | None, int | None] = {None: None, **dict(enumerate(origins))}
-    nodes = tuple(replace(node, operator=numbers[node.operator]) for node in network.graph.nodes)
-    objections = tuple(replace(found, operator=numbers[found.operator]) for found in network.objections)
-    return replace(network, graph=replace(network.graph, nodes=nodes), objections=objections)
+    return _with_places(network, lambda item: replace(item, operator=numbers[item.operator]))

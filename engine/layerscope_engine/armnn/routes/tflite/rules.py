@@ -19,9 +19,15 @@ def _values(name: str, must: str, got: str, advice: str, source: str = "TfLitePa
 
 
 def _delegate(
-    name: str, must: str, got: str, advice: str = "", source: str = "armnn_delegate.cpp", **fields: Any
+    name: str,
+    must: str,
+    got: str,
+    advice: str = "",
+    source: str = "armnn_delegate.cpp",
+    effect: Effect = REFUSES,
+    **fields: Any,
 ) -> Rule:
-    return Rule(f"tflite.delegate.{name}", must, got, source, REFUSES, advice, **fields)
+    return Rule(f"tflite.delegate.{name}", must, got, source, effect, advice, **fields)
 
 
 OPERATOR_ADVICE = {
@@ -312,6 +318,21 @@ LSTM_STATE = _values(
     "This LSTM takes one step in each inference, so it is made to carry state.",
     "Export the state as inputs and outputs, with the LSTM unrolled.",
 )
+CAST_TO_BOOL = _values(
+    "cast-to-bool",
+    "Arm NN casts to Boolean as it does to uint8, so a negative value or a fraction becomes false.",
+    "This CAST reads {dtype}.",
+    "Write it as NOT_EQUAL with 0, or allow this rule if the values are always 0 or 1.",
+    "NeonCastWorkload.cpp",
+)
+RESCALED = _values(
+    "rescaled",
+    "LiteRT's {operator} works on the stored values, where Arm NN rescales them, so its tensors need one quantisation.",
+    "That of {subject} differs from the input's.",
+    "Give them the same quantisation at export, and change it in a QUANTIZE.",
+    "ElementwiseBinary.hpp",
+    summary="LiteRT's kernel works on the stored values, where Arm NN rescales them.",
+)
 
 DELEGATE_OPERATOR = _delegate(
     "operator",
@@ -335,10 +356,10 @@ DELEGATE_SHAPE = _delegate(
 )
 DELEGATE_DYNAMIC = _delegate(
     "dynamic",
-    "The delegate needs the {subject} of {operator} to be a constant.",
-    "It is computed.",
-    _STATIC,
-    "ClassicDelegateUtils.hpp",
+    "The {subject} of {operator} must be a constant: the delegate reads it once, before the first run.",
+    "It is computed, so the delegate gets whatever lies in its memory.",
+    "Export it as a constant.",
+    effect=WRONG_VALUES,
     summary="The delegate needs this input of the operator to be a constant.",
 )
 DELEGATE_FORM = _delegate(
@@ -352,4 +373,67 @@ DELEGATE_DECLINED = _delegate(
     "LiteRT declines the delegate for the whole model if the shape of any tensor is only known in a run.",
     "That of an output of {operator} is.",
     _STATIC + " Unroll loops, and move steps whose size depends on the data out of the model.",
+)
+DELEGATE_SCALAR = _delegate(
+    "scalar-result",
+    "The delegate gives a scalar result no shape, so where it takes the operator, Optimize() throws.",
+    "It takes this {operator}.",
+    "Keep a dimension of size 1, or set the delegate's infer-output-shape; here it is infer_shapes, or --infer-shapes.",
+    "ClassicDelegateUtils.hpp",
+    CRASHES,
+)
+DELEGATE_EMPTY = _delegate(
+    "empty-result",
+    "The delegate takes an empty result for one of unknown size, so where it takes the operator, Optimize() throws.",
+    "CpuRef takes this {operator}, whose window is larger than its input.",
+    "Give the model's inputs their real sizes: here with shapes, or --shapes.",
+    "ClassicDelegateUtils.hpp",
+    CRASHES,
+)
+DELEGATE_WIDE = _delegate(
+    "int64-parameter",
+    "The {subject} of {operator} must be int32: the delegate takes its bytes for that type.",
+    "It reads {read} in place of {meant}.",
+    "Cast it to int32 at export.",
+    effect=CRASHES,
+)
+DELEGATE_UNCONNECTED = _delegate(
+    "constant-operand",
+    "The data of {operator} must not be a constant: the delegate takes the operator, and makes no layer for that.",
+    "{subject} is one.",
+    "Fold the operator into the constant at export.",
+    effect=CRASHES,
+)
+DELEGATE_CONNECTED_TWICE = _delegate(
+    "shared-constant",
+    "A constant of {operator} must not be an earlier operator's plain operand too, or the delegate connects it twice.",
+    "{subject} is.",
+    "Give each operator a copy of its own.",
+    "ClassicDelegateUtils.hpp",
+    CRASHES,
+)
+DELEGATE_CONSTANT = _delegate(
+    "constant-type",
+    "A backend must take the constants of an operator: the delegate asks only after it has claimed that, and throws.",
+    "None takes {subject}, which is {dtype}.",
+    "Store it as int32 or float32, or pass it as an input.",
+    "ClassicDelegateUtils.hpp",
+    CRASHES,
+)
+DELEGATE_UNREAD = _delegate(
+    "run.unread-input",
+    "To run, each tensor that enters a partition must lead to one that leaves it: Optimize() drops any other, and the "
+    "delegate still passes it.",
+    "No layer that is kept reads {subject}.",
+    "Remove operators whose results nothing reads, and export shapes, axes and padding values as constants.",
+    effect=FAILS_AT_LOAD,
+    tags=Tag.FIRST_RUN,
+)
+DELEGATE_OUTPUT_SHAPE = _delegate(
+    "output-shape",
+    "A tensor that leaves a partition must have LiteRT's shape, or only a part of it is copied out.",
+    "The delegate makes {made}, not {wanted}.",
+    "Give the axes of SQUEEZE as positive numbers at export, and PACK vectors in place of scalars.",
+    "Redefine.hpp",
+    WRONG_VALUES,
 )

@@ -10,12 +10,15 @@ from layerscope_engine.formats.tflite import values_of
 from layerscope_engine.formats.tflite.recurrent import FIRST_NORM
 from layerscope_engine.graph import Node
 from layerscope_engine.layers.shapes import cropped
-from layerscope_engine.tensors import TensorInfo
+from layerscope_engine.tensors import BOOL, QU8, TensorInfo
 
+from ...backends.core.quantisation import within_a_step
 from . import rules
 from .front_end import FrontEnd
 
 _CLAMPS = {"RELU": (0, np.inf), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1)}
+_ON_STORED_VALUES = {"MAXIMUM", "MINIMUM", "RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"}
+"""LiteRT's kernels for these neither read nor compare the scales."""
 
 
 def note_mismatches(op: FrontEnd, nodes: Sequence[Node]) -> None:
@@ -30,8 +33,12 @@ def note_mismatches(op: FrontEnd, nodes: Sequence[Node]) -> None:
     for tensor in op.touched():
         if tensor.quantization and len(tensor.quantization.scale) > 1 and any(tensor.quantization.zero_point):
             op.note(rules.ZERO_POINTS_DROPPED, tensor.name)
+    if op.operator.type in _ON_STORED_VALUES and op.info(0).dtype.is_quantised:
+        _rescaled(op)
     for node in nodes:
         match node.layer:
+            case layers.Cast() as layer if layer.output.dtype is BOOL and layer.input.dtype not in (BOOL, QU8):
+                op.note(rules.CAST_TO_BOOL, dtype=op.tensor(0).type.lower())
             case layers.Resize() as layer:
                 _resize(op, layer)
             case layers.Pad() as layer if op.has(2):
@@ -48,6 +55,13 @@ def note_mismatches(op: FrontEnd, nodes: Sequence[Node]) -> None:
                 _lstm(op, layer)
             case layers.TransposeConvolution2d() as layer if min(map(cropped, layer.descriptor.pads)) < 0:
                 op.note(rules.NEGATIVE_PADDING, kernel=layer.weights.shape[1:3], strides=layer.descriptor.strides)
+
+
+def _rescaled(op: FrontEnd) -> None:
+    first = op.info(0)
+    for index in op.operator.inputs[1:] + op.operator.outputs:
+        if (other := op.describe(index)).dtype is first.dtype and not within_a_step(first, other):
+            op.note(rules.RESCALED, op.tensor_name(index))
 
 
 def _clamped_anyway(output: TensorInfo, activation: str) -> bool:
@@ -80,7 +94,8 @@ def _resize(op: FrontEnd, layer: layers.Resize) -> None:
 def _pad(op: FrontEnd, layer: layers.Pad) -> None:
     used = layer.descriptor.pad_value
     if not op.tensor(2).buffer:
-        op.note(rules.PAD_VALUE, used=used, wanted="the value that the model computes")
+        if not op.has_host:  # The delegate has a rule of its own for this.
+            op.note(rules.PAD_VALUE, used=used, wanted="the value that the model computes")
     elif (wanted := values_of(op.tensor(2)).item()) != (int(used) if layer.input.dtype.is_quantised else used):
         op.note(rules.PAD_VALUE, used=used, wanted=wanted)
 
