@@ -221,7 +221,7 @@ def explain(
         log: The log's text, or its path.
         model: A plan, or anything that `plan` takes. With it, the layers are named and the fixes are checked.
         backends: Names or backends, in order of preference.
-        target: The build of Arm NN, such as "armv8.0".
+        target: The board or build, such as "raspberry-pi-5" or "armv8.0".
         route: "parser" or "delegate" for a .tflite, as for `plan`.
         reduce_fp32_to_fp16: As for `plan`.
         infer_shapes: As for `plan`.

@@ -110,7 +110,7 @@ def export(
         model: A plan, whose options then hold, or anything that `load` takes.
         path: Where to write. It cannot be the file that the model came from.
         backends: Names or backends, in order of preference.
-        target: The build of Arm NN, such as "armv8.0".
+        target: The board or build, such as "raspberry-pi-5" or "armv8.0".
         shapes: The shapes of inputs, by name.
         example_inputs: For a torch module, in place of `shapes`: what to call it with.
         inputs: What to compare the values on, as for `verify` (default: random).

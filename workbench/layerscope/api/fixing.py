@@ -91,7 +91,7 @@ def fixes(
     Args:
         subject: A layer, a plan, or anything that `plan` takes.
         backends: In order of preference. A layer is fixed for the first.
-        target: The build of Arm NN, such as "armv8.0".
+        target: The board or build, such as "raspberry-pi-5" or "armv8.0".
         backend: Another name for `backends`.
         **options: The other arguments of `plan`. A plan keeps its own but for those given.
     """
@@ -130,7 +130,7 @@ def repair(
     Args:
         subject: A plan, or anything that `plan` takes.
         backends: Names or backends, in order of preference.
-        target: The build of Arm NN, such as "armv8.0".
+        target: The board or build, such as "raspberry-pi-5" or "armv8.0".
         unbounded: Also apply the fixes that change values by an amount that depends on the data.
         progress: False hides the bar. A function is told the rounds done, the most that there can be and a label.
         **options: The other arguments of `plan`. A plan keeps its own but for those given.

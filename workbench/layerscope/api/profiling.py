@@ -169,7 +169,7 @@ def profile(
         backends: Those to time, each in turn (default: a plan's own, and otherwise all).
         inputs: As for `run`. Those that are left out are drawn from `seed`.
         shapes: The shapes of inputs, by name.
-        target: The build of Arm NN, such as "armv8.0".
+        target: The board or build, such as "raspberry-pi-5" or "armv8.0".
         route: The way into Arm NN, such as "parser" or "delegate".
         reduce_fp32_to_fp16: Optimize()'s option of that name. It does not change the engine's arithmetic.
         infer_shapes: The parser's option to work out the shapes that the file leaves open.

@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from layerscope_engine.base.wording import percent
 from layerscope_engine.support import Finding, PlanRecord, Problem, Severity, Share, Verdict
+from layerscope_engine.support.fallback_time import FallbackTime
 
 from .markup import card_head, chip, findings, heading, notes, reasons, tag
 from .options import options_text
@@ -76,14 +77,16 @@ def verdict_card(verdict: Verdict, causes: Iterable[Finding]) -> Card:
     return Card(card_head(verdict.backend, *map(chip, looks)) + (why or notes([look.meaning])), look.colour)
 
 
-def share_bar(shares: Iterable[Share]) -> Markup:
-    """Draws each backend's share of the work as a bar, over its key."""
+def share_bar(shares: Iterable[Share], time: FallbackTime | None = None) -> Markup:
+    """Draws each backend's share of the work as a bar, over its key, which ends with the fallback's likely time."""
     bar, key = [], []
     for share in shares:
         tone = f"--tone: {backend_colour(share.backend or '')}"
         bar.append(tag("i", style=f"{tone}; flex-grow: {1000 * share.macs:.1f}"))
         work = f" {percent(share.macs)} of MACs, {percent(share.bytes)} of bytes "
         key.append(tag("span", tag("i", style=tone), tag("b", share.backend or "No backend"), work))
+    if time:
+        key.append(tag("span", "Likely time on CpuRef: ", tag("b", time.span)))
     return tag("div.ls-share-bar", *bar) + tag("div.ls-share-key", *key)
 
 
@@ -100,6 +103,6 @@ def time_notes(plan: PlanRecord) -> list[str]:
 
 def verdict_banner(plan: PlanRecord, *, with_options: bool = True) -> Markup:
     """Draws a plan's headline, with its share bar, its notes and the options that it was made for."""
-    shares = share_bar(plan.shares) if plan.loads else ""
+    shares = share_bar(plan.shares, plan.fallback_time) if plan.loads else ""
     stated = [options_text(plan.options)] if with_options else []
     return banner(OUTCOME_LOOKS[plan.result], plan.headline, shares, [*time_notes(plan), *plan.notes, *stated])
