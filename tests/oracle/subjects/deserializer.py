@@ -168,8 +168,11 @@ def _run_differences(row, model, backends, real):
         ours = _placed((layer.kind, layer.backend) for layer in plan.layers)
         if ours != real["placed"] and not plan.notes:
             yield f"placed: ours {ours}, Arm NN's {real['placed']}"
-        if not plan.wrong_values and not gives(model, _inputs(row, model), real["outputs"]):
-            yield "the values differ, and the plan does not say so"
+        try:
+            if not plan.wrong_values and not gives(model, _inputs(row, model), real["outputs"]):
+                yield "the values differ, and the plan does not say so"
+        except ls.LayerscopeError as error:
+            yield f"Arm NN runs it, but {error}"
 
 
 def differences(row, folder):

@@ -194,6 +194,8 @@ class Importer:
             layer = layer.replace(target_shape=stretched(layer.descriptor.target_shape, layer.input))
         elif isinstance(layer, layers.TransposeConvolution2d) and needs_output_shape(layer):
             layer = layer.replace(output_shape_enabled=True, output_shape=layer.output.shape)
+        elif isinstance(layer, layers.UnidirectionalSequenceLstm):
+            layer = with_whole_states(layer)
         if all(info.is_static for info in layer.results):
             return layer
         with contextlib.suppress(ShapeError):
@@ -201,6 +203,14 @@ class Importer:
             results = [given if given.is_static else given.with_shape(inferred.shape) for given, inferred in pairs]
             return with_results(type(layer), sources, results, layer.descriptor)
         return layer
+
+
+def with_whole_states(layer: layers.UnidirectionalSequenceLstm) -> Layer:
+    """Gives the two last states the shapes of the first. Arm NN's TfLite parser, which reads neither, declares others."""
+    return layer.replace(
+        output_state_out=layer.output_state_out.with_shape(layer.output_state_in.shape),
+        cell_state_out=layer.cell_state_out.with_shape(layer.cell_state_in.shape),
+    )
 
 
 def needs_output_shape(layer: layers.TransposeConvolution2d) -> bool:
