@@ -2,19 +2,20 @@
 
 import dataclasses
 import os
-import re
-import shlex
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from layerscope_engine.armnn import execute_network
 from layerscope_engine.armnn.logs.lines import read_log
 from layerscope_engine.armnn.logs.names import is_delegated
 from layerscope_engine.armnn.logs.profiles import PREFERENCE
-from layerscope_engine.base.errors import LayerscopeError, Vocabulary, brief, words
-from layerscope_engine.base.files import PathLike, name_of
+from layerscope_engine.base.errors import LayerscopeError, Vocabulary, brief
+from layerscope_engine.base.files import PathLike, expanded, name_of
 from layerscope_engine.base.wording import counted
 from layerscope_engine.formats import load
+from layerscope_engine.formats.loading import read_shapes
+from layerscope_engine.graph import Model
 from layerscope_engine.profiles.device_comparison import Join
 from layerscope_engine.profiles.device_records import MEASURED_BY, device_record
 from layerscope_engine.profiles.records import BackendRecord
@@ -36,79 +37,67 @@ _COLUMNS = {
     "operator": "Int64", **dict.fromkeys(("operator_type", "name", "planned", "ran_on"), "object"),
     **dict.fromkeys(_TIMES, "float64"), "note": "object",
 }  # fmt: skip
-_ITERATIONS, _LOG = 10, "profile.log"
 
 
 def execute_network_command(
     model: PathLike,
     backends: Iterable[Backend | str] | Backend | str = DEFAULT_BACKENDS,
     *,
-    route: str = "parser",
-    iterations: int = _ITERATIONS,
+    route: str | None = None,
+    shapes: Mapping[str, object] | None = None,
+    iterations: int = execute_network.ITERATIONS,
     threads: int | None = None,
     reduce_fp32_to_fp16: bool = False,
     infer_shapes: bool = False,
     allow_expanded_dims: bool = False,
     details: bool = True,
-    log: PathLike = _LOG,
+    log: PathLike = execute_network.LOG,
 ) -> str:
     """Writes the command that profiles a model on a device, for a POSIX shell there.
 
+    It raises where ExecuteNetwork would refuse the command.
+
     Args:
-        model: The file's path on the device.
+        model: The file's path on the device. If this machine has the file at that path too, its inputs are checked.
         backends: Names or backends, in order of preference.
-        route: "parser" or "delegate" for a .tflite, as for `plan`.
+        route: As for `plan`.
+        shapes: For an .onnx file with open dimensions: the shapes of its inputs, by name.
         iterations: How many times to run the model.
-        threads: How many threads CpuAcc uses. Left out, Arm NN chooses.
+        threads: How many threads CpuAcc uses, up to 64. Left out, Arm NN chooses.
         reduce_fp32_to_fp16: As for `plan`.
         infer_shapes: As for `plan`.
         allow_expanded_dims: As for `plan`.
         details: Whether the profile also describes each layer.
         log: The file on the device that takes the output, which `read_armnn_profile` and `explain` read.
     """
-    options = PlanOptions.of(
-        backends, route=words("route", ("parser", "delegate"))[route], reduce_fp32_to_fp16=reduce_fp32_to_fp16,
-        infer_shapes=infer_shapes, allow_expanded_dims=allow_expanded_dims,
-    )  # fmt: skip
-    return device_command(model, options, iterations=iterations, threads=threads, details=details, log=log)
-
-
-def device_command(
-    model: PathLike,
-    options: PlanOptions,
-    *,
-    iterations: int = _ITERATIONS,
-    threads: int | None = None,
-    details: bool = True,
-    log: PathLike = _LOG,
-) -> str:
-    """Writes the ExecuteNetwork command for a plan's options. The rest is as for `execute_network_command`."""
     if not isinstance(model, str | os.PathLike) or not os.fspath(model).strip():
         raise LayerscopeError(f"Expected the path of the model's file on the device, not {brief(model)}.")
-    for name, number in {"iterations": iterations, "threads": 1 if threads is None else threads}.items():
-        if type(number) is not int or number < 1:
-            raise LayerscopeError(f"Expected a whole number from 1, not {brief(number)}.", name)
-    command = ["-c", ",".join(options.backend_names), "-I", str(iterations), "-e", "-N"]
-    switches = {
-        "--output-network-details": details,
-        "-T delegate": options.route == "delegate",
-        f"--number-of-threads {threads}": threads,
-        "--fp16-turbo-mode": options.reduce_fp32_to_fp16,
-        "--infer-output-shape": options.infer_shapes,
-        "--allow-expanded-dims": options.allow_expanded_dims,
-    }
-    command += [word for switch, chosen in switches.items() if chosen for word in switch.split()]
-    return f"ExecuteNetwork -m {_for_shell(model)} {shlex.join(command)} > {_for_shell(log)} 2>&1"
+    options = PlanOptions.of(
+        backends, route=route, reduce_fp32_to_fp16=reduce_fp32_to_fp16, infer_shapes=infer_shapes,
+        allow_expanded_dims=allow_expanded_dims,
+    )  # fmt: skip
+    name, held = file_for_device(model, options, shapes)
+    if name != name_of(model):
+        raise LayerscopeError(f"ExecuteNetwork knows a format by the file's name. Copy it to the device as {name}.")
+    return execute_network.command(
+        model, options, held, shapes=read_shapes(shapes), iterations=iterations, threads=threads, details=details,
+        log=log,
+    )  # fmt: skip
 
 
-def _for_shell(path: PathLike) -> str:
-    """Quotes a path as one word. A leading `~/` stays outside the quotes, for the device's shell to expand."""
-    text = os.fspath(path)
-    if not text.isprintable():
-        raise LayerscopeError(f"{brief(text)} holds a character that cannot be pasted into a shell. Rename the file.")
-    if home := re.match(r"~[\w.-]*/", text):
-        return home[0] + shlex.quote(text[home.end() :])
-    return shlex.quote(f"./{text}" if text.startswith("-") else text)
+def file_for_device(
+    path: PathLike, options: PlanOptions, shapes: Mapping[str, object] | None
+) -> tuple[str, Model | None]:
+    """Returns the name that a file needs on the device, and its model if this machine has the file."""
+    if not os.path.isfile(expanded(path)):  # noqa: PTH113  Path.is_file raises for a name that is too long.
+        return name_of(path), None
+    model = load(path, shapes)
+    if name := execute_network.file_name(model, options):
+        return name, model
+    raise LayerscopeError(
+        f"ExecuteNetwork runs a .tflite, .onnx or .armnn file only as it is, through Arm NN's own front end. Write "
+        f"{name_of(path)} as a new .tflite first, with `layerscope fix -o` or ls.export."
+    )
 
 
 def profile_in(path: PathLike, device: str = "a device") -> Profile:

@@ -1,12 +1,13 @@
 """The device view: the command to run on a device, and what its log says about warnings and times."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import ipywidgets
 
+from layerscope_engine.armnn import execute_network
 from layerscope_engine.armnn.logs.explanation import lacks_float16
 from layerscope_engine.armnn.logs.lines import read_log
 from layerscope_engine.armnn.logs.messages import messages_in
@@ -16,7 +17,7 @@ from layerscope_engine.base.files import PathLike, checked_path
 from layerscope_engine.profiles.device_records import MEASURED_BY, device_record
 from layerscope_engine.support import DEFAULT_TARGET, Target
 
-from ..api.devices import DeviceComparison, compare_with_device, device_command
+from ..api.devices import DeviceComparison, compare_with_device
 from ..api.explaining import Explanation, explain
 from ..api.planning import Plan
 from ..api.profiling import Profile, load_profile
@@ -34,6 +35,7 @@ from .timings import Timings
 from .transfer import Code, upload
 
 _WARNINGS, _TIMES, _JOINED = "Warnings", "Times", "Against the plan"
+_WHAT_IT_DOES = "It logs the warnings and the times."
 _DEVICE, _SAMPLE = "a device", "fallback.tflite"
 _WITHOUT_FLOAT16 = "armv8.0"
 
@@ -115,7 +117,9 @@ class DeviceView(ViewOfModel):
         sources = box("ls-buttons", self._sample, upload("Upload log", [], self.read, self._notice))
         first = box("ls-row ls-column-head", self._about_command)
         second = box("ls-row", html(value=markup.heading("2. Bring its log here", "Any of Arm NN's will do.")), sources)
-        return box("ls-columns ls-halves", box("ls-stack", first, self._command), box("ls-stack", second, self._pasted))
+        origin = html("ls-caption", markup.muted(execute_network.WHERE_FROM))
+        halves = box("ls-stack", first, self._command, origin), box("ls-stack", second, self._pasted)
+        return box("ls-columns ls-halves", *halves)
 
     @property
     def profile(self) -> Profile | None:
@@ -212,15 +216,22 @@ class DeviceView(ViewOfModel):
             self._show_reading(self._log, reading)
 
     def _show_command(self) -> None:
-        state = self._state
-        name = state.download_name if state.is_changed else state.model.name if state.model else "model.tflite"
-        about = "Download the changed model first." if state.is_changed else "It logs the warnings and the times."
         try:
-            self._command.text = "" if state.pending else device_command(name, state.options)
+            self._command.text, about = ("", _WHAT_IT_DOES) if self._state.pending else self._command_and_hint()
         except LayerscopeError as error:
             self._command.text, about = "", str(error)
         self._about_command.value = markup.heading("1. Run this on the device", about)
         show(self._command, self._command.text)
+
+    def _command_and_hint(self) -> tuple[str, str]:
+        model, options = self._state.model, self._state.options
+        name, hint = execute_network.file_name(model, options) if model else "model.tflite", _WHAT_IT_DOES
+        if name is None:
+            name, hint = self._state.download_name, "Download the .tflite first."
+            options = options if options.route == "delegate" else replace(options, route=None)
+        elif model and name != model.name:
+            hint = f"Copy the model there as {name}."
+        return execute_network.command(name, options, model), hint
 
     def _show_reading(self, log: _Log, reading: _Reading) -> None:
         state, explanation = self._state, reading.explanation

@@ -206,7 +206,7 @@ class Importer:
 
 
 def with_whole_states(layer: layers.UnidirectionalSequenceLstm) -> Layer:
-    """Gives the two last states the shapes of the first. Arm NN's TfLite parser, which reads neither, declares others."""
+    """Gives the two last states the shapes of the first. Arm NN's TfLite parser can declare others."""
     return layer.replace(
         output_state_out=layer.output_state_out.with_shape(layer.output_state_in.shape),
         cell_state_out=layer.cell_state_out.with_shape(layer.cell_state_in.shape),

@@ -2,13 +2,15 @@
 
 import argparse
 import sys
-from pathlib import Path
+from collections.abc import Mapping
 
+from layerscope_engine.armnn import execute_network
 from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.base.file_kinds import Kind
-from layerscope_engine.support import DEFAULT_BACKENDS, FLAGS
+from layerscope_engine.formats.loading import read_shapes
+from layerscope_engine.support import FLAGS, PlanOptions
 
-from ...api.devices import compare_with_device, execute_network_command, profile_in
+from ...api.devices import compare_with_device, file_for_device, profile_in
 from ...api.sharing import chrome_trace, to_csv
 from ..options import add_plan_options, plan_options, refuse_unheeded
 from ..outputs import IMAGES, check_outputs, save_figure
@@ -32,16 +34,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--trace", metavar="FILE", help="write a Chrome trace, for Perfetto")
 
 
+def _print_command(path: str, shapes: Mapping[str, object] | None, options: PlanOptions) -> None:
+    name, model = file_for_device(path, options, shapes)
+    print(execute_network.command(name, options, model, shapes=read_shapes(shapes)))
+    steps = f"Copy the model to the device as {name}, run that beside it, and give its profile.log to this command."
+    print(steps, execute_network.WHERE_FROM, sep="\n", file=sys.stderr)
+
+
 def run(arguments: argparse.Namespace) -> int:
     options = plan_options(arguments)
     if not arguments.model and (not arguments.log or arguments.times or arguments.host):
         raise LayerscopeError("Give the model with --model." if arguments.log else "Give a device's log, or --model.")
     if not arguments.log:
-        refuse_unheeded(arguments, ["target", "shapes", "network", "csv", "plot", "trace"], "needs a device's log")
-        flags = {name: options[name] for name in FLAGS if options[name]}
-        backends, route = options["backends"] or DEFAULT_BACKENDS, options["route"] or "parser"
-        print(execute_network_command(Path(arguments.model).name, backends, route=route, **flags))
-        print("Run that on the device, then give its profile.log to this command.", file=sys.stderr)
+        refuse_unheeded(arguments, ["target", "network", "csv", "plot", "trace"], "needs a device's log")
+        _print_command(arguments.model, options.pop("shapes"), PlanOptions.of(**options))
         return 0
     if not arguments.model:
         refuse_unheeded(arguments, ["backends", "target", "route", "shapes", *FLAGS, "network"], "needs --model")
