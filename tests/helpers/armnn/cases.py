@@ -165,12 +165,22 @@ def old_gather():
 
 @case("reads/transpose-convolution", 8)
 @case("deserializer.output-shape", 9)
-def transpose_convolution(side):
-    net, descriptor = Network(), {"stride_x": 2, "stride_y": 2, "data_layout": "NHWC"}
-    weights, output = constant(floats(3, 2, 2, 2)), info((1, side, side, 3))
+@case(
+    "deserializer.values.wrapped-padding",
+    8,
+    1,
+    pad_top=2**31 - 1,
+    pad_bottom=2**31,
+    pad_left=2**31 - 1,
+    pad_right=2**31,
+)
+def transpose_convolution(side, kernel=2, **pads):
+    net, descriptor = Network(), {"stride_x": 2, "stride_y": 2, "data_layout": "NHWC", **pads}
+    weights, output = constant(floats(3, kernel, kernel, 2)), info((1, side, side, 3))
     return net.output(net.add("TransposeConvolution2d", [net.input()], output, descriptor=descriptor, weights=weights))
 
 
+@case("reads/lstm-with-misdeclared-states", "UnidirectionalSequenceLstm", [(1, 3), (1, 4), (1, 2, 4)])
 @case("deserializer.lstm-outputs", "UnidirectionalSequenceLstm", [(1, 2, 4)])
 @case("deserializer.lstm-tensor", "Lstm", [(1, 16), (1, 4), (1, 4), (1, 4)])
 @case("deserializer.lstm-tensor/projection", "UnidirectionalSequenceLstm", [(1, 4), (1, 4), (1, 2, 4)], projects=True)

@@ -84,14 +84,14 @@ Json Write(const Json& question)
 struct Survey : IStrategy
 {
     Json layers = Json::array();
-    std::map<LayerBindingId, std::string> inputs, outputs;
+    std::vector<std::pair<LayerBindingId, std::string>> inputs, outputs;
 
     void ExecuteStrategy(const IConnectableLayer* layer, const BaseDescriptor&, const std::vector<ConstTensor>&,
                          const char* name, const LayerBindingId id) override
     {
         std::string type = GetLayerTypeAsCString(layer->GetType());
-        if (type == "Input") inputs[id] = name;
-        if (type == "Output") outputs[id] = name;
+        if (type == "Input") inputs.emplace_back(id, name);
+        if (type == "Output") outputs.emplace_back(id, name);
         Json operands = Json::array(), results = Json::array();
         for (unsigned i = 0; i < layer->GetNumInputSlots(); ++i)
             if (layer->GetInputSlot(i).GetConnection()) operands.push_back(layer->GetInputSlot(i).GetTensorInfo());

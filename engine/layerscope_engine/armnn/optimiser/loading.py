@@ -29,7 +29,7 @@ EXPANDED_DIMS = Rule(
     "optimize.shape.expanded-dims",
     must="Dimensions of 1 count in that comparison, unless the option to allow expanded dimensions is set.",
     got="The two shapes differ only in those.",
-    advice="Set it in the parser or delegate; here it is allow_expanded_dims, or --allow-expanded-dims.",
+    advice="Only the TfLite parser and the delegate take it. Here it is allow_expanded_dims, or --allow-expanded-dims.",
     source="Layer.cpp",
     effect=FAILS_AT_LOAD,
     subject="output",

@@ -42,7 +42,7 @@ def _plan(model: Model, options: PlanOptions) -> PlanRecord:
     layers, partitions = summary.frozen(vertices, model)
     notes = [*network.notes, *summary.uncounted(layers)]
     if heeded != options:
-        notes.append(f"Inferring shapes and allowing expanded dimensions have no effect through {route.title}.")
+        notes.append(f"Inferring shapes and allowing expanded dimensions have no effect on {route.format} files.")
     if options.reduce_fp32_to_fp16 and not halves:
         notes.append(
             f"Reducing Float32 to Float16 has no effect: {first.name} has no Float16 support on {target.name}."

@@ -47,7 +47,7 @@ def _driver(model: Model, options: PlanOptions) -> Network:
 ROUTES += [
     Route("parser", "TfLite", "Arm NN's parser", _tflite_parser, passes_inputs=True, reads_edits=True),
     Route("delegate", "TfLite", "Arm NN's LiteRT delegate", _delegate, host="LiteRT", reads_edits=True),
-    Route("parser", "ONNX", "Arm NN's parser", _onnx_parser, passes_inputs=True),
+    Route("parser", "ONNX", "Arm NN's parser", _onnx_parser, passes_inputs=True, takes_shape_options=False),
     Route(
         "deserializer", ".armnn", "Arm NN's deserializer", _deserializer, passes_inputs=True, takes_shape_options=False,
     ),

@@ -27,6 +27,7 @@ Sources = dict[str, str | list[str]]
 _STORED_NAMES = {"var": "variance"}
 _STRETCH = 2**32 - 1
 """In a Reshape's target, -1 as an unsigned number."""
+_WRAPPED_PAD = 2**30
 _OLD_DEPTHWISE_AXES = (3, 2, 0, 1)
 """Where each axis of [M, I, H, W] goes in [H, W, I, M]."""
 
@@ -192,8 +193,10 @@ class Importer:
             layer = layer.replace(output_type=layer.output.dtype)
         elif isinstance(layer, layers.Reshape):
             layer = layer.replace(target_shape=stretched(layer.descriptor.target_shape, layer.input))
-        elif isinstance(layer, layers.TransposeConvolution2d) and needs_output_shape(layer):
-            layer = layer.replace(output_shape_enabled=True, output_shape=layer.output.shape)
+        elif isinstance(layer, layers.TransposeConvolution2d):
+            layer = layer.replace(**dict.fromkeys(wrapped_pads(layer), 0))
+            if needs_output_shape(layer):
+                layer = layer.replace(output_shape_enabled=True, output_shape=layer.output.shape)
         elif isinstance(layer, layers.UnidirectionalSequenceLstm):
             layer = with_whole_states(layer)
         if all(info.is_static for info in layer.results):
@@ -211,6 +214,12 @@ def with_whole_states(layer: layers.UnidirectionalSequenceLstm) -> Layer:
         output_state_out=layer.output_state_out.with_shape(layer.output_state_in.shape),
         cell_state_out=layer.cell_state_out.with_shape(layer.cell_state_in.shape),
     )
+
+
+def wrapped_pads(layer: layers.TransposeConvolution2d) -> list[str]:
+    """Names the fields that hold half of a negative padding, which Arm NN's TfLite parser takes for unsigned."""
+    sides = ("pad_top", "pad_bottom", "pad_left", "pad_right")
+    return [side for side in sides if getattr(layer.descriptor, side) >= _WRAPPED_PAD]
 
 
 def needs_output_shape(layer: layers.TransposeConvolution2d) -> bool:

@@ -1,5 +1,6 @@
 """The parser's route, against what the real parser answered, and apart from the backends' route."""
 
+import onnx
 import pytest
 
 import layerscope as ls
@@ -20,6 +21,14 @@ def test_recorded_answers(tmp_path):
 @pytest.mark.skipif(not onnx_parser.PROBE.exists(), reason="run tests/oracle/setup-onnx")
 def test_the_real_parser():
     assert onnx_parser.differences([f"live-{number}" for number in range(100)]) == {}
+
+
+def test_the_parser_has_no_option_for_expanded_dimensions(tmp_path):
+    n = Net()
+    proto = n.model(y := n.Relu(n.x(1, 4)))
+    proto.graph.output[0].CopyFrom(onnx.helper.make_tensor_value_info(y, onnx.TensorProto.FLOAT, (4,)))
+    onnx.save(proto, tmp_path / "net.onnx")
+    assert not ls.plan(tmp_path / "net.onnx", allow_expanded_dims=True).loads
 
 
 def test_what_the_parser_lacks_is_kept_apart_from_what_the_backends_lack(tmp_path):

@@ -8,7 +8,14 @@ from typing import Any
 from layerscope_engine import layers
 from layerscope_engine.formats.armnn import ArmnnSource, File, Record
 from layerscope_engine.formats.armnn.descriptors import newer_choice
-from layerscope_engine.formats.armnn.importer import Importer, InNewLayout, in_new_layout, needs_output_shape, stretched
+from layerscope_engine.formats.armnn.importer import (
+    Importer,
+    InNewLayout,
+    in_new_layout,
+    needs_output_shape,
+    stretched,
+    wrapped_pads,
+)
 from layerscope_engine.graph import Model, Weights
 from layerscope_engine.layers import Layer
 from layerscope_engine.support import Finding, Network, Objection
@@ -87,7 +94,9 @@ class Deserializer(Importer):
         if isinstance(layer, layers.Reshape):
             return self._reshape(record, layer)
         self._check_shapes(record)
-        if isinstance(layer, layers.TransposeConvolution2d) and needs_output_shape(layer):
+        if isinstance(layer, layers.TransposeConvolution2d) and (sides := wrapped_pads(layer)):
+            self._object(record, rules.WRAPPED_PADDING(sides[0], size=getattr(layer.descriptor, sides[0])))
+        elif isinstance(layer, layers.TransposeConvolution2d) and needs_output_shape(layer):
             self._object(record, rules.OUTPUT_SHAPE(shape=layer.output.shape, wanted=layer.infer_shapes()[0]))
         return layer.replace(axis=None) if isinstance(layer, layers.Splitter) else layer
 

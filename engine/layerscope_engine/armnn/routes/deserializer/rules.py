@@ -98,6 +98,14 @@ ACTIVATION = _wrong(
     "This one is {function}.",
     advice=_DIRECTLY,
 )
+WRAPPED_PADDING = _wrong(
+    "wrapped-padding",
+    "A TransposeConvolution2d must not have the padding that the TfLite parser makes of SAME with a stride above the "
+    "kernel: it wraps around, and the whole result is cropped away.",
+    "Its {subject} is {size}.",
+    advice="Fix the original .tflite, and convert that.",
+    source="TfLiteParser.cpp",
+)
 RESHAPE_ENCODING = _wrong(
     "reshape-encoding",
     "The output of a Reshape must have the type and quantisation of its source's first output, which replace its own.",
