@@ -93,9 +93,11 @@ _DEVICE = [
             "log.program.library",
         ),
         (r"Not built with .* support", "log.program.not-built"),
+        (r"Unable to determine the model type based on the file name", "log.program.file-name"),
+        (r"Unexpected DataType|Unsupported (?:input tensor data|output) type", "log.program.data-type"),
         (
             r"Unknown option for the ArmNN|is mandatory but wasn't|cannot be used together"
-            r"|cannot be enabled at the same",
+            r"|cannot be enabled at the same|input-name and input-tensor-shape must have",
             "log.program.option",
         ),
         (

@@ -87,6 +87,16 @@ _rule(
     "Build it with that parser or delegate, or choose another with -T.",
 )  # fmt: skip
 _rule(
+    "program.file-name", "ArmNNExecutor.cpp",
+    "ExecuteNetwork knows a model's format only by its name.",
+    "Rename the file to end in .tflite, .onnx or .armnn, in small letters.",
+)  # fmt: skip
+_rule(
+    "program.data-type", "ArmNNExecutor.cpp",
+    "ExecuteNetwork cannot fill a Float16, Boolean or 64-bit input, nor print a Float16, 16-bit or 64-bit output.",
+    "For an output, add -N. For an input, export it as float32 or int32, or run the model from your own program.",
+)  # fmt: skip
+_rule(
     "program.option", "DelegateOptions.cpp",
     "An option is unknown to this release, or does not go with another.",
     "Check its spelling and its value against this release's list.",

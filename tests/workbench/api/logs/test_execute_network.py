@@ -15,6 +15,12 @@ def test_a_printed_command_gives_a_profile_and_a_refused_one_fails(name, tmp_pat
     assert subject.difference(subject.recorded()[name], tmp_path) is None
 
 
+@pytest.mark.parametrize("name", [name for name, case in subject.CASES.items() if case.error])
+def test_its_own_errors_are_explained(name):
+    groups = ls.explain(subject.recorded()[name]["log"]).groups
+    assert groups and all(group.causes for group in groups)
+
+
 def test_a_file_that_is_only_on_the_device_goes_by_its_name():
     words = shlex.split(ls.execute_network_command("/opt/m.onnx", shapes={"x": (3, 4), "n": ()}))
     assert words[1:7] == ["-m", "/opt/m.onnx", "-i", "x,n", "-s", "3,4:1"]
