@@ -30,6 +30,8 @@ _ACTIVATIONS: dict[int, Callable[[Term], Term]] = {
 }
 """By Android's codes, which an LSTM's descriptor holds."""
 _LAYER_NORM_EPSILON = 1e-30
+_INTEGER_GATE_LIMIT = 8.0
+"""An integer LSTM sums each gate in 16 bits, so the input's share saturates here before the state's is added."""
 
 
 def _sigmoid(x: Term) -> Term:
@@ -240,6 +242,8 @@ def unrolled(w: Wiring, layer: AnyLstm) -> Step:
         sequence = Term(w, w.transpose(sequence.value, (1, 0, 2)))
     cell, (rows, time, batch) = _LstmCell(w, layer), _steps_of(sequence)
     from_input, outputs = _product(rows, cell.input_weights, cell.biases), []
+    if layer.input.is_scaled and not layer.descriptor.layer_norm_enabled:
+        from_input = _clipped(from_input, _INTEGER_GATE_LIMIT)
     for moment in range(time):
         output, state = cell.step(_rows(from_input, moment * batch, batch), output, state)
         outputs.append(output)
