@@ -101,6 +101,7 @@ EXPORTS = {
 
 STREAMING = {
     "int8": lambda g: making.integer_lstm(g, (1, 1), hidden=(2**-7, -4)),
+    "int8_with_saturating_gates": lambda g: making.integer_lstm(g, (1, 1), weights_scale=2**-4),
     "float": lambda g: making.lstm(g, (2, 1), parts=["projection"]),
     "single_step_operator": lambda g: making.lstm(g, (2,), kind="LSTM", parts=["peephole"]),
 }

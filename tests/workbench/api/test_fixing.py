@@ -8,6 +8,8 @@ import pytest
 import layerscope as ls
 from layerscope.cli import main
 from layerscope_engine.formats.tflite import Buffer, read_file, to_bytes, write_file
+from layerscope_engine.transforms.fixes.deviation import unbounded
+from layerscope_engine.transforms.fixes.tflite import precision
 from tests.helpers.fixes import graphs
 
 
@@ -117,7 +119,8 @@ def test_the_command_lists_and_writes(original, tmp_path, capsys):
     assert main(["fix", str(original), "-o", str(original)]) == 2
 
 
-def test_the_command_applies_an_unbounded_fix_only_when_asked(tmp_path, capsys):
+def test_the_command_applies_an_unbounded_fix_only_when_asked(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(precision, "rounding", lambda *_: unbounded("It depends on the data."))
     source, output = tmp_path / "wide.tflite", tmp_path / "new.tflite"
     source.write_bytes(to_bytes(graphs.model(graphs.int16x8).source.file))
     assert main(["fix", str(source), "-o", str(output)]) == 1

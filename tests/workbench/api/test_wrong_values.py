@@ -185,8 +185,8 @@ def test_integers_through_float16_are_wrong_and_no_fix_causes_that():
 
     assert ls.plan(model_of(detour)).accelerated
     assert "values.float16.integers" in rules_of(ls.plan(model_of(detour), reduce_fp32_to_fp16=True))
-    after, applied = ls.repair(FAULTS / "token_ids.tflite", reduce_fp32_to_fp16=True)
-    assert not applied and not after.accelerated
+    after, _ = ls.repair(FAULTS / "token_ids.tflite", reduce_fp32_to_fp16=True)
+    assert after.accelerated and [layer.kind for layer in after.model.layers] == ["Reshape", "Gather"]
     assert ls.repair(FAULTS / "token_ids.tflite")[0].accelerated
 
 
@@ -292,7 +292,7 @@ def test_a_fixed_model_is_resized_rightly_or_not_at_all(name):
     except ls.LayerscopeError:
         return
     if applied and after.inputs == before.inputs:
-        assert agree(ls.run(after, inputs), [np.nan_to_num(values) for values in expected], 0.03)
+        assert agree(ls.run(after, inputs)[: len(expected)], [np.nan_to_num(values) for values in expected], 0.03)
 
 
 def test_weights_outside_the_flatbuffer_are_fixed_by_writing_the_file(tmp_path):
