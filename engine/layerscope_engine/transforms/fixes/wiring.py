@@ -1,6 +1,7 @@
 """What a rewrite builds with. A rewrite states one way to compute a layer otherwise; the search judges it."""
 
 import functools
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -15,7 +16,7 @@ from layerscope_engine.graph.derived import Derived, Given
 from layerscope_engine.graph.node import with_tensors
 from layerscope_engine.layers import Layer
 from layerscope_engine.support import Finding, Tag
-from layerscope_engine.tensors import F32, MAX_ARMNN_RANK, Shape, TensorInfo, same_encoding
+from layerscope_engine.tensors import F32, MAX_ARMNN_RANK, Shape, TensorInfo, same_encoding, shape_text
 from layerscope_engine.tensors.quantisation import Array, encoded, recoded
 
 from .deviation import EXACT, Deviation
@@ -135,6 +136,8 @@ class Wiring(ModelBuilder):
     def reshape(self, value: str, shape: Shape) -> str:
         info = self.tensors[value]
         if self.is_weight(value) and info.shape != shape and not info.scales:
+            if math.prod(shape) != info.size:
+                raise ShapeError(f"Its values do not fill {shape_text(shape)}.", value)
             return self.derive(value, info.replace(shape=shape), np.reshape, shape)
         return super().reshape(value, shape)
 

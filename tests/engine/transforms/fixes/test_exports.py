@@ -109,8 +109,9 @@ def test_the_engine_follows_a_loop_whose_end_is_an_input_but_not_for_ever(monkey
         ls.run(original, [np.array(2**31 - 1, np.int32), x])
 
 
-def test_contradictory_weights_and_axes_get_no_fix():
+def test_contradictory_weights_and_axes_break_no_fix():
     too_few_biases = one("CONV_2D", graphs.floats(6, 3, 3, 2), graphs.floats(4))
-    for build in (too_few_biases, one("REVERSE_V2", [2.0])):
+    too_few_channels = one("CONV_3D", graphs.floats(3, 3, 2, 1, 3), graphs.floats(3), fed=(2, 5, 4, 4, 2))
+    for build in (too_few_biases, too_few_channels, one("REVERSE_V2", [2.0])):
         for fix in ls.fixes(original := model(build)):
             assert all(weights.read().size for weights in ls.apply_fixes(original, fix).constants.values())
