@@ -1,11 +1,12 @@
 """What a backend answers. The built-in three and a user's own all derive from this."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence, Set
 from enum import Enum, auto
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from layerscope_engine.layers import Activation, Layer
-from layerscope_engine.tensors import TensorInfo
+from layerscope_engine.layers import Activation, ActivationDescriptor, Layer
+from layerscope_engine.tensors import Shape, TensorInfo
 
 from .rules import Finding
 from .targets import Target
@@ -22,6 +23,21 @@ class Substitution(Enum):
     FOLD_PAD_INTO_POOLING = auto()
     DROP_RESHAPE = auto()
     """A Reshape's readers see its input in the new shape, unless `Backend.keeps_reshape_beside` one of them."""
+
+
+class SubTensor(NamedTuple):
+    """A tensor that is a window into a larger one's memory."""
+
+    part: Shape
+    whole: Shape
+
+    def has_gaps(self, ignored: int = 0) -> bool:
+        """Whether it is several stretches of memory, counting none of the gaps within the last `ignored` dimensions."""
+        cut = [axis for axis, (n, m) in enumerate(zip(self.part, self.whole, strict=False)) if n != m]
+        return any(axis < len(self.part) - ignored and math.prod(self.part[:axis]) > 1 for axis in cut)
+
+
+SubTensors = Sequence[SubTensor]
 
 
 class Backend:
@@ -43,10 +59,10 @@ class Backend:
     """In the order in which it tries them on each layer."""
     has_sub_tensors: bool = False
     """Whether it joins and splits without copying, by making each part a window into the whole."""
+    cuts_planes: bool = True
+    """Whether a sub-tensor can be cut along one of the last two dimensions."""
     needs_padded_memory: Set[type[Layer]] = frozenset()
     """The layer types that keep it from using a sub-tensor that is cut along one of the last two dimensions."""
-    mishandles_sub_tensors: bool = False
-    """Whether some of its kernels take a sub-tensor to be one stretch of memory."""
 
     def absence(self, target: Target) -> Finding | None:
         """Why the target does not have this backend, if it does not."""
@@ -69,6 +85,14 @@ class Backend:
 
     def check_widened(self, operands: Sequence[TensorInfo]) -> Sequence[Finding]:
         """Why a Float16 layer with these operands, which it accepted only when asked in Float32, fails to run."""
+        return ()
+
+    def check_sub_tensors(self, layer: Layer, read: SubTensors, written: SubTensors) -> Sequence[Finding]:
+        """Why a layer fails to load, or computes something else, where it reads and writes these in place."""
+        return ()
+
+    def check_fused(self, layer: Layer, activation: ActivationDescriptor) -> Sequence[Finding]:
+        """Why a layer fails to load with the activation that was fused into it."""
         return ()
 
     def fuses_activation(self, layer: Layer, activation: Activation, target: Target) -> bool:

@@ -8,7 +8,7 @@ from layerscope_engine.formats.tflite import GraphBuilder, Quantization, to_byte
 
 from . import cases, delegate_cases
 from .litert import inputs_for
-from .making import I8, U8, edit, fed, floats, leave_open, operands
+from .making import I8, U8, edit, fed, floats, integers, leave_open, operands
 
 CASES = {}
 """By rule id: a function that saves the file in a folder, and returns its path and its inputs."""
@@ -198,3 +198,24 @@ shown_by("values.comparison.true-is-255", "true/CAST-INT64", route="delegate")
 shown_by("values.sub-tensor.concat-skipped", "drifts/split-and-swapped")
 shown_by("values.sub-tensor.read", "drifts/split-for-RELU")
 shown_by("values.sub-tensor.written", "drifts/nested-concatenation")
+
+
+ON_GPU = {"backends": "GpuAcc,CpuRef"}
+
+
+@case("optimize.sub-tensor.read-aborts", **ON_GPU)
+def _split_for_exp(g):
+    parts = [g.tensor("", (1, 3, 4)) for _ in range(2)]
+    g.operator("SPLIT", [g.constant(0), g.input("", (2, 3, 4))], parts, num_splits=2)
+    return [g.add("EXP", [part]) for part in parts]
+
+
+@case("optimize.sub-tensor.write-aborts", **ON_GPU)
+def _joined_exps(g):
+    return [g.add("CONCATENATION", [add(g, "EXP", fed((1, 3, 4))) for _ in range(2)], axis=0)]
+
+
+@case("optimize.fusion.quantised-depthwise", **ON_GPU)
+def _depthwise_hard_swish(g):
+    given = [g.input("", (1, 4, 4, 4), **I8), integers(1, 3, 3, 4), integers(4, scale=2**-13, dtype=np.int32)]
+    return [g.add("HARD_SWISH", [add(g, "DEPTHWISE_CONV_2D", *given, depth_multiplier=1)])]

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Set
 from layerscope_engine import layers
 from layerscope_engine.layers import Input, Output, UnidirectionalSequenceLstm
 from layerscope_engine.support import Backend, Finding, Gate, PlanOptions, Rule, Severity, Tag, Target
+from layerscope_engine.support.backend import SubTensor
 from layerscope_engine.support.problems import failure_severity, reasons
 from layerscope_engine.support.rules import FAILS_AT_LOAD, Check
 from layerscope_engine.tensors import UNKNOWN
@@ -12,7 +13,7 @@ from layerscope_engine.tensors import UNKNOWN
 from ..backends.core import constants, is_plain, outputs, registry
 from ..backends.neon.kernel_gaps import INT16_BATCH_CONCAT
 from .graph import Graph, Outlet, Vertex
-from .subtensors import SubTensor, sub_tensors, unread_views, wrong_places
+from .subtensors import sub_tensor_faults, sub_tensors, unread_views
 from .values import holding_rounded_integers, wrong_values
 
 UNREAD_INPUT = Rule(
@@ -102,9 +103,13 @@ def load(graph: Graph, backends: Mapping[str, Backend], target: Target, options:
         if backend is None or vertex.hosted:
             continue
         found = [*backend.check_load(vertex.current(), target), *unread_views(vertex, backend)]
+        if vertex.activation:
+            found += backend.check_fused(vertex.current(), vertex.activation)
+        in_place = list(dict.fromkeys(sub_tensor_faults(vertex, backend, inside)))
+        found += [finding for finding in in_place if not finding.is_about_values]
         if found := [finding for finding in found if not _is_spared(finding, vertex, inside)]:
             graph.log.add(Gate.LOAD, failure_severity(found), vertex, reasons(backend.name, found))
         elif vertex not in graph.log.failed:
-            warnings = [*wrong_values(vertex, backend, target, options, rounded), *wrong_places(vertex, inside)]
+            warnings = [*wrong_values(vertex, backend, target, options, rounded), *in_place]
             for finding in dict.fromkeys(warnings):
                 graph.log.warn(vertex, finding, backend.name)

@@ -1,28 +1,18 @@
 """CpuAcc and GpuAcc join and split without copying, by making each part a *sub-tensor*: a window into the whole.
 
-Some of Compute Library's CPU kernels take a tensor to be one stretch of memory, and so get a sub-tensor wrong.
+This finds where they do. Each backend says which of its kernels then go wrong.
 """
 
-import math
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from layerscope_engine.layers import (
-    Activation,
-    Addition,
-    BatchMatMul,
     Concat,
     Constant,
-    ElementwiseBinary,
     Input,
-    LogSoftmax,
-    Multiplication,
-    Quantize,
-    Softmax,
     Splitter,
-    Subtraction,
 )
 from layerscope_engine.support import Backend, Finding, Rule
+from layerscope_engine.support.backend import SubTensor
 from layerscope_engine.support.rules import FAILS_AT_LOAD, WRONG_VALUES, Findings
 from layerscope_engine.tensors import Shape, TensorInfo
 
@@ -36,53 +26,25 @@ UNREAD_VIEW = Rule(
     source="SplitterLayer.cpp",
     effect=FAILS_AT_LOAD,
 )
-WRITES_INTO_CONCAT = Rule(
-    "values.sub-tensor.written",
-    must="The layer writes straight into its part of a concatenation, but its kernel cannot write part of a tensor.",
-    got="The concatenation is {whole}.",
-    advice="Concatenate along an axis with only ones before it, or make one of the parts a model output as well, "
-    "which has them copied.",
-    source="ConcatLayer.cpp",
-    effect=WRONG_VALUES,
-    subject="output",
-)
-READS_FROM_SPLIT = Rule(
-    "values.sub-tensor.read",
-    must="The layer reads straight from its part of a split tensor, but its kernel cannot read part of a tensor.",
-    got="The split tensor is {whole}.",
-    advice="Cut the parts out with slices, which copy them.",
-    source="SplitterLayer.cpp",
-    effect=WRONG_VALUES,
-    subject="input",
-)
 CONCAT_SKIPPED = Rule(
     "values.sub-tensor.concat-skipped",
     must="A concatenation whose inputs all come straight from splits is taken to be in place already, and never runs.",
     got="All {count} of them do.",
     advice="Cut the parts out with slices, which copy them.",
-    source="NeonConcatWorkload.cpp",
+    source="NeonConcatWorkload.cpp, ClConcatWorkload.cpp",
     effect=WRONG_VALUES,
     subject="inputs",
 )
-
-_MERGES_OUTER_AXES = {"Activation", "DepthwiseConvolution2d", "Dequantize", "L2Normalization", "Pooling2d", "Quantize"}
-"""Their kernels step through all but the last two dimensions as one."""
-
-
-class SubTensor(NamedTuple):
-    part: Shape
-    whole: Shape
-
-    def has_gaps(self, ignored: int = 0) -> bool:
-        """Whether it is several stretches of memory, counting none of the gaps within the last `ignored` dimensions."""
-        cut = [axis for axis, (n, m) in enumerate(zip(self.part, self.whole, strict=False)) if n != m]
-        return any(axis < len(self.part) - ignored and math.prod(self.part[:axis]) > 1 for axis in cut)
 
 
 def _minds_padding(whole: Shape, part: Shape) -> bool:
     """Whether the cut runs along one of the last two of at least three dimensions."""
     axis = next((axis for axis, (n, m) in enumerate(zip(whole, part, strict=False)) if n != m), 0)
     return len(whole) >= 3 and axis >= len(whole) - 2
+
+
+def _can_cut(whole: Shape, part: Shape, backend: Backend) -> bool:
+    return backend.cuts_planes or whole[-2:] == part[-2:]
 
 
 def _same_encoding(first: TensorInfo, second: TensorInfo) -> bool:
@@ -113,6 +75,8 @@ def _splits_in_place(split: Vertex, backend: Backend) -> bool:
     whole = split.inlets[0].info
     if not split.outlets or not all(o.readers and _same_encoding(whole, o.info) for o in split.outlets):
         return False
+    if not all(_can_cut(whole.shape, outlet.info.shape, backend) for outlet in split.outlets):
+        return False
     padded = any(_first_reader(outlet).kind in backend.needs_padded_memory for outlet in split.outlets)
     return not (padded and _minds_padding(whole.shape, split.outlet.info.shape))
 
@@ -128,18 +92,18 @@ def _joins_in_place(concat: Vertex, backend: Backend) -> bool:
         padded = maker.kind in backend.needs_padded_memory and _minds_padding(whole.info.shape, inlet.info.shape)
         if padded or not _same_encoding(whole.info, inlet.info):
             return False
-    return True
+    return all(_can_cut(whole.info.shape, inlet.info.shape, backend) for inlet in concat.inlets)
 
 
 def sub_tensors(graph: Graph, backends: Mapping[str, Backend]) -> dict[Outlet, SubTensor]:
-    """The tensors that lie inside a larger one, on the backends where that can go wrong."""
+    """The tensors that lie inside a larger one."""
     found: dict[Outlet, SubTensor] = {}
 
     def place(part: Outlet, parent: Outlet) -> None:
         found[part] = SubTensor(part.info.shape, found[parent].whole if parent in found else parent.info.shape)
 
-    prone = {name: backend for name, backend in backends.items() if backend.mishandles_sub_tensors}
-    placed = [(vertex, prone[vertex.backend]) for vertex in graph if vertex.backend in prone]
+    sharing = {name: backend for name, backend in backends.items() if backend.has_sub_tensors}
+    placed = [(vertex, sharing[vertex.backend]) for vertex in graph if vertex.backend in sharing]
     for concat, backend in reversed(placed):
         if concat.kind is Concat and _joins_in_place(concat, backend):
             for inlet in concat.inlets:
@@ -151,34 +115,13 @@ def sub_tensors(graph: Graph, backends: Mapping[str, Backend]) -> dict[Outlet, S
     return found
 
 
-def _mishandles(vertex: Vertex, tensor: SubTensor) -> bool:
-    """Whether the layer's kernel gets the sub-tensor wrong, be it read or written."""
-    if vertex.kind is BatchMatMul:
-        return math.prod(tensor.part[:-2]) > 1
-    return vertex.layer.kind in _MERGES_OUTER_AXES and tensor.has_gaps(ignored=2)
-
-
-def _writes_flat(vertex: Vertex, inside: dict[Outlet, SubTensor]) -> bool:
-    """These kernels run over one flat range wherever their inputs allow it, without a look at the output."""
-    arithmetic = vertex.kind in (Addition, Subtraction, Multiplication) or (
-        vertex.kind is ElementwiseBinary and vertex.descriptor.operation in ("Add", "Sub", "Mul")
-    )
-    if not (arithmetic or vertex.kind in (Activation, Quantize)):
-        return False
-    gaps = any(inlet.source in inside and inside[inlet.source].has_gaps() for inlet in vertex.inlets)
-    return not gaps and len({inlet.info.size for inlet in vertex.inlets}) == 1
-
-
-def wrong_places(vertex: Vertex, inside: dict[Outlet, SubTensor]) -> Findings:
-    """How a layer gets the sub-tensors that it touches wrong."""
-    if vertex.kind is Splitter:
+def sub_tensor_faults(vertex: Vertex, backend: Backend, inside: Mapping[Outlet, SubTensor]) -> Findings:
+    """How a layer fails on the sub-tensors that it touches, or gets them wrong."""
+    if vertex.kind is Splitter or not inside:
         return
     read = [inside[i.source] for i in vertex.inlets if i.source in inside and i.source.owner.kind is Splitter]
+    written = [inside[outlet] for outlet in vertex.outlets if outlet in inside]
     if vertex.kind is Concat and read and len(read) == len(vertex.inlets):
         yield CONCAT_SKIPPED(count=len(read))
-    for tensor in read:
-        if _mishandles(vertex, tensor) or (vertex.kind in (Softmax, LogSoftmax) and tensor.has_gaps(ignored=1)):
-            yield READS_FROM_SPLIT(whole=tensor.whole)
-    for tensor in (inside[outlet] for outlet in vertex.outlets if outlet in inside):
-        if _mishandles(vertex, tensor) or (tensor.has_gaps() and _writes_flat(vertex, inside)):
-            yield WRITES_INTO_CONCAT(whole=tensor.whole)
+    if read or written:
+        yield from backend.check_sub_tensors(vertex.current(), read, written)

@@ -6,11 +6,12 @@ from layerscope_engine import layers
 from layerscope_engine.base.discovery import import_families
 from layerscope_engine.layers import NCDHW, NCHW, Layer
 from layerscope_engine.support import Finding, Substitution, Target
+from layerscope_engine.support.backend import SubTensors
 from layerscope_engine.support.rules import CONVERTS
 
 from ..builtin import capabilities
 from ..compute_library.backend import SUBSTITUTIONS, ComputeLibraryBackend
-from . import registry
+from . import registry, subtensors
 from .half import asked_again
 
 _LAID_OUT = {
@@ -33,7 +34,6 @@ class CpuAcc(ComputeLibraryBackend):
         layers.Floor,
     }
     substitutions = (*SUBSTITUTIONS, Substitution.DROP_RESHAPE)
-    mishandles_sub_tensors = True
     needs_padded_memory = frozenset({
         layers.ArgMinMax, layers.Convolution2d, layers.DepthToSpace, layers.DepthwiseConvolution2d, layers.Dequantize,
         layers.FullyConnected, layers.Gather, layers.Lstm, layers.Mean, layers.Permute, layers.Pooling2d,
@@ -50,6 +50,9 @@ class CpuAcc(ComputeLibraryBackend):
         if found and found[0].rule.effect is CONVERTS:
             return asked_again(layer, target, found)
         return found if target.fp16 else [finding for finding in found if finding.rule.effect is not CONVERTS]
+
+    def check_sub_tensors(self, layer: Layer, read: SubTensors, written: SubTensors) -> Sequence[Finding]:
+        return list(subtensors.faults(layer, read, written))
 
     def keeps_reshape_beside(self, neighbour: Layer) -> bool:
         if isinstance(neighbour, layers.BatchMatMul):

@@ -114,6 +114,21 @@ def _is_super_resolution(conv: Convolution) -> bool:
     return conv.kernel[0] == 9 and min(conv.sides[0], conv.result[conv.axes[1]]) > 720 and conv.pads[0][0] < 3
 
 
+def _is_fixed_to_gemm(conv: Convolution) -> bool:
+    return conv.dilations != (1, 1) or conv.signature in MOBILENETS
+
+
+def is_winograd(conv: Convolution) -> bool:
+    is_deep = conv.channels >= 16 if conv.layout is NCHW else conv.channels >= 8 and conv.filters > 8
+    return is_deep and not _is_fixed_to_gemm(conv) and _suits_winograd(conv)
+
+
+def is_direct(conv: Convolution) -> bool:
+    """Whether a channels-last layer that Winograd leaves takes the direct or the indirect method."""
+    prefers = _is_super_resolution(conv) or (conv.layer.input.dtype in FLOATS and _prefers_direct(conv))
+    return prefers and conv.layout is not NCHW and not _is_fixed_to_gemm(conv) and not _direct(conv)
+
+
 def _gemm(conv: Convolution) -> Findings:
     layer = conv.layer
     source, weights = layer.input, layer.weights
@@ -151,7 +166,7 @@ def _channels_first(conv: Convolution) -> Findings:
             return
     if _suits_fft(conv):
         return
-    if conv.channels >= 16 and _suits_winograd(conv):
+    if is_winograd(conv):
         yield from weighted.biases_type(source, biases) + weighted.biases_length(biases, conv.filters)
     else:
         yield from _gemm(conv)
@@ -160,9 +175,9 @@ def _channels_first(conv: Convolution) -> Findings:
 def _channels_last(conv: Convolution) -> Findings:
     source, biases = conv.layer.input, conv.biases
     yield from tuned_for(source)
-    if conv.channels >= 8 and conv.filters > 8 and _suits_winograd(conv):
+    if is_winograd(conv):
         yield from weighted.biases_type(source, biases) + weighted.biases_length(biases, conv.filters)
-    elif (_is_super_resolution(conv) or (source.dtype in FLOATS and _prefers_direct(conv))) and not _direct(conv):
+    elif is_direct(conv):
         yield from weighted.biases_fit(source, biases, conv.filters)
     else:
         yield from _gemm(conv)
@@ -173,7 +188,7 @@ def convolve(conv: Convolution) -> Findings:
     if conv.layout is NCHW and signature in (ALEXNET, VGG):
         conv.dilations = (1, 1)  # The direct method is fixed for these layers, and knows no dilation.
         yield from tuned_for(source) + _direct(conv) + weighted.biases_fit(source, conv.biases, conv.filters)
-    elif conv.dilations != (1, 1) or signature in MOBILENETS:
+    elif _is_fixed_to_gemm(conv):
         yield from _gemm(conv)
     else:
         yield from _channels_first(conv) if conv.layout is NCHW else _channels_last(conv)

@@ -1,8 +1,8 @@
 """DepthwiseConvolution2d: one NHWC kernel, with permutations around it for NCHW."""
 
-from layerscope_engine.layers import NCHW, DepthwiseConvolution2d
-from layerscope_engine.support import Target
-from layerscope_engine.support.rules import Findings
+from layerscope_engine.layers import NCHW, ActivationDescriptor, DepthwiseConvolution2d
+from layerscope_engine.support import Rule, Target
+from layerscope_engine.support.rules import FAILS_AT_LOAD, Findings, Found
 
 from ..compute_library import weighted
 from ..compute_library.depthwise import Depthwise, convertible
@@ -10,6 +10,17 @@ from ..compute_library.matching import rank_at_most
 from ..compute_library.tensors import equal_types, is_empty, is_per_channel
 from .convolution import tuned_for
 from .registry import checks
+
+FUSED_DOES_NOT_COMPILE = Rule(
+    "optimize.fusion.quantised-depthwise",
+    must="GpuAcc fuses any activation into a quantised depthwise convolution of the same quantisation, "
+    "but the kernel compiles only with ReLu or BoundedReLu.",
+    got="The function is {function}.",
+    advice="Give the activation's output another quantisation than its input, which keeps the two apart.",
+    source="CLDepthwiseConvolutionLayerNativeKernel.cpp, tile_helpers.h",
+    effect=FAILS_AT_LOAD,
+    subject="layer",
+)
 
 
 @checks(DepthwiseConvolution2d)
@@ -39,3 +50,9 @@ def depthwise(layer: DepthwiseConvolution2d, target: Target) -> Findings:
     if not is_empty(layer.output):
         yield from weighted.output_type(source, layer.output)
         yield from weighted.requantisation(source, weights, layer.output)
+
+
+def fused(layer: DepthwiseConvolution2d, activation: ActivationDescriptor) -> Found:
+    if layer.input.dtype.is_quantised and activation.function not in ("ReLu", "BoundedReLu"):
+        return (FUSED_DOES_NOT_COMPILE(function=activation.function),)
+    return ()

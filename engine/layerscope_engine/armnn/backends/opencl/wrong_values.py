@@ -54,7 +54,7 @@ POOL_MISCOUNTS = _rule(
     "pooling.miscounts-last-window",
     "A pooling that counts its padding should divide by what a window covers of the padded input.",
     "Along one axis the last window covers {covered} and the kernel counts {counted}, so that border is wrong.",
-    advice="Move the padding into a Pad layer, and use the padding method Exclude.",
+    advice="Use NHWC with Floor rounding, or the padding method Exclude.",
     source="pooling_layer.cl, pooling_3d_layer.cl",
     subject="descriptor.padding_method",
 )
@@ -82,7 +82,9 @@ REDUCES_FIRST_AXIS = replace(
     effect=WRONG_VALUES,
 )
 POOL_PADS_STORED_ZERO = shared.POOL_PADS_STORED_ZERO(
-    "opencl.pooling.pads-with-stored-zero", source="pooling_layer_quantized.cl"
+    "opencl.pooling.pads-with-stored-zero",
+    source="pooling_layer_quantized.cl",
+    advice="Pool in float. A Pad layer does not help, since GpuAcc folds it into the pooling.",
 )
 POOL_WINDOW_IN_PADDING = shared.POOL_WINDOW_IN_PADDING("opencl.pooling.window-in-padding", source="pooling_layer.cl")
 SUM_SATURATES_MIDWAY = shared.SUM_SATURATES_MIDWAY("opencl.reduce.sum-saturates-midway")

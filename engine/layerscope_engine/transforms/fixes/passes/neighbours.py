@@ -1,15 +1,12 @@
 """Layers that are right alone, and go wrong when Arm NN merges them with a neighbour. These passes keep them apart."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from layerscope_engine import layers
+from layerscope_engine.armnn.backends.compute_library.subtensors import READS_FROM_SPLIT, WRITES_INTO_CONCAT
+from layerscope_engine.armnn.backends.opencl.subtensors import ABORTS_ON_CONCAT, ABORTS_ON_SPLIT
 from layerscope_engine.armnn.optimiser.rewrites import MIRROR_FOLDED
-from layerscope_engine.armnn.optimiser.subtensors import (
-    CONCAT_SKIPPED,
-    READS_FROM_SPLIT,
-    UNREAD_VIEW,
-    WRITES_INTO_CONCAT,
-)
+from layerscope_engine.armnn.optimiser.subtensors import CONCAT_SKIPPED, UNREAD_VIEW
 from layerscope_engine.graph import Model, Node
 from layerscope_engine.graph.ops import Value
 from layerscope_engine.support import Rule
@@ -26,23 +23,37 @@ def _edited(g: Rewriter, changed: Model, change: Change) -> Edited | None:
     return None if changed.nodes == g.original.nodes else Edited(changed, [change])
 
 
-def concat_inputs_apart(model: Model, faults: Faults) -> Edited | None:
-    """Puts a Reshape between a concatenation and each layer that cannot write its part in place.
-
-    The backend drops such a Reshape and then copies all the parts. One that it keeps writes its part rightly.
-    """
+def _concat_inputs_through(
+    model: Model, faults: Faults, copy: Callable[[Rewriter, Value], Value], description: str
+) -> Edited | None:
+    """Puts a copy between a concatenation and each layer that cannot write its part in place."""
     g = Rewriter(model)
 
     def is_miswritten(name: str) -> bool:
-        return WRITES_INTO_CONCAT.id in faults.get(name, ())
+        return any(rule.id in faults.get(name, ()) for rule in (WRITES_INTO_CONCAT, ABORTS_ON_CONCAT))
 
     def replacement(node: Node) -> Sequence[Value] | None:
         if not isinstance(node.layer, layers.Concat) or not any(map(is_miswritten, node.inputs)):
             return None
-        return g.placed(node.layer, [g.copy(g.of(name)) if is_miswritten(name) else g.of(name) for name in node.inputs])
+        parts = [copy(g, g.of(name)) if is_miswritten(name) else g.of(name) for name in node.inputs]
+        return g.placed(node.layer, parts)
 
-    description = "Reshape the parts to their own shapes, which has the concatenation copy them"
     return _edited(g, g.rewritten(replacement), Change(description, WRITES_INTO_CONCAT.advice))
+
+
+def concat_inputs_apart(model: Model, faults: Faults) -> Edited | None:
+    """Copies with a Reshape. CpuAcc drops that and then copies all the parts, or keeps it and writes rightly."""
+    description = "Reshape the parts to their own shapes, which has the concatenation copy them"
+    return _concat_inputs_through(model, faults, Rewriter.copy, description)
+
+
+def concat_inputs_sliced(model: Model, faults: Faults) -> Edited | None:
+    """Copies with a Slice, since GpuAcc's Reshape cannot write a part that has gaps either."""
+
+    def whole_slice(g: Rewriter, part: Value) -> Value:
+        return g.layer(layers.Slice, part, output=part.info, begin=(0,) * len(part.shape), size=part.shape)
+
+    return _concat_inputs_through(model, faults, whole_slice, "Copy each part into the concatenation with a Slice")
 
 
 def splits_as_slices(model: Model, faults: Faults) -> Edited | None:
@@ -55,7 +66,7 @@ def splits_as_slices(model: Model, faults: Faults) -> Edited | None:
         for reader in readers:
             if isinstance(reader.layer, layers.Reshape):
                 readers += g.index.readers(reader.outputs[0])
-        return any(_breaks(faults, reader, READS_FROM_SPLIT, CONCAT_SKIPPED) for reader in readers)
+        return any(_breaks(faults, reader, READS_FROM_SPLIT, ABORTS_ON_SPLIT, CONCAT_SKIPPED) for reader in readers)
 
     def replacement(node: Node) -> Sequence[Value] | None:
         if not isinstance(node.layer, layers.Splitter) or not is_static(node):
