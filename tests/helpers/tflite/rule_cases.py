@@ -215,7 +215,12 @@ def _joined_exps(g):
     return [g.add("CONCATENATION", [add(g, "EXP", fed((1, 3, 4))) for _ in range(2)], axis=0)]
 
 
+@case("values.sub-tensor.written-with-gaps", **ON_GPU)
+def _joined_batches(g):
+    return [g.add("CONCATENATION", [add(g, "RELU", fed((2, 4, 4, 4))) for _ in range(2)], axis=1)]
+
+
 @case("optimize.fusion.quantised-depthwise", **ON_GPU)
 def _depthwise_hard_swish(g):
-    given = [g.input("", (1, 4, 4, 4), **I8), integers(1, 3, 3, 4), integers(4, scale=2**-13, dtype=np.int32)]
+    given = [fed((1, 4, 4, 4), **I8), integers(1, 3, 3, 4), integers(4, scale=2**-13, dtype=np.int32)]
     return [g.add("HARD_SWISH", [add(g, "DEPTHWISE_CONV_2D", *given, depth_multiplier=1)])]

@@ -21,6 +21,14 @@ from ..compute_library.tensors import dims
 from .convolution import is_direct, is_winograd
 from .deconvolution import is_upsampled
 
+WRITES_ACROSS_GAPS = replace(
+    WRITES_INTO_CONCAT,
+    id="values.sub-tensor.written-with-gaps",
+    must="The layer writes straight into its part of a concatenation, but its kernel on GpuAcc cannot skip the other "
+    "parts that lie between the slices of its own.",
+    advice="Concatenate along one of the last two axes, or make one of the parts a model output as well, "
+    "which has them copied.",
+)
 ABORTS_ON_SPLIT = Rule(
     "optimize.sub-tensor.read-aborts",
     must="To load, {kind} needs tensors of its own on GpuAcc, and it is given its part of a split tensor in place.",
@@ -35,8 +43,7 @@ ABORTS_ON_CONCAT = replace(
     id="optimize.sub-tensor.write-aborts",
     must="To load, {kind} needs tensors of its own on GpuAcc, and it is given its part of a concatenation in place.",
     got="The concatenation is {whole}.",
-    advice="Concatenate along one of the last two axes, or make one of the parts a model output as well, "
-    "which has them copied.",
+    advice=WRITES_ACROSS_GAPS.advice,
     subject="output",
 )
 
@@ -121,4 +128,4 @@ def faults(layer: Layer, read: SubTensors, written: SubTensors) -> Findings:
             yield READS_FROM_SPLIT(whole=tensor.whole)
     for tensor in written:
         if _mishandles(layer, tensor, writes=True):
-            yield WRITES_INTO_CONCAT(whole=tensor.whole)
+            yield WRITES_ACROSS_GAPS(whole=tensor.whole)

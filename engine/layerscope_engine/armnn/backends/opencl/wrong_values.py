@@ -84,7 +84,7 @@ REDUCES_FIRST_AXIS = replace(
 POOL_PADS_STORED_ZERO = shared.POOL_PADS_STORED_ZERO(
     "opencl.pooling.pads-with-stored-zero",
     source="pooling_layer_quantized.cl",
-    advice="Pool in float. A Pad layer does not help, since GpuAcc folds it into the pooling.",
+    advice="Pad in a layer of its own, with a Reshape after it so that GpuAcc does not fold it into the pooling.",
 )
 POOL_WINDOW_IN_PADDING = shared.POOL_WINDOW_IN_PADDING("opencl.pooling.window-in-padding", source="pooling_layer.cl")
 SUM_SATURATES_MIDWAY = shared.SUM_SATURATES_MIDWAY("opencl.reduce.sum-saturates-midway")

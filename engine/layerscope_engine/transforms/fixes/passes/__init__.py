@@ -6,14 +6,21 @@ from .idioms import selects_as_idioms
 from .integers import int32_at_ends, int32_inside
 from .lstms import lstms_unrolled, stateful_lstms_unrolled
 from .masks import booleans_as_masks
-from .neighbours import concat_inputs_apart, concat_inputs_sliced, mirror_pads_apart, splits_as_slices
+from .neighbours import (
+    concat_inputs_apart,
+    concat_inputs_sliced,
+    gpu_fusions_apart,
+    mirror_pads_apart,
+    splits_as_slices,
+)
 from .outputs import detections_in_order, unread_inputs_echoed
 from .ranks import in_five_dimensions, scalars_as_vectors
 from .rewriter import Edited, Faults, ModelPass
 
 MODEL_PASSES: Sequence[ModelPass] = (
     in_five_dimensions, selects_as_idioms, int32_inside, booleans_as_masks, mirror_pads_apart, concat_inputs_apart,
-    concat_inputs_sliced, splits_as_slices, detections_in_order, stateful_lstms_unrolled, unread_inputs_echoed,
+    concat_inputs_sliced, splits_as_slices, gpu_fusions_apart,
+    detections_in_order, stateful_lstms_unrolled, unread_inputs_echoed,
 )  # fmt: skip
 """In the order to run them."""
 LAST_RESORTS: Sequence[ModelPass] = (int32_at_ends, scalars_as_vectors, lstms_unrolled)

@@ -4,7 +4,9 @@ from collections.abc import Callable, Sequence
 
 from layerscope_engine import layers
 from layerscope_engine.armnn.backends.compute_library.subtensors import READS_FROM_SPLIT, WRITES_INTO_CONCAT
-from layerscope_engine.armnn.backends.opencl.subtensors import ABORTS_ON_CONCAT, ABORTS_ON_SPLIT
+from layerscope_engine.armnn.backends.opencl.depthwise import FUSED_DOES_NOT_COMPILE
+from layerscope_engine.armnn.backends.opencl.subtensors import ABORTS_ON_CONCAT, ABORTS_ON_SPLIT, WRITES_ACROSS_GAPS
+from layerscope_engine.armnn.backends.opencl.wrong_values import POOL_PADS_STORED_ZERO
 from layerscope_engine.armnn.optimiser.rewrites import MIRROR_FOLDED
 from layerscope_engine.armnn.optimiser.subtensors import CONCAT_SKIPPED, UNREAD_VIEW
 from layerscope_engine.graph import Model, Node
@@ -24,13 +26,13 @@ def _edited(g: Rewriter, changed: Model, change: Change) -> Edited | None:
 
 
 def _concat_inputs_through(
-    model: Model, faults: Faults, copy: Callable[[Rewriter, Value], Value], description: str
+    model: Model, faults: Faults, rules: Sequence[Rule], copy: Callable[[Rewriter, Value], Value], description: str
 ) -> Edited | None:
     """Puts a copy between a concatenation and each layer that cannot write its part in place."""
     g = Rewriter(model)
 
     def is_miswritten(name: str) -> bool:
-        return any(rule.id in faults.get(name, ()) for rule in (WRITES_INTO_CONCAT, ABORTS_ON_CONCAT))
+        return any(rule.id in faults.get(name, ()) for rule in rules)
 
     def replacement(node: Node) -> Sequence[Value] | None:
         if not isinstance(node.layer, layers.Concat) or not any(map(is_miswritten, node.inputs)):
@@ -38,13 +40,13 @@ def _concat_inputs_through(
         parts = [copy(g, g.of(name)) if is_miswritten(name) else g.of(name) for name in node.inputs]
         return g.placed(node.layer, parts)
 
-    return _edited(g, g.rewritten(replacement), Change(description, WRITES_INTO_CONCAT.advice))
+    return _edited(g, g.rewritten(replacement), Change(description, rules[0].advice))
 
 
 def concat_inputs_apart(model: Model, faults: Faults) -> Edited | None:
     """Copies with a Reshape. CpuAcc drops that and then copies all the parts, or keeps it and writes rightly."""
     description = "Reshape the parts to their own shapes, which has the concatenation copy them"
-    return _concat_inputs_through(model, faults, Rewriter.copy, description)
+    return _concat_inputs_through(model, faults, [WRITES_INTO_CONCAT], Rewriter.copy, description)
 
 
 def concat_inputs_sliced(model: Model, faults: Faults) -> Edited | None:
@@ -53,7 +55,8 @@ def concat_inputs_sliced(model: Model, faults: Faults) -> Edited | None:
     def whole_slice(g: Rewriter, part: Value) -> Value:
         return g.layer(layers.Slice, part, output=part.info, begin=(0,) * len(part.shape), size=part.shape)
 
-    return _concat_inputs_through(model, faults, whole_slice, "Copy each part into the concatenation with a Slice")
+    description = "Copy each part into the concatenation with a Slice"
+    return _concat_inputs_through(model, faults, [WRITES_ACROSS_GAPS, ABORTS_ON_CONCAT], whole_slice, description)
 
 
 def splits_as_slices(model: Model, faults: Faults) -> Edited | None:
@@ -91,3 +94,19 @@ def mirror_pads_apart(model: Model, faults: Faults) -> Edited | None:
 
     description = "Reshape the padded tensor to its own shape, which keeps the Pad from being folded"
     return _edited(g, g.rewritten(replacement), Change(description, MIRROR_FOLDED.advice))
+
+
+def gpu_fusions_apart(model: Model, faults: Faults) -> Edited | None:
+    """Puts a Reshape after each layer that GpuAcc would merge with its reader, to its harm."""
+    g = Rewriter(model)
+
+    def is_merged(node: Node) -> bool:
+        if isinstance(node.layer, layers.Pad):
+            return any(_breaks(faults, reader, POOL_PADS_STORED_ZERO) for reader in g.index.readers(node.outputs[0]))
+        return isinstance(node.layer, layers.DepthwiseConvolution2d) and _breaks(faults, node, FUSED_DOES_NOT_COMPILE)
+
+    def replacement(node: Node) -> Sequence[Value] | None:
+        return [g.copy(g.placed(node.layer, [g.of(name) for name in node.inputs])[0])] if is_merged(node) else None
+
+    description = "Reshape a tensor to its own shape, which keeps GpuAcc from merging the layers around it"
+    return _edited(g, g.rewritten(replacement), Change(description, "Put a Reshape between the two layers."))
