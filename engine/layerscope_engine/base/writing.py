@@ -11,6 +11,8 @@ from .errors import LayerscopeError
 from .file_kinds import Kind, kind_by_name, kind_of
 from .files import PathLike, expanded
 
+Pieces = Iterable[bytes | bytearray | memoryview]
+
 _ALSO_REPLACES = {
     Kind.REPORT: Kind.PAGE,
     Kind.LAYER: Kind.LAYER_REPRODUCER,
@@ -67,7 +69,7 @@ def _check_replaceable(file: Path, kind: Kind, *, named: bool) -> None:
 
 def write_file(
     path: PathLike,
-    data: bytes | memoryview | str,
+    data: str | bytes | Pieces,
     kind: Kind,
     *,
     inputs: Iterable[PathLike] = (),
@@ -80,7 +82,7 @@ def write_file(
 
     Args:
         path: Where to write.
-        data: Text is written as UTF-8.
+        data: Text is written as UTF-8, and pieces one after another.
         kind: What the data is. A file of another kind is never replaced.
         inputs: The files that the caller has read. None of them is replaced.
         named: False for a name that the user did not give. That replaces only a file that layerscope wrote.
@@ -88,22 +90,23 @@ def write_file(
     """
     file = check_writable(path, kind, inputs=inputs, named=named)
     raw = data.encode(errors="replace") if isinstance(data, str) else data
+    pieces = [raw] if isinstance(raw, bytes) else raw
     with _reporting(file):
         if append or (file.exists() and not file.is_file()):
             with file.open("ab") as stream:
-                stream.write(raw)
+                stream.writelines(pieces)
         else:
-            _replace(Path(os.path.realpath(file)), raw)
+            _replace(Path(os.path.realpath(file)), pieces)
     return file
 
 
-def _replace(file: Path, data: bytes | memoryview) -> None:
+def _replace(file: Path, pieces: Pieces) -> None:
     scratch = file.with_name(f".layerscope-{secrets.token_hex(4)}")
     try:
         with scratch.open("xb") as stream:
             if file.exists():
                 scratch.chmod(stat.S_IMODE(file.stat().st_mode))
-            stream.write(data)
+            stream.writelines(pieces)
             stream.flush()
             os.fsync(stream.fileno())
         scratch.replace(file)

@@ -1,19 +1,24 @@
 """Dictionaries to FlatBuffers tables."""
 
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import flatbuffers
 
 from layerscope_engine.base.errors import LayerscopeError, brief
 
-from .buffers import Buffer
+from .buffers import KEPT_BYTES, Buffer
 from .schema import CODES, NEWER, Field, Schema
 
 Table = Mapping[str, Any]
 
 _ALIGNMENT = 16
+_LENGTH = struct.Struct("<I")
+
+
+def _is_large(value: object) -> bool:
+    return isinstance(value, Buffer) and value.size > KEPT_BYTES
 
 
 def encode(schema: Schema, root: Table, identifier: bytes | None = None) -> bytes:
@@ -24,20 +29,31 @@ def encode(schema: Schema, root: Table, identifier: bytes | None = None) -> byte
         root: Its root table. A field that is None is left out, and a vector of numbers may be a Buffer.
         identifier: The four bytes that mark the format.
     """
-    return bytes(encode_in_place(schema, root, identifier))
+    return b"".join(encode_in_pieces(schema, root, identifier))
 
 
-def encode_in_place(schema: Schema, root: Table, identifier: bytes | None = None, room: int = 1024) -> memoryview:
-    """As `encode`, without a copy of the result. With `room` for all its bytes, none is made on the way either."""
-    encoder = _Encoder(schema, min(room, flatbuffers.Builder.MAX_BUFFER_SIZE))
-    builder = encoder.builder
-    builder.Finish(encoder.table(schema.root, root), identifier)
-    return memoryview(builder.Bytes)[builder.Head() :]
+def encode_in_pieces(schema: Schema, root: Table, identifier: bytes | None = None) -> Iterator[bytes | bytearray]:
+    """As `encode`. The tables come first, and then each large Buffer, which is read only when its turn comes."""
+    encoder = _Encoder(schema)
+    encoder.builder.Finish(encoder.table(schema.root, root), identifier)
+    tables = bytearray(encoder.builder.Output())
+    end, lengths = len(tables), []
+    for from_end, buffer, item_size in encoder.deferred:
+        start, pointer = end + -(end + _LENGTH.size) % _ALIGNMENT, len(tables) - from_end
+        _LENGTH.pack_into(tables, pointer, start - pointer)
+        lengths.append(bytes(start - end) + _LENGTH.pack(buffer.size // item_size))
+        end = start + _LENGTH.size + buffer.size
+    yield tables
+    for length, (_, buffer, _) in zip(lengths, encoder.deferred, strict=True):
+        yield length
+        yield buffer.read()
 
 
 class _Encoder:
-    def __init__(self, schema: Schema, room: int) -> None:
-        self.schema, self.builder = schema, flatbuffers.Builder(room)
+    def __init__(self, schema: Schema) -> None:
+        self.schema, self.builder = schema, flatbuffers.Builder()
+        self.deferred: list[tuple[int, Buffer, int]] = []
+        """For each large Buffer: how far its pointer is from the end of the tables, itself, and the size of an item."""
 
     def table(self, name: str, table: Table) -> int:
         builder, layout, known = self.builder, self.schema.layout(name), self.schema.defaults(name)
@@ -56,6 +72,8 @@ class _Encoder:
                 builder.Slot(field.slot)
             else:
                 builder.PrependUOffsetTRelativeSlot(field.slot, offsets[field.name], 0)
+                if _is_large(value):
+                    self.deferred.append((builder.Offset(), value, struct.calcsize(f"<{CODES[field.of]}")))
         return int(builder.EndObject())
 
     def _child(self, field: Field, value: Any, table: Table) -> int:
@@ -70,6 +88,8 @@ class _Encoder:
         if field.kind == "tables":
             return self._offsets([self.table(field.of, item) for item in value])
         code = CODES[field.of]
+        if _is_large(value):
+            value = ()  # It holds the place of the pointer.
         data = value.read() if isinstance(value, Buffer) else struct.pack(f"<{len(value)}{code}", *value)
         size = struct.calcsize(f"<{code}")
         builder.StartVector(size, len(data) // size, _ALIGNMENT if isinstance(value, Buffer) else size)

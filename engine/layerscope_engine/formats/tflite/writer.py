@@ -11,27 +11,26 @@ from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.base.file_kinds import Kind
 from layerscope_engine.base.files import PathLike
 from layerscope_engine.base.origin import Origin
+from layerscope_engine.base.writing import Pieces
 
-from ..flatbuffer import encode_in_place
+from ..flatbuffer import encode_in_pieces
 from . import schema
 from .records import Buffer, File, Operator, Subgraph, Tensor
 
 MAX_BYTES = 2**31 - 2**24
 """Of weights. A flatbuffer ends at 2 GB, and Arm NN's parser reads nothing after it."""
 _LAST_OLD_CODE = 127
-_RECORD_BYTES = 400
-"""More than the records of a tensor and of its operator usually take."""
 
 Table = Mapping[str, Any]
 
 
 def to_bytes(file: File) -> bytes:
     """Encodes the records, with their metadata and any files attached to the original, such as labels."""
-    return bytes(_encoded(file))
+    return b"".join(_encoded(file))
 
 
-def _encoded(file: File) -> memoryview:
-    """The builder has room for all from the start, so that the weights are copied once, a buffer at a time."""
+def _encoded(file: File) -> Pieces:
+    """Returns the file in pieces, so that writing it holds one buffer of weights at a time."""
     if any(table in schema.SCALES_IN_TENSORS for table in file.newer):
         raise LayerscopeError(
             "The model cannot be written back with changes: its quantisation keeps scales in other tensors, which "
@@ -41,15 +40,13 @@ def _encoded(file: File) -> memoryview:
         raise LayerscopeError(
             f"The model cannot be written back: fields of a newer schema in its {file.newer[0]} would be lost."
         )
-    tables = _Tables()
-    model = tables.model(file)
-    data = encode_in_place(schema.SCHEMA, model, schema.IDENTIFIER, tables.room(file))
-    return _with_attachments(data, file.origin) if file.origin else data
+    pieces = encode_in_pieces(schema.SCHEMA, _Tables().model(file), schema.IDENTIFIER)
+    return _with_attachments(pieces, file.origin) if file.origin else pieces
 
 
 def write_file(file: File, path: PathLike, *, unchanged: bool = False) -> None:
     """Writes the records, but never over their own file. An `unchanged` file that encoding would spoil is copied."""
-    data: bytes | memoryview
+    data: bytes | Pieces
     if unchanged and file.newer and file.origin:
         with file.origin.open() as stream:
             data = stream.read()
@@ -58,11 +55,12 @@ def write_file(file: File, path: PathLike, *, unchanged: bool = False) -> None:
     writing.write_file(path, data, Kind.TFLITE, inputs=[file.origin.path] if file.origin else [])
 
 
-def _with_attachments(data: memoryview, origin: Origin) -> memoryview:
+def _with_attachments(pieces: Pieces, origin: Origin) -> Pieces:
     """Appends the original's associated files, which are a zip archive at a model's end."""
     with origin.open() as stream:
         if zipfile.is_zipfile(stream):
-            result = io.BytesIO(data)
+            result = io.BytesIO()
+            result.writelines(pieces)
             try:
                 with zipfile.ZipFile(stream) as source, zipfile.ZipFile(result, "a") as copy:
                     if sum(entry.file_size for entry in source.infolist()) > MAX_BYTES:
@@ -71,8 +69,8 @@ def _with_attachments(data: memoryview, origin: Origin) -> memoryview:
                         copy.writestr(entry, source.read(entry))
             except zipfile.BadZipFile as error:
                 raise LayerscopeError(f"The files attached to {origin.path} are corrupt: {error}.") from None
-            return result.getbuffer()
-    return data
+            return [result.getbuffer()]
+    return pieces
 
 
 def _as_table(record: Any) -> dict[str, Any]:
@@ -109,13 +107,6 @@ class _Tables:
             raise LayerscopeError(f"The model holds {size / 2**20:,.0f} MiB of weights; a written file ends at 2 GB.")
         buffers = [{"data": buffer} for buffer in self.buffers]
         return {**model, "operator_codes": [_code(*code) for code in self.codes], "buffers": buffers}
-
-    def room(self, file: File) -> int:
-        """Estimates the file's size from above, once `model` has met its buffers. A builder grows if it must."""
-        tensors = [tensor for graph in file.subgraphs for tensor in graph.tensors]
-        scales = sum(len(tensor.quantization.scale) for tensor in tensors if tensor.quantization)
-        described = sum(len(tensor.name) + _RECORD_BYTES for tensor in tensors) + 24 * scales
-        return sum(buffer.size for buffer in self.buffers if buffer) + described + (1 << 16)
 
     def _buffer(self, buffer: Buffer | None) -> int:
         return self.buffers.setdefault(buffer, len(self.buffers))
