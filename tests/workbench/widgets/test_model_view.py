@@ -1,6 +1,7 @@
 import numpy as np
 import onnx
 import pytest
+import torch
 
 import layerscope as ls
 from layerscope.widgets import ModelView, SupportMatrix
@@ -109,8 +110,28 @@ def test_fixes_are_applied_compared_downloaded_and_undone(opened, tmp_path):
     name, content = download(view, "Download .tflite")
     (tmp_path / name).write_bytes(content)
     assert name == "fallback_and_refusal.fixed.tflite" and ls.plan(tmp_path / name).accelerated
+    assert f"{name} loads and runs wholly" in text_of(view) and "The values agree" in text_of(view)
     press(view, "Undo")
+    assert "The values agree" not in text_of(view)
     assert view.model is before.model and view.plan == before and find(view, "Undo") is None
+
+
+def test_a_download_is_converted_and_checked_on_the_users_inputs(opened, tmp_path):
+    view = opened(ModelView(ls.load(torch.nn.GELU(), {"input": (1, 8)})))
+    np.save(tmp_path / "x.npy", np.zeros((1, 8), np.float32))
+    enter(view, "Check on", f' "{tmp_path / "x.npy"}"')
+    name, content = download(view, "Download .tflite")
+    (tmp_path / name).write_bytes(content)
+    assert ls.plan(tmp_path / name).accelerated and "The values are the same" in text_of(view)
+
+
+def test_a_model_that_was_resized_after_a_fix_is_checked_at_that_size(opened):
+    view = opened(ModelView(ls.sample_path("fallback")))
+    turn_to(view, "Problems and fixes")
+    press(view, "Apply")
+    enter(view, "Shape", "2,96,96,3")
+    download(view, "Download .tflite")
+    assert "The values" in text_of(view) and "not compared" not in text_of(view)
 
 
 def test_a_kept_plan_is_compared_with_the_next(view):

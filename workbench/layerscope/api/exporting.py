@@ -1,7 +1,8 @@
 """The whole job in one call: convert a model, fix it, write it, and check the written file."""
 
+import functools
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -33,15 +34,18 @@ class Export:
     """None where nothing could be improved, so that no file was written."""
     plan: Plan
     """Of the written file, read back."""
-    left: Fixes[ModelFix]
-    """The fixes that were not applied."""
-    verification: Verification | None
-    unverified: str
+    verification: Verification | None = None
+    unverified: str = ""
     """Why there is no verification, where there was something to verify."""
 
     @property
     def passed(self) -> bool:
         return self.plan.accelerated and (self.verification is None or self.verification.passed)
+
+    @functools.cached_property
+    def left(self) -> Fixes[ModelFix]:
+        """The fixes that were not applied."""
+        return fixes(self.plan)
 
     @property
     def comparison(self) -> PlanComparison:
@@ -65,16 +69,24 @@ class Export:
         return notebook_output(export_html(self))
 
 
-def verified(
-    original: Model, changed: Model, inputs: object, tick: Progress, **options: Any
-) -> tuple[Verification | None, str]:
-    """Verifies a copy, or says why the engine cannot. Inputs that the user gave are never passed over."""
+def with_verification(made: Export, original: Model, inputs: object, tick: Progress, **options: Any) -> Export:
+    """Adds the comparison of values, or why the engine cannot make it. A user's inputs are never passed over."""
     try:
-        return verify(original, changed, inputs, progress=tick, **options), ""
+        return replace(made, verification=verify(original, made.plan, inputs, progress=tick, **options))
     except LayerscopeError as error:
         if inputs is not None:
             raise
-        return None, f"The values were not compared. {error}"
+        return replace(made, unverified=f"The values were not compared. {error}")
+
+
+def written_and_read_back(
+    before: Plan, after: Plan, applied: Fixes[ModelFix], path: PathLike, name: str = ""
+) -> Export:
+    """Writes the model of `after`, and plans the file, under `name` if that is given."""
+    file = save_tflite(after, path)
+    if file.is_file():  # A pipe cannot be read again.
+        after = planned(replace(model := load(file), name=name or model.name), after.options)
+    return Export(before, applied, file, after)
 
 
 def _checked_inputs(model: Model, inputs: object, seed: int) -> object:
@@ -138,14 +150,11 @@ def export(
         tick(0, 1, "Planning")
         before = planned_as_tflite(original, chosen, channels_last=channels_last)
         after, applied = repair(before, unbounded=unbounded, progress=tick)
-        is_changed, written = after.model is not original, None
-        if after.accelerated or after.changes:
-            tick(0, 1, "Writing the file")
-            written = save_tflite(after, path)
-            if written.is_file():  # A pipe cannot be read again.
-                after = planned(load(written), after.options)
-        checked, why_not = None, ""
-        if verify and written and (is_changed or inputs is not None):
-            comparing = {"tolerance": tolerance, "seed": seed, "channels_last": channels_last}
-            checked, why_not = verified(original, after.model, inputs, tick, **comparing)
-        return Export(before, applied, written, after, fixes(after), checked, why_not)
+        if not (after.accelerated or after.changes):
+            return Export(before, applied, None, after)
+        tick(0, 1, "Writing the file")
+        made = written_and_read_back(before, after, applied, path)
+        if not verify or (after.model is original and inputs is None):
+            return made
+        comparing = {"tolerance": tolerance, "seed": seed, "channels_last": channels_last}
+        return with_verification(made, original, inputs, tick, **comparing)

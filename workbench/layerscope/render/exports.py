@@ -8,10 +8,11 @@ from markupsafe import Markup
 from layerscope_engine.base.errors import printable
 
 from . import text
-from .components import problem_section, stack, verdict_banner
+from .components import banner, problem_section, stack, verdict_banner
 from .fixes import fixes_html, fixes_text
 from .markup import notes
 from .plans import comparison_text
+from .style import OUTCOME_LOOKS
 from .verification import verification_html, verification_text
 
 if TYPE_CHECKING:
@@ -49,4 +50,14 @@ def export_html(made: "Export") -> Markup:
         fixes_html(made.applied) if made.applied else "",
         fixes_html(made.left) if made.left else "",
         notes([*made.before.changes, *_remarks(made)]),
+    )
+
+
+def file_check_html(made: "Export") -> Markup:
+    """Draws just the written file's verdict and values, for the workbench."""
+    fixed = [f"{fix.where}: {fix.description}" for fix in made.applied]
+    return stack(
+        banner(OUTCOME_LOOKS[made.plan.result], made.plan.headline),
+        "" if made.verification is None else verification_html(made.verification),
+        notes([made.unverified, *fixed]),
     )

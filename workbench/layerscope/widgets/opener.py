@@ -11,12 +11,12 @@ from layerscope_engine.formats.tflite import TfLiteSource
 from layerscope_engine.tensors import shape_text
 
 from ..api.samples import sample_names, sample_path
-from ..api.saving import save_tflite
 from ..render import markup
 from .base import Drawn, Quiet, box, button, entry, html, menu, offer, on_edit, reporting, show
+from .exporter import Exporter
 from .shapes import ShapeFields
 from .state import Pending, State
-from .transfer import download, upload, written
+from .transfer import upload
 
 _MOST_ENTRIES = 500
 _PATH_HINT = "The path of a .tflite, .onnx, .armnn or .json file"
@@ -34,8 +34,8 @@ class Opener:
         self._reload = button("Reload", self._reporting(state.reload), tooltip="Read the file again")
         self._shapes = ShapeFields(state.resize)
         self._undo, self._back = button("Undo", state.undo), button("Back to the open model", state.keep_open_model)
-        self._save = download("Download .tflite", self._changed_file, self._notice)
-        self._changed = box("ls-changed", self._changes, self._undo, self._save)
+        self._exporter = Exporter(state, self._notice)
+        self._changed = box("ls-changed", self._changes, self._undo, self._exporter.controls)
         self._waiting = box("ls-changed", self._wanted, self._back)
         uploader = upload("Upload", SUFFIXES, lambda file: state.open_file(file, uploaded=True), self._notice)
         self.widget = box(
@@ -44,12 +44,14 @@ class Opener:
             self._notice,
             self._waiting,
             self._changed,
+            self._exporter.report,
         )
         with contextlib.suppress(LayerscopeError):
             self._list(Path())
 
     def render(self) -> None:
         state = self._state
+        self._exporter.render()
         if not self._drawn.changed("model", state.versions, state.pending):
             return
         self._notice.value = ""
@@ -81,7 +83,7 @@ class Opener:
         listed = markup.tag("ol", *(markup.tag("li", change) for change in changes)) if changes else ""
         self._changes.value = markup.join([markup.notes([" ".join(filter(None, remarks))]), listed])
         show(self._undo, changes)
-        show(self._save, state.is_changed or is_foreign)
+        show(self._exporter.controls, state.is_changed or is_foreign)
         show(self._changed, self._changes.value and not state.pending)
 
     def _show_pending(self, pending: Pending) -> None:
@@ -93,10 +95,6 @@ class Opener:
         else:
             self._wanted.value = markup.tag("b", f"{name} has open dimensions. Give each input's shape to open it.")
         show(self._back, self._state.model)
-
-    def _changed_file(self) -> tuple[str, bytes]:
-        name, plan = self._state.download_name, self._state.required_plan()
-        return written(name, lambda file: save_tflite(plan, file))
 
     def _reporting(self, action: Callable[[], object]) -> Callable[[], None]:
         def reported() -> None:
