@@ -30,6 +30,7 @@ if TYPE_CHECKING:  # For editors and type checkers: the names of _LAZY.
     from . import armnn, nnapi, widgets
     from .api.check_settings import settings_for
     from .api.checking import check
+    from .api.comparing import compare
     from .api.devices import compare_with_device, execute_network_command, read_armnn_profile
     from .api.editing import cut, remove_layer, replace_layer, set_weights
     from .api.explaining import explain
@@ -37,10 +38,12 @@ if TYPE_CHECKING:  # For editors and type checkers: the names of _LAZY.
     from .api.fixing import apply_fixes, fixes, repair
     from .api.planning import Plan, compare_plans, plan
     from .api.profiling import Profile, load_profile, profile
+    from .api.quantising import precision_variants, quantize
     from .api.reproducing import reproducer
     from .api.running import prepare, run
     from .api.saved_results import load_result
     from .api.saving import convert, save_tflite
+    from .api.sensitivity import sensitivity
     from .api.sharing import chrome_trace, html_report, to_csv
     from .api.sweeping import load_sweep, plot_sweep, sweep, sweep_variables
     from .api.verifying import verify
@@ -58,6 +61,9 @@ _LAZY = {
     "api.saving": ("convert", "save_tflite"),
     "api.exporting": ("export",),
     "api.verifying": ("verify",),
+    "api.quantising": ("quantize", "precision_variants"),
+    "api.comparing": ("compare",),
+    "api.sensitivity": ("sensitivity",),
     "api.reproducing": ("reproducer",),
     "api.devices": ("read_armnn_profile", "compare_with_device", "execute_network_command"),
     "api.explaining": ("explain",),
@@ -94,6 +100,7 @@ __all__ = [
     "backend_names",
     "check",
     "chrome_trace",
+    "compare",
     "compare_plans",
     "compare_with_device",
     "convert",
@@ -111,8 +118,10 @@ __all__ = [
     "nnapi",
     "plan",
     "plot_sweep",
+    "precision_variants",
     "prepare",
     "profile",
+    "quantize",
     "read_armnn_profile",
     "register_backend",
     "register_board",
@@ -125,6 +134,7 @@ __all__ = [
     "sample_path",
     "save_layer",
     "save_tflite",
+    "sensitivity",
     "set_weights",
     "settings_for",
     "styled",

@@ -29,6 +29,10 @@ class Source:
         """Returns an edited model as a file of this format would hold it, or as it is where none can be written."""
         return model
 
+    def file_bytes(self, model: "Model") -> int | None:
+        """Returns the size of the file that holds a model from this source, or None where no file does or could."""
+        return None
+
     def named_dimensions(self) -> dict[str, tuple[tuple[str, int], ...]]:
         """Lists the dimensions that the file names, each with the inputs and axes where it stands."""
         return {}

@@ -115,7 +115,8 @@ def _values(model: Model, feed: Mapping[str, Array], tick: Tick, label: str) -> 
     yield from ((name, at_hand[name].numpy()) for name in model.outputs if name not in done)
 
 
-def _difference(values: Array, right: Array) -> float:
+def difference(values: Array, right: Array) -> float:
+    """Returns the measure of `OutputDifference.difference`, for real values of one shape."""
     if right.dtype.kind in "iub" and values.dtype.kind in "iub":
         return float(np.mean(values != right)) if right.size else 0.0
     found = distance(to_tensor(values), to_tensor(right))
@@ -129,7 +130,7 @@ def _difference_in_any_order(values: Array, right: Array) -> float | None:
     found = []
     for view in map(values.transpose, orders):
         if view.shape == right.shape:
-            found.append(_difference(view, right))
+            found.append(difference(view, right))
             if found[-1] <= ROUNDING:
                 break
     return min(found, default=None)
@@ -157,7 +158,13 @@ def _inner_twins(original: Model, changed: Model) -> dict[str, str]:
 
 @default_settings()
 def differences(
-    original: Model, changed: Model, inputs: Mapping[str, Array], tick: Tick, *, channels_last: bool = False
+    original: Model,
+    changed: Model,
+    inputs: Mapping[str, Array],
+    tick: Tick,
+    *,
+    channels_last: bool = False,
+    by_layer: bool = True,
 ) -> Differences:
     """Runs both models on the plain kernels, and compares their real values.
 
@@ -167,12 +174,13 @@ def differences(
         inputs: The original's, in their stored types.
         tick: Is told the steps done, their total and what they belong to.
         channels_last: Says that the copy's inputs and outputs have turned, where their shapes do not show it.
+        by_layer: False compares only the outputs, which takes less time and memory.
     """
     original, changed = runnable_model(original), runnable_model(changed)
     outputs = _twins(original.outputs, changed.outputs, "output")
     ends = _twins(original.inputs, changed.inputs, "input")
     turned = _has_turned(original, changed, ends | outputs, channels_last)
-    twins = _inner_twins(original, changed)
+    twins = _inner_twins(original, changed) if by_layer else {}
     kept = {*twins.values(), *outputs}
     right = {name: x for name, x in _values(original, inputs, tick, "Running the original") if name in kept}
 
@@ -186,16 +194,16 @@ def differences(
             if (found := _difference_in_any_order(*real)) is not None:
                 by_value[twin] = found
     compared = {node: [by_value[name] for name in node.outputs if name in by_value] for node in original.nodes}
-    by_layer = {node: max(found) for node, found in compared.items() if found}
+    after_layer = {node: max(found) for node, found in compared.items() if found}
 
     rows, notes = [], []
     for name, twin in outputs.items():
         expected, values = decoded(right[name], original.tensors[name]), got[twin]
         values = values.transpose(_CHANNELS_FIRST) if turned and values.ndim == 4 else values
-        strays = (node for node in live_nodes(original.nodes, [name]) if by_layer.get(node, 0) > ROUNDING)
+        strays = (node for node in live_nodes(original.nodes, [name]) if after_layer.get(node, 0) > ROUNDING)
         if values.size == expected.size:
             values = values.reshape(expected.shape)
-            moved = _difference(values, expected), _largest(values, expected)
+            moved = difference(values, expected), _largest(values, expected)
         else:
             moved = math.inf, math.inf
         rows.append(
@@ -205,4 +213,4 @@ def differences(
             notes.append(f"Where the original's {name} is infinite or NaN, it is not compared.")
     if added := [name for name in changed.inputs if name not in ends.values()]:
         notes.append(f"The inputs that only the copy has were zero: {listed(added)}.")
-    return Differences(tuple(rows), by_layer, tuple(notes))
+    return Differences(tuple(rows), after_layer, tuple(notes))

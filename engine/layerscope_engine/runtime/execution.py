@@ -16,6 +16,7 @@ from layerscope_engine.tensors.values import read_integer
 from .compiler.cpu import compile_cpu
 from .compiler.cuda import compile_cuda, gpu_of
 from .fallbacks import engine_plan, refusals
+from .float16 import reduced_as_planned
 from .inputs import by_name, read_input, read_inputs
 from .kernels.registry import LAYER_KERNELS
 from .kernels.storage import listed
@@ -210,8 +211,10 @@ def prepare(
     if backend.engine == "cuda" and not backend.kernels:
         gpu_of(options)  # Without one, there is no need to plan.
     refused: Set[Node] = frozenset()
-    if not isinstance(subject, Layer) and backend.name != REFERENCE:
-        refused = refusals(model, engine_plan(model, backend, plan_options)).keys()
+    if not isinstance(subject, Layer) and (backend.name != REFERENCE or plan_options.reduce_fp32_to_fp16):
+        planned = engine_plan(model, backend, plan_options)
+        model = reduced_as_planned(model, planned)
+        refused = refusals(model, planned).keys()
     return Prepared(compile_model(model, backend, options, refused))
 
 

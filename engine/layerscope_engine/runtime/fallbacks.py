@@ -19,7 +19,8 @@ from layerscope_engine.support import (
 )
 
 
-def _numbered(model: Model) -> Model:
+def with_numbers(model: Model) -> Model:
+    """Returns a model in which each node has an operator: its position, where no format's reader gave it one."""
     if model.is_imported:
         return model
     return replace(model, nodes=tuple(replace(node, operator=n) for n, node in enumerate(model.nodes)))
@@ -36,7 +37,7 @@ def engine_plan(model: Model, backend: Backend, options: PlanOptions) -> PlanRec
     """
     if absent := backend.absence(options.target):
         raise LayerscopeError(f"{backend.name} is absent: {absent.got}")
-    return plan(_numbered(model), options.preferring(backend))
+    return plan(with_numbers(model), options.preferring(backend))
 
 
 def verdict_notes(planned: PlanRecord) -> list[str]:
@@ -60,7 +61,7 @@ def refusals(model: Model, record: PlanRecord) -> dict[Node, str]:
     plan has none, as for an operator that the front end refuses, the model's own layers are judged. An operator
     that the route leaves to its host runtime counts as refused, whatever the backend says of its layers.
     """
-    numbered, backend, target = _numbered(model), record.options.preferred, record.target
+    numbered, backend, target = with_numbers(model), record.options.preferred, record.target
     planned: dict[int | None, list[PlannedLayer]] = defaultdict(list)
     for made in record.layers:
         if made.kind not in PLUMBING and not isinstance(made.layer, StandIn):

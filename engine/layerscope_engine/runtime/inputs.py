@@ -53,7 +53,7 @@ def read_inputs(model: Model, given: object, *, fill_seed: int | None = None) ->
 def read_input(model: Model, name: str, given: object) -> Array:
     info = model.tensors[name]
     try:
-        values = _load(given) if isinstance(given, str | os.PathLike) else _array(given)
+        values = _load(given) if isinstance(given, str | os.PathLike) else as_array(given)
         if values.shape != info.shape and not (values.size == info.size == 1):
             raise LayerscopeError(f"It needs the shape {shape_text(info.shape)}, not {shape_text(values.shape)}.")
         stored = stored_type(model, name)
@@ -85,7 +85,7 @@ def _archive(path: PathLike) -> dict[str, Array] | list[Array]:
     return list(arrays.values()) if list(arrays) == [f"arr_{n}" for n in range(len(arrays))] else arrays
 
 
-def _array(given: object) -> Array:
+def as_array(given: object) -> Array:
     try:
         values = np.asarray(given.detach().cpu() if hasattr(given, "detach") else given)
     except (ValueError, TypeError) as error:

@@ -1,12 +1,15 @@
 """What the planner returns: the optimised network, its problems, and where its work is done."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from enum import StrEnum
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from layerscope_engine.base.files import wrap
 from layerscope_engine.base.wording import counted, listed, percent, size_text
 from layerscope_engine.layers import ActivationDescriptor, Layer
+from layerscope_engine.tensors import TensorInfo
 
 from .fallback_time import FallbackTime, work_of
 from .options import FLAGS, PlanOptions
@@ -120,6 +123,13 @@ class Outcome(StrEnum):
         return repr(self.value)
 
 
+def _constants(layer: Layer) -> Sequence[TensorInfo]:
+    """Returns a Constant's tensor, or those that another layer holds itself."""
+    if layer.kind == "Constant":
+        return layer.results
+    return [info for slot in layer.source_slots if slot.role == "member" and (info := getattr(layer, slot.name))]
+
+
 @dataclass(frozen=True, repr=False)
 class PlanRecord:
     name: str
@@ -207,6 +217,28 @@ class PlanRecord:
         return self.result is Outcome.ACCELERATED
 
     @property
+    def macs(self) -> int:
+        """The multiply-accumulates of one run, on all backends."""
+        return sum(layer.macs for layer in self.layers)
+
+    @property
+    def weight_bytes(self) -> int:
+        """The constants as Arm NN holds them after Optimize(), which unpacks those behind a Dequantize."""
+        return sum(info.nbytes for made in self.layers for info in _constants(made.layer))
+
+    @property
+    def peak_bytes(self) -> int:
+        """The weights, and the most that the other tensors take at one time. Kernels' scratch space is left out."""
+        last_readers = {source: at for at, made in enumerate(self.layers) for source in made.inputs}
+        changes = [0] * (len(self.layers) + 1)
+        for at, made in enumerate(self.layers):
+            for slot, info in enumerate(() if made.kind == "Constant" else made.layer.results):
+                last = last_readers.get(Connection(at, slot), at)
+                changes[at] += info.nbytes
+                changes[last + 1] -= info.nbytes
+        return self.weight_bytes + max(accumulate(changes))
+
+    @property
     def copied_bytes(self) -> int:
         return sum(copy.nbytes for copy in self.copies)
 
@@ -281,6 +313,9 @@ class PlanRecord:
             **{name: getattr(self.options, name) for name in FLAGS},
             "allow": list(self.options.allow),
             "notes": list(self.notes),
+            "macs": self.macs,
+            "weight_bytes": self.weight_bytes,
+            "peak_bytes": self.peak_bytes,
             "problems": [problem.to_dict() for problem in self.problems],
             "shares": [asdict(share) for share in self.shares],
             "fallback_time": time.to_dict() if (time := self.fallback_time) else None,

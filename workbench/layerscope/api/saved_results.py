@@ -11,7 +11,7 @@ from layerscope_engine.support.record import PLAN_FORMAT_VERSION
 
 Document = dict[str, Any]
 
-VERSIONS = {"plan": PLAN_FORMAT_VERSION, "check": 2, "fixes": 2, "explanation": 1}
+VERSIONS = {"plan": PLAN_FORMAT_VERSION, "check": 2, "fixes": 2, "explanation": 1, "comparison": 1}
 TRACE_FORMAT_VERSION = 1
 
 
@@ -21,7 +21,7 @@ def document(kind: str, body: Document) -> Document:
 
 
 def load_result(path: PathLike) -> Document:
-    """Reads the JSON of a plan, a check, a list of fixes, an explanation or a trace, in today's version of its format.
+    """Reads the JSON of a plan, a check, a list of fixes, an explanation, a comparison or a trace, as of today.
 
     Args:
         path: A file that holds `Plan.to_dict()`, what a command printed with `--format json`, or a trace.
@@ -32,7 +32,7 @@ def load_result(path: PathLike) -> Document:
         return saved
     kind = str(saved.get("format")).removeprefix("layerscope.") if isinstance(saved, dict) else ""
     if kind not in VERSIONS:
-        raise LayerscopeError(f"{path} is not a saved plan, check, list of fixes, explanation or trace.")
+        raise LayerscopeError(f"{path} is not a saved plan, check, list of fixes, explanation, comparison or trace.")
     if unwrap(saved, kind, VERSIONS[kind], str(path))["version"] == VERSIONS[kind]:
         return dict(saved)
     try:
@@ -66,12 +66,15 @@ def _plan(saved: Document) -> Document:
         result = "wrong values"
     else:
         result = "accelerated" if saved["accelerated"] else "falls back"
-    added = {
+    added: Document = {
         "version": PLAN_FORMAT_VERSION,
         "result": result,
         "changes": [],
         "allow": [],
         "fallback_time": _time(saved),
+        "macs": sum(layer["macs"] for layer in saved["layers"]),
+        "weight_bytes": None,
+        "peak_bytes": None,
     }
     return saved | added | {"problems": problems, "accelerated": result == "accelerated"}
 

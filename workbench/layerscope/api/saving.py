@@ -34,9 +34,12 @@ def convert(model: object, *, channels_last: bool = False) -> Model:
 def planned_as_tflite(model: Model, options: PlanOptions, *, channels_last: bool = False) -> Plan:
     """Plans the converted model. A route that only its old format has gives way to the parser."""
     new = convert(model, channels_last=channels_last)
-    if new is not model and options.route not in [route.name for route in routes_of(new)]:
-        options = replace(options, route=None)
-    return planned(new, options)
+    return planned(new, options if new is model else tflite_options(new, options))
+
+
+def tflite_options(new: Model, options: PlanOptions) -> PlanOptions:
+    """Returns the options for a converted model, without a route that only its old format has."""
+    return options if options.route in [route.name for route in routes_of(new)] else replace(options, route=None)
 
 
 def check_destination(path: PathLike) -> None:

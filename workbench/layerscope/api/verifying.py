@@ -12,7 +12,7 @@ from layerscope_engine.graph import Model
 from ..parallel.progress import Progress, reporting
 from ..render.components import notebook_output
 from ..render.verification import verification_html, verification_text
-from .planning import model_of
+from .planning import Plan, model_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -111,6 +111,16 @@ def _default_tolerance(*models: Model) -> float:
     return QUANTISED_TOLERANCE if any(info.dtype.is_quantised for info in computed) else FLOAT_TOLERANCE
 
 
+def as_computed(subject: object) -> Model:
+    """Returns a subject's model. That of a plan with `reduce_fp32_to_fp16` rounds its values as Arm NN then would."""
+    from layerscope_engine.runtime.fallbacks import engine_plan
+    from layerscope_engine.runtime.float16 import reduced_as_planned
+
+    if isinstance(subject, Plan) and subject.options.reduce_fp32_to_fp16:
+        return reduced_as_planned(subject.model, engine_plan(subject.model, subject.options.preferred, subject.options))
+    return model_of(subject)
+
+
 def verify(
     original: object,
     changed: object,
@@ -127,7 +137,7 @@ def verify(
 
     Args:
         original: A Model, a plan, or anything that `load` takes.
-        changed: Likewise: a fixed, converted or quantised copy, with the same sizes.
+        changed: A fixed, converted or quantised copy, with the same sizes. A plan's `reduce_fp32_to_fp16` counts.
         inputs: The original's, as for `run`. Any that are left out are drawn from `seed`.
         tolerance: The difference allowed, as a share of an output's norm (default: 0.01, or 0.1 if quantised).
         seed: For the random inputs.
@@ -138,7 +148,7 @@ def verify(
     from layerscope_engine.runtime.execution import checked_seed, runnable_model
     from layerscope_engine.runtime.inputs import by_name, read_inputs
 
-    before, after = runnable_model(model_of(original)), model_of(changed)
+    before, after = runnable_model(model_of(original)), as_computed(changed)
     allowed = _default_tolerance(before, after) if tolerance is None else checked_tolerance(tolerance)
     given = by_name(before.inputs, inputs)
     arrays = read_inputs(before, given, fill_seed=checked_seed(seed))

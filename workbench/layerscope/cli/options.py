@@ -62,19 +62,49 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, default=0, help="for the random inputs (default: 0)")
 
 
-def inputs_of(arguments: argparse.Namespace) -> list[str] | dict[str, str] | None:
-    """The `--input` options, as `ls.run` takes them."""
-    given: list[str] = arguments.input
+def data_of(given: list[str], option: str) -> list[str] | dict[str, str] | None:
+    """The values of a repeated `[NAME=]FILE` option: by name, or in order."""
     named = [entry.partition("=") for entry in given if "=" in entry and not os.path.exists(entry)]  # noqa: PTH110
     if 0 < len(named) < len(given):
-        raise LayerscopeError("Give every --input as NAME=FILE, or all of them as files in the model's order.")
+        raise LayerscopeError(f"Give every {option} as NAME=FILE, or all of them as files in the model's order.")
     return {name.strip(): file for name, _, file in named} or given or None
+
+
+def samples_named(given: list[str], option: str) -> object:
+    """As `data_of`, for an option that takes many samples. Alone, it may also name a folder, or "random"."""
+    data = data_of(given, option)
+    return data[0] if isinstance(data, list) and len(data) == 1 else data
+
+
+def files_of(given: list[str], option: str = "--input") -> list[str]:
+    """The files that a repeated `[NAME=]FILE` option names."""
+    data = data_of(given, option) or []
+    return list(data.values() if isinstance(data, dict) else data)
+
+
+def inputs_of(arguments: argparse.Namespace) -> list[str] | dict[str, str] | None:
+    """The `--input` options, as `ls.run` takes them."""
+    return data_of(arguments.input, "--input")
 
 
 def input_files(arguments: argparse.Namespace) -> list[str]:
     """The files that the `--input` options name."""
-    given = inputs_of(arguments) or []
-    return list(given.values() if isinstance(given, dict) else given)
+    return files_of(arguments.input)
+
+
+def add_calibration(parser: argparse.ArgumentParser, *, keep_float: bool = True) -> None:
+    """Adds the options that say how a model is quantised."""
+    hint = 'samples of real inputs for int8: a .npy or .npz file, a folder of them, or "random"'
+    parser.add_argument("--calibration", action="append", default=[], metavar="[NAME=]FILE", help=hint)
+    if keep_float:
+        hint = "layers to leave in float: operators' numbers, such as 0,14, or a layer's name, or a type; repeat it"
+        parser.add_argument("--keep-float", action="extend", default=[], type=_layers, metavar="LAYERS", help=hint)
+
+
+def _layers(given: str) -> list[int | str]:
+    """A name may hold commas, so only numbers can be listed."""
+    parts = [part.strip() for part in given.split(",")]
+    return [*map(int, parts)] if all(part.isdecimal() for part in parts) else [given]
 
 
 def add_plan_options(

@@ -7,7 +7,7 @@ from importlib.resources import files
 
 from markupsafe import Markup
 
-from layerscope_engine.base.wording import percent
+from layerscope_engine.base.wording import percent, short_count, size_text
 from layerscope_engine.support import Finding, PlanRecord, Problem, Severity, Share, Verdict
 from layerscope_engine.support.fallback_time import FallbackTime
 
@@ -96,6 +96,12 @@ def banner(look: Look, title: str, figure: object = "", remarks: Iterable[str] =
     return tag("div.ls-verdict", tag("b.ls-mark", look.symbol), body, style=f"--tone: {look.colour}", role="status")
 
 
+def cost_text(plan: PlanRecord) -> str:
+    """States a plan's MACs and memory."""
+    memory = f"{size_text(plan.peak_bytes)} at the peak, of which {size_text(plan.weight_bytes)} are weights"
+    return f"A run takes {short_count(plan.macs)} MACs. Its tensors take {memory}."
+
+
 def time_notes(plan: PlanRecord) -> list[str]:
     """Says what a fallback to CpuRef likely costs on a device. Without one, it is empty."""
     return [str(time)] if (time := plan.fallback_time) else []
@@ -105,4 +111,4 @@ def verdict_banner(plan: PlanRecord, *, with_options: bool = True) -> Markup:
     """Draws a plan's headline, with its share bar, its notes and the options that it was made for."""
     shares = share_bar(plan.shares, plan.fallback_time) if plan.loads else ""
     stated = [options_text(plan.options)] if with_options else []
-    return banner(OUTCOME_LOOKS[plan.result], plan.headline, shares, [*time_notes(plan), *plan.notes, *stated])
+    return banner(OUTCOME_LOOKS[plan.result], plan.headline, shares, [cost_text(plan), *time_notes(plan), *plan.notes, *stated])

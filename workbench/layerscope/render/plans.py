@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 from markupsafe import Markup
 
-from layerscope_engine.base.wording import counted, listed, percent, size_text
+from layerscope_engine.base.wording import counted, listed, percent, short_count, size_text
 from layerscope_engine.support import Gate, PlanRecord, Problem
 
 from . import text
-from .components import cards, headline, problem_card, problem_section, stack, time_notes, verdict_banner
+from .components import cards, cost_text, headline, problem_card, problem_section, stack, time_notes, verdict_banner
 from .markup import notes, table, tag
 from .options import extra_options, options_text
 from .text import Table
@@ -69,7 +69,7 @@ def _changes(plan: PlanRecord) -> list[str]:
 
 def plan_text(plan: PlanRecord) -> str:
     problems = (text.problem_list(title, found) for title, found in _by_gate(plan).items())
-    footnotes = [*_changes(plan), *time_notes(plan), *plan.notes, options_text(plan.options)]
+    footnotes = [*_changes(plan), cost_text(plan), *time_notes(plan), *plan.notes, options_text(plan.options)]
     return text.report(plan.headline, [*problems, *map(text.aligned, _tables(plan))], footnotes)
 
 
@@ -90,6 +90,9 @@ def _measures(plan: PlanRecord, extras: Iterable[str], backends: Iterable[str | 
         "result": plan.result.value,
         "loads": "yes" if plan.loads else "no",
         "problems": f"{len(plan.problems):,}",
+        "MACs": short_count(plan.macs),
+        "weights": size_text(plan.weight_bytes),
+        "peak memory": size_text(plan.peak_bytes),
     }
     shares = {share.backend: share for share in plan.shares}
     for backend in backends:

@@ -23,6 +23,9 @@ class ArmnnSource(Source):
 
     format = ".armnn"
 
+    def file_bytes(self, model: Model) -> int | None:
+        return self.file.origin.size if self.file.origin and not model.is_edited else None
+
     def reshaped(self, model: Model, shapes: Mapping[str, Shape]) -> Model:
         names = words("input", model.inputs)
         given = {names[name]: shape for name, shape in shapes.items()}

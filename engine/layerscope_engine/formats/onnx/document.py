@@ -13,7 +13,7 @@ from layerscope_engine.base.errors import LayerscopeError, brief
 from layerscope_engine.base.files import PathLike, checked_path, name_of
 
 from ..open_inputs import Declared
-from .weights import Stored, densified, external_buffer, stored, type_name
+from .weights import External, Stored, densified, external_buffer, stored, type_name
 
 MAX_FILE_BYTES = 1 << 31
 """Protocol buffers hold no more. Larger models keep their weights in other files."""
@@ -26,6 +26,8 @@ class Document:
     proto: ModelProto
     """Without the main graph's initialisers."""
     initialisers: Mapping[str, Stored]
+    nbytes: int
+    """Of the file, and of the initialisers that it keeps in other files."""
 
     @property
     def inputs(self) -> dict[str, TypeProto]:
@@ -95,7 +97,10 @@ def read_document(path: PathLike) -> Document:
             tensor.data_location = TensorProto.DEFAULT
     if not proto.graph.output:
         raise LayerscopeError(f"{file} has no outputs.")
-    return Document(name_of(file), folder, proto, dense | initialisers_of(proto.graph, folder))
+    outside = sum(each.weights.buffer.size for each in dense.values() if isinstance(each.weights, External))
+    return Document(
+        name_of(file), folder, proto, dense | initialisers_of(proto.graph, folder), file.stat().st_size + outside
+    )
 
 
 def subgraphs(node: NodeProto) -> list[GraphProto]:

@@ -35,6 +35,9 @@ class OnnxSource(ArraySource):
 
     format = "ONNX"
 
+    def file_bytes(self, model: Model) -> int | None:
+        return None if model.is_edited else self.document.nbytes
+
     def named_dimensions(self) -> dict[str, tuple[tuple[str, int], ...]]:
         found: dict[str, tuple[tuple[str, int], ...]] = {}
         for name, declared in self.document.inputs.items():

@@ -14,6 +14,7 @@ from .importer import LiteRtImporter
 from .reader import read_file
 from .records import File, Subgraph
 from .resizing import resized
+from .writer import to_bytes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,6 +35,10 @@ class TfLiteSource(Source):
         if not model.is_edited:
             return model
         return replace(lower(self.exported(model)[0], model.name), changes=model.changes)
+
+    def file_bytes(self, model: Model) -> int:
+        is_as_saved = not model.is_edited and not model.changes
+        return self.file.origin.size if self.file.origin and is_as_saved else len(to_bytes(self.exported(model)[0]))
 
     def reshaped(self, model: Model, shapes: Mapping[str, Shape]) -> Model:
         file = resized(self.file, shapes)

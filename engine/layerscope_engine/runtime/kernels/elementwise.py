@@ -92,6 +92,13 @@ def convert(layer: layers.Layer, x: Tensor) -> Tensor:
     return x
 
 
+@operation("round_to_float16")
+def round_to_float16(layer: layers.StandIn, x: Tensor, *, saturates: bool) -> Tensor:
+    """Gives the Float32 values that Float16 can hold. One that overflows saturates, or else becomes infinite."""
+    largest = torch.finfo(torch.float16).max
+    return (x.clamp(-largest, largest) if saturates else x).half().float()
+
+
 @kernel(layers.Cast)
 def cast(layer: layers.Cast, x: Tensor) -> Tensor:
     """Scales and offsets are ignored. A quantised type rounds and saturates."""

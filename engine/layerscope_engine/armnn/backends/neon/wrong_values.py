@@ -17,9 +17,9 @@ from ..compute_library.tensors import dims
 from ..core.quantisation import copies
 from .registry import value_checks
 
-_LANES = 16
+LANES = 16
 """The 8-bit values in a Neon register. A shorter run takes a scalar loop."""
-_COARSE_SOFTMAX_STEP = 1 / 32
+COARSE_SOFTMAX_STEP = 1 / 32
 """From here on, a score 128 steps below the best has under 2% of its probability."""
 _ENOUGH_OF_THE_RANGE = 0.6
 """Above this, a partial mean is clipped as rarely as any calibrated value. MobileNetV2's output covers 0.81, and ending
@@ -163,8 +163,8 @@ def pooling2d(layer: layers.Pooling2d, target: Target) -> Findings:
 @value_checks(layers.Softmax)
 def softmax(layer: layers.Softmax, target: Target) -> Findings:
     source, d = layer.input, layer.descriptor
-    in_vectors = d.axis not in (-1, source.rank - 1) or dims(source)[0] >= _LANES
-    if source.dtype is QS8 and in_vectors and 0 < (step := source.scale * d.beta) < _COARSE_SOFTMAX_STEP:
+    in_vectors = d.axis not in (-1, source.rank - 1) or dims(source)[0] >= LANES
+    if source.dtype is QS8 and in_vectors and 0 < (step := source.scale * d.beta) < COARSE_SOFTMAX_STEP:
         yield SOFTMAX_SATURATES(step=step)
 
 
@@ -185,7 +185,7 @@ def reduce(layer: layers.Reduce, target: Target) -> Findings:
     if d.reduce_operation is not ReduceOperation.Mean:
         yield from copies(layer, target)
     sums_outer = any(size > 1 for axis, size in enumerate(source.shape[:-1]) if axis in (d.axis or (0,)))
-    has_tail = dims(source)[0] % _LANES > 0
+    has_tail = dims(source)[0] % LANES > 0
     has_negative_offset = source.dtype is QS8 and source.offset < 0
     if d.reduce_operation is ReduceOperation.Sum and has_negative_offset and sums_outer and has_tail:
         yield SUM_NEGATIVE_OFFSET(shape=source.shape, offset=source.offset)
