@@ -31,9 +31,25 @@ _HALF, _SINGLE = dict.fromkeys(["fp16", "f16", "half"], FLOAT16), dict.fromkeys(
 PRECISIONS = Vocabulary("precision", {INT8: INT8, FLOAT16: FLOAT16}, _HALF)
 ALL_PRECISIONS = Vocabulary("precision", {name: name for name in (FLOAT32, FLOAT16, INT8)}, _HALF | _SINGLE)
 _END_TYPES = Vocabulary("type for inputs and outputs", {"float": F32, "int8": QS8, "uint8": QU8}, {FLOAT32: F32})
+NEEDS_CALIBRATION = (
+    "It takes samples of real inputs, a hundred or so, to learn each tensor's range. "
+    "To see only the verdict, the size and the speed, ask for 'random'."
+)
 _ASKED = "You asked for that."
 
 Layers = Iterable[int | str] | int | str
+
+
+def has_floats(model: Model) -> bool:
+    """Says whether any layer computes in float, beyond converting to and from quantised values."""
+    computing = (layer for layer in model.layers if not isinstance(layer, Quantize | Dequantize))
+    return any(info.dtype.is_float for layer in computing for info in layer.sources[:1])
+
+
+def check_has_floats(model: Model) -> None:
+    """Refuses a model that is quantised already."""
+    if not has_floats(model):
+        raise LayerscopeError(f"{model.name} has no float layer to quantise. Start from the float model.")
 
 
 class FloatModel:
@@ -45,9 +61,7 @@ class FloatModel:
 
     def __init__(self, original: Plan) -> None:
         self.original = model = original.model
-        computing = (layer for layer in model.layers if not isinstance(layer, Quantize | Dequantize))
-        if not any(info.dtype.is_float for layer in computing for info in layer.sources[:1]):
-            raise LayerscopeError(f"{model.name} has no float layer to quantise. Start from the float model.")
+        check_has_floats(model)
         repaired = repair(planned_as_tflite(model, original.options))[0]
         self.options = repaired.options
         self.model = repaired.model.source.read_back(repaired.model)
@@ -62,11 +76,7 @@ class FloatModel:
         from layerscope_engine.runtime.execution import checked_seed, runnable_model
 
         if calibration is None:
-            raise LayerscopeError(
-                "It takes samples of real inputs, a hundred or so, to learn each tensor's range. "
-                "To see only the verdict, the size and the speed, ask for 'random'.",
-                "calibration",
-            )
+            raise LayerscopeError(NEEDS_CALIBRATION, "calibration")
         infos = {name: self.model.tensors[name] for name in self.original.inputs if name in self.model.inputs}
         for sample in samples_of(runnable_model(self.original), calibration, "calibration", checked_seed(seed)):
             yield {name: _stored(sample[name], info.dtype).reshape(info.shape) for name, info in infos.items()}

@@ -18,7 +18,15 @@ from .figures import WIDTH, NotebookFigure, literal
 
 _MIXED = "mixed"
 _LOOKS = {**SWEEP_LOOKS, _MIXED: Look("±", "depends on the other axes", "#F0E442", "")}
-_COSTS = {"median_ms": "median ms", "first_ms": "first run ms", "macs": "MACs", "bytes": "bytes"}
+_COSTS = {
+    "median_ms": "median ms",
+    "first_ms": "first run ms",
+    "macs": "MACs",
+    "bytes": "bytes",
+    "file_bytes": "bytes of the file",
+    "peak_bytes": "peak bytes",
+    "difference": "difference from float",
+}
 _MOST_ROWS, _MOST_TICKS, _MOST_SYMBOLS, _MOST_CURVES = 16, 16, 48, 3
 _LINES = ("-", "--", ":")
 

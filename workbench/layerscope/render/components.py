@@ -111,4 +111,6 @@ def verdict_banner(plan: PlanRecord, *, with_options: bool = True) -> Markup:
     """Draws a plan's headline, with its share bar, its notes and the options that it was made for."""
     shares = share_bar(plan.shares, plan.fallback_time) if plan.loads else ""
     stated = [options_text(plan.options)] if with_options else []
-    return banner(OUTCOME_LOOKS[plan.result], plan.headline, shares, [cost_text(plan), *time_notes(plan), *plan.notes, *stated])
+    return banner(
+        OUTCOME_LOOKS[plan.result], plan.headline, shares, [cost_text(plan), *time_notes(plan), *plan.notes, *stated]
+    )

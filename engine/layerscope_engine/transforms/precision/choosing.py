@@ -178,7 +178,7 @@ class _Chooser:
 
 
 def _stays_int8(fix: ModelFix) -> bool:
-    """Says whether a fix mends int8 operators as such. For one that computes them in float, the original's do better."""
+    """Says whether a fix mends int8 operators as such. Where it computes them in float, they are better left so."""
     made = (layer for each in fix.substitutions for part in each.parts for layer in part.chain.layers)
     is_in_float = any(isinstance(layer, layers.Dequantize) for layer in made)
     return fix.applies and fix.error.is_bounded and bool(fix.operators) and not is_in_float

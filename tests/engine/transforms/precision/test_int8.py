@@ -172,7 +172,7 @@ def test_float_stays_where_int8_would_fall_back():
     backends = [Picky(), "CpuRef"]
     model = quantised(padded_and_pooled, backends=backends)
     assert input_types(model, "MAX_POOL_2D") == [FLOAT] and input_types(model, "CONV_2D") == [INT8]
-    assert ls.plan(model, backends).accelerated and "falls back to CpuRef" in model.changes[-1]
+    assert ls.plan(model, backends).accelerated and "falls back to CpuRef [picky.pooling]" in " ".join(model.changes)
 
 
 @pytest.mark.parametrize("named", [1, [np.int64(1)], "deep", ["depthwise_conv_2d"]])

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from typing import TYPE_CHECKING, Any
 
-from layerscope_engine.base.errors import LayerscopeError, brief
+from layerscope_engine.base.errors import LayerscopeError, brief, words
 from layerscope_engine.base.files import PathLike
 from layerscope_engine.formats import load
 from layerscope_engine.formats.open_inputs import MissingShapes
@@ -17,9 +17,11 @@ from layerscope_engine.support.options import allowed_rules
 
 from ...parallel.executors import completed
 from ...parallel.progress import Progress, reporting
+from ..quantising import has_floats
 from .axes import pieces
 from .dimensions import starting_shapes
 from .jobs import Job, Timer
+from .precisions import PRECISION, PrecisionSubject
 from .results import Results
 from .subjects import LayerSubject, ModelSubject, Subject
 
@@ -61,7 +63,9 @@ def sweep_variables(subject: object, shapes: Mapping[str, object] | None = None)
         shapes: The shapes of a model's inputs, by name.
     """
     try:
-        return _subject(subject, shapes).variables().names
+        varied = _subject(subject, shapes)
+        has_precision = isinstance(varied, ModelSubject) and has_floats(varied.model)
+        return list(dict.fromkeys([*varied.variables().names, *([PRECISION] if has_precision else [])]))
     except MissingShapes as missing:
         sizes = (size for shape in missing.inputs.values() for size in shape or ())
         if named := list(dict.fromkeys(size for size in sizes if isinstance(size, str) and size != "?")):
@@ -81,6 +85,7 @@ def sweep(
     threads: int | None = None,
     shapes: Mapping[str, object] | None = None,
     dimensions: Mapping[str, Iterable[str] | str] | None = None,
+    calibration: object = None,
     route: str | None = None,
     allow: Iterable[str] | str = (),
     path: PathLike | None = None,
@@ -104,6 +109,7 @@ def sweep(
         threads: How many threads to time with.
         shapes: The shapes of a model's inputs, by name.
         dimensions: Names for axes that a model's inputs share, to vary as one: {"sequence": "ids[1], mask[1]"}.
+        calibration: For the axis `precision`: samples of the inputs, as for `quantize`, but no iterator.
         route: "parser" or "delegate" for a .tflite, as for `plan`.
         allow: The ids of the rules whose wrong values you accept.
         path: A file that takes the results as they come. The same call resumes from it.
@@ -119,6 +125,10 @@ def sweep(
         for name, values in {**(axes or {}), **more_axes}.items()
     }
     varied = _subject(subject, shapes, route, allowed_rules(allow), given, dimensions)
+    if isinstance(varied, ModelSubject) and words("axis", given).get(PRECISION):
+        varied = PrecisionSubject(varied, calibration)
+    elif calibration is not None:
+        raise LayerscopeError("It is for a sweep of a model's precision.", "calibration")
     if threads is not None and not times:
         raise LayerscopeError("It is for timing, which was not asked for.", "threads")
     ProfileRequest(varied.start, threads=threads, budget=budget)  # It refuses bad settings.

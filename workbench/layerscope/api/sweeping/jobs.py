@@ -34,10 +34,12 @@ class Timer:
     budget: float
     threads: int | None
 
-    def cells(self, point: Layer | Model, backend: Backend, target: Target) -> Row:
+    def cells(self, point: Layer | Model | None, backend: Backend, target: Target) -> Row:
         from layerscope_engine.runtime.timing.device_lock import device_lock
         from layerscope_engine.runtime.timing.profiler import measure
 
+        if point is None:
+            return _untimed()
         request = ProfileRequest(
             point,
             (backend,),
@@ -153,7 +155,9 @@ class Job:
         if not self.timer:
             return rows
         pairs = zip(rows, self.backends, strict=True)
-        return [row + self.timer.cells(point, backend, self.target) for row, backend in pairs]
+        return [
+            row + self.timer.cells(self.subject.timed(point, backend), backend, self.target) for row, backend in pairs
+        ]
 
 
 @contextlib.contextmanager

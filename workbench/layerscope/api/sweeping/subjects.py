@@ -12,7 +12,7 @@ from layerscope_engine.base.errors import LayerscopeError, Vocabulary
 from layerscope_engine.formats import load
 from layerscope_engine.graph import Model
 from layerscope_engine.layers import Layer
-from layerscope_engine.support import Backend, Outcome, PlanOptions, Severity, Status, Target, support
+from layerscope_engine.support import Backend, Outcome, PlanOptions, PlanRecord, Severity, Status, Target, support
 from layerscope_engine.tensors import Shape, read_shape, shape_text
 from layerscope_engine.transforms.variation import Variable, read_size, variables, with_outputs_following
 
@@ -69,6 +69,11 @@ class Subject(Generic[P]):
 
     def judge(self, point: P, backends: Sequence[Backend], target: Target) -> list[Row]:
         raise NotImplementedError
+
+    def timed(self, point: Any, backend: Backend) -> Layer | Model | None:
+        """What to time for a point that has been judged, if there is anything."""
+        subject: Layer | Model = point
+        return subject
 
     def points(self, axes: Sequence[Axis], places: Iterable[Sequence[int]]) -> Iterator[P | LayerscopeError]:
         """For each place, which is an index along each axis: what stands there, or why nothing can.
@@ -145,18 +150,19 @@ class ModelSubject(Subject[Model]):
         return load(self.model, varied)
 
     def judge(self, point: Model, backends: Sequence[Backend], target: Target) -> list[Row]:
+        return [self.row(point, optimiser.plan(point, self.options(backend, target))) for backend in backends]
+
+    def options(self, backend: Backend, target: Target) -> PlanOptions:
+        return PlanOptions.of([backend, "CpuRef"], target=target, route=self.route, allow=self.allow)
+
+    def row(self, point: Model, plan: PlanRecord) -> Row:
         macs, nbytes = sum(layer.macs for layer in point.layers), sum(layer.nbytes for layer in point.layers)
         shapes = "; ".join(shape_text(point.tensors[name].shape) for name in point.inputs)
-        rows = []
-        for backend in backends:
-            options = PlanOptions.of([backend, "CpuRef"], target=target, route=self.route, allow=self.allow)
-            plan = optimiser.plan(point, options)
-            status, severities = _STATUSES[plan.result]
-            problems = [problem for severity in severities for problem in plan.problems if problem.severity is severity]
-            rule = problems[0].reasons[0].finding.id if problems else ""
-            reason = " ".join(f"{problem.title}. {problem.reasons[0]}" for problem in problems)
-            rows.append((status, rule, reason, macs, nbytes, plan.fallback.macs if plan.runs else None, shapes))
-        return rows
+        status, severities = _STATUSES[plan.result]
+        problems = [problem for severity in severities for problem in plan.problems if problem.severity is severity]
+        rule = problems[0].reasons[0].finding.id if problems else ""
+        reason = " ".join(f"{problem.title}. {problem.reasons[0]}" for problem in problems)
+        return status, rule, reason, macs, nbytes, plan.fallback.macs if plan.runs else None, shapes
 
 
 def _with_shape(name: str, shapes: Shapes, shape: Shape) -> Shapes:

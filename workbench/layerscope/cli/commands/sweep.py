@@ -12,13 +12,23 @@ from layerscope_engine.layers import layer_type
 from ...api.sharing import to_csv
 from ...api.sweeping import plot_sweep, sweep, sweep_variables
 from ...parallel.executors import executor_for
-from ..options import add_allow, add_shapes, add_target, add_workers, refuse_unheeded, shapes_of
+from ..options import (
+    add_allow,
+    add_calibration,
+    add_shapes,
+    add_target,
+    add_workers,
+    files_of,
+    refuse_unheeded,
+    samples_named,
+    shapes_of,
+)
 from ..outputs import IMAGES, check_outputs, save_figure
 
 if TYPE_CHECKING:
     import pandas as pd
 
-HELP = "Vary a layer or a model's input size, and see where support ends and how cost grows."
+HELP = "Vary a layer, or a model's input size or precision, and see where support ends and how cost grows."
 
 _INTERRUPTED = 130
 
@@ -30,6 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="such as channels=8..64:8 or dtype=Float32,QAsymmS8; leave it out to list the names")  # fmt: skip
     add("--dimension", action="append", default=[], metavar="NAME=AXES",
         help="name axes that a model's inputs share, to --vary as one: sequence=ids[1],mask[1]")  # fmt: skip
+    add_calibration(parser, keep_float=False)
     add("--backends", metavar="A,B", help="the backends to ask (default: all)")
     add_target(parser)
     add("--route", help="a model's way into Arm NN (default: the usual one for its format)")
@@ -67,10 +78,17 @@ def run(arguments: argparse.Namespace) -> int:
     if not arguments.times:
         refuse_unheeded(arguments, ["budget", "threads"], "needs --times")
     if not arguments.vary:
-        refuse_unheeded(arguments, ["dimension", "times", "results", "csv", "plot"], "needs something to --vary")
+        refuse_unheeded(
+            arguments, ["dimension", "calibration", "times", "results", "csv", "plot"], "needs something to --vary"
+        )
         print(*map(printable, sweep_variables(subject, shapes)), sep="\n")
         return 0
-    check_outputs([name], (arguments.results, Kind.SWEEP), (arguments.csv, Kind.TABLE), (arguments.plot, Kind.IMAGE))
+    check_outputs(
+        [name, *files_of(arguments.calibration, "--calibration")],
+        (arguments.results, Kind.SWEEP),
+        (arguments.csv, Kind.TABLE),
+        (arguments.plot, Kind.IMAGE),
+    )
     axes = _by_name(arguments.vary, "--vary", "NAME=VALUES, such as channels=8..64:8")
     dimensions = _by_name(arguments.dimension, "--dimension", "NAME=AXES, such as sequence=ids[1],mask[1]")
     budget = 0.2 if arguments.budget is None else arguments.budget
@@ -79,6 +97,7 @@ def run(arguments: argparse.Namespace) -> int:
             subject, axes, backends=arguments.backends, target=arguments.target, shapes=shapes,
             route=arguments.route, times=arguments.times, budget=budget, threads=arguments.threads,
             allow=arguments.allow or (), path=arguments.results, executor=executor, dimensions=dimensions,
+            calibration=samples_named(arguments.calibration, "--calibration"),
         )  # fmt: skip
     text = to_csv(table, arguments.csv)
     sys.stdout.write(_summary(table) + "\n" if arguments.csv else text)
