@@ -88,7 +88,7 @@ def _verdict(saved: Document) -> Document:
 
 
 def _checked_file(saved: Document) -> Document:
-    added = {"options": "", "allowed": "", "max_fallback": None, "settings": ""}
+    added = {"options": "", "allowed": "", "max_fallback": None, "settings": "", "other_route": ""}
     saved = added | {"fallback_time_low": None, "fallback_time_high": None} | saved
     if "plan" in saved:
         plan = _plan(saved["plan"])
