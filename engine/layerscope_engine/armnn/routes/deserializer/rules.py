@@ -8,7 +8,8 @@ _fails = Family("deserializer", "Deserializer.cpp", FAILS_AT_LOAD)
 _wrong = Family("deserializer.values", "Deserializer.cpp", WRONG_VALUES)
 
 _AGAIN = "Convert the original model again, with the release that is to read the file."
-_DIRECTLY = "Give Arm NN the original model through its parser or the delegate."
+_DIRECTLY = "Give Arm NN a .tflite instead: the original, or the one that `layerscope fix -o` writes."
+_RENEW = "Convert the original model again, or write this one as a .tflite with `layerscope fix -o`."
 _BETWEEN = "Put a Reshape to the same shape between the two layers."
 
 NEWER_LAYER = _aborts(
@@ -27,19 +28,19 @@ WEIGHTS_PLACE = _refuses(
     "weights-place",
     "Weights must be where the file's feature version constantTensorsAsInputs puts them: {wanted}.",
     "They are {place}, as some older releases wrote them.",
-    advice=_AGAIN,
+    advice=_RENEW,
 )
 NO_DESCRIPTOR = _aborts(
     "no-descriptor",
     "A Gather must have a descriptor.",
     "This one is from a release in which it had none.",
-    advice=_AGAIN,
+    advice=_RENEW,
 )
 LSTM_OUTPUTS = _refuses(
     "lstm-outputs",
     "A UnidirectionalSequenceLstm must have three outputs: its two states, and the sequence.",
     "This one has only the sequence.",
-    advice=_AGAIN,
+    advice=_RENEW,
 )
 LSTM_TENSOR = _refuses(
     "lstm-tensor",
@@ -52,7 +53,7 @@ OLD_CONSTANT = _aborts(
     "In a file with the old layout of depthwise weights, each Constant layer must have 4 dimensions: all are taken for "
     "such weights.",
     "This one is {shape}.",
-    advice=_AGAIN,
+    advice=_RENEW,
 )
 LAYOUT = _aborts("layout", "The data layout of a {kind} must be {allowed}.", "It is {layout}.")
 STACK_SHAPE = _refuses(
@@ -65,7 +66,7 @@ LAYER_ORDER = _aborts(
     "layer-order",
     "The index of a layer that is read must be the position of a layer with an output: it is taken for one.",
     "This layer reads index {index}, where an Output layer stands, or none.",
-    advice=_AGAIN,
+    advice=_RENEW,
 )
 OUTPUT_SLOT = _aborts(
     "output-slot",
@@ -117,5 +118,5 @@ PERMUTED_CONSTANT = _wrong(
     "In a file with the old layout of depthwise weights, there must be no Constant layer: each is permuted as such "
     "weights are.",
     "This one of {shape} becomes {made}.",
-    advice=_AGAIN,
+    advice=_RENEW,
 )
