@@ -218,6 +218,13 @@ def stack_of_parts(sizes, reshaped=False):
     return net.output((splitter, 0), stacked)
 
 
+@case("reads/stack-on-a-negative-axis")
+def negative_stack():
+    """Arm NN's TfLite parser stores -1 as an unsigned number."""
+    net, descriptor = Network(), {"axis": 2**32 - 1, "num_inputs": 2, "input_shape": [3]}
+    return net.output(net.add("Stack", [net.input(info((3,))) for _ in "ab"], info((3, 2)), descriptor=descriptor))
+
+
 @case("deserializer.output-slot")
 def last_of_many_parts():
     net = Network()

@@ -25,7 +25,8 @@ Sources = dict[str, str | list[str]]
 """The values that a layer reads, by slot."""
 
 _STORED_NAMES = {"var": "variance"}
-_STRETCH = 2**32 - 1
+_UNSIGNED = 2**32
+_STRETCH = _UNSIGNED - 1
 """In a Reshape's target, -1 as an unsigned number."""
 _WRAPPED_PAD = 2**30
 _OLD_DEPTHWISE_AXES = (3, 2, 0, 1)
@@ -197,6 +198,8 @@ class Importer:
             layer = layer.replace(**dict.fromkeys(wrapped_pads(layer), 0))
             if needs_output_shape(layer):
                 layer = layer.replace(output_shape_enabled=True, output_shape=layer.output.shape)
+        elif isinstance(layer, layers.Stack) and layer.descriptor.axis >= _UNSIGNED - layer.output.rank:
+            layer = layer.replace(axis=layer.descriptor.axis - _UNSIGNED + layer.output.rank)  # A negative one.
         elif isinstance(layer, layers.UnidirectionalSequenceLstm):
             layer = with_whole_states(layer)
         if all(info.is_static for info in layer.results):

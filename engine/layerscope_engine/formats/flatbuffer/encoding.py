@@ -65,7 +65,10 @@ class _Encoder:
         for field, value in given:
             if field.kind == "number":
                 number = field.names.number(value) if field.names else value
-                getattr(builder, f"Prepend{field.of}Slot")(field.slot, number, field.default)
+                try:
+                    getattr(builder, f"Prepend{field.of}Slot")(field.slot, number, field.default)
+                except TypeError:
+                    raise LayerscopeError(f"The {field.name} of {name} cannot hold {brief(number)}.") from None
             elif field.kind == "struct":
                 for kind, number in reversed(list(zip(field.of.split(), value, strict=True))):
                     getattr(builder, f"Prepend{kind}")(number)

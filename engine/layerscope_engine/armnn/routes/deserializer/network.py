@@ -1,7 +1,7 @@
 """What the deserializer makes of a model that came from a .armnn file."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -27,12 +27,20 @@ from ..terminals import with_terminals
 from . import rules
 from .checks import binding_failures, first_output_at, refusals
 
-_VIEWS_NOTE = "An input slot that overrides its tensor is shown as a Reshape, for which Arm NN needs no layer."
-
 
 def by_deserializer(model: Model) -> Network:
     assert isinstance(model.source, ArmnnSource)
     return Deserializer(model.source.file).network(model.name)
+
+
+def _notes(model: Model) -> Iterator[str]:
+    if any(node.layer.kind == "Reshape" and node.operator_type != "Reshape" for node in model.nodes):
+        yield "An input slot that overrides its tensor is shown as a Reshape, for which Arm NN needs no layer."
+    if any(isinstance(layer, layers.UnidirectionalSequenceLstm) and layer.input.is_scaled for layer in model.layers):
+        yield (
+            "The format has no place for the intermediate scales of an integer UnidirectionalSequenceLstm, so they "
+            "are 0. Give Arm NN the original .tflite."
+        )
 
 
 class Deserializer(Importer):
@@ -53,8 +61,7 @@ class Deserializer(Importer):
             self._object(record, finding)
         for position in self.file.inputs:
             self._check_shapes(self.file.layers[position])
-        has_views = any(node.layer.kind == "Reshape" and node.operator_type != "Reshape" for node in model.nodes)
-        return Network(with_terminals(model), tuple(self.objections), (_VIEWS_NOTE,) if has_views else ())
+        return Network(with_terminals(model), tuple(self.objections), tuple(_notes(model)))
 
     def _object(self, record: Record, finding: Finding) -> None:
         self.objections.append(Objection(finding, record.position, record.kind, fatal=not finding.is_about_values))
