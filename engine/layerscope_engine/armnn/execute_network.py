@@ -69,7 +69,7 @@ def command(
     if model and suffix == ".onnx":  # Its parser takes 64-bit integers as 32-bit, and refuses the other types itself.
         shapes = {name: model.tensors[name].shape for name in model.inputs} if _has_open_inputs(model) else None
     elif model:
-        _check_inputs(model)
+        _check_inputs(model, is_converted=_SUFFIXES.get(model.source.format) != suffix)
     elif shapes and suffix != ".onnx":
         raise LayerscopeError("ExecuteNetwork takes shapes only for an .onnx file. Save the resized model first.")
     words = [*_shape_words(shapes or {}), "-c", ",".join(options.backend_names), "-I", str(iterations), "-e", "-N"]
@@ -115,9 +115,12 @@ def _has_open_inputs(model: Model) -> bool:
     return any(isinstance(size, str) or not size for kind in declared for size in declared_shape(kind) or ())
 
 
-def _check_inputs(model: Model) -> None:
+def _check_inputs(model: Model, *, is_converted: bool) -> None:
+    """Converting a model to a .tflite makes its 64-bit inputs 32-bit."""
     for name in model.inputs:
         dtype = model.tensors[name].dtype
+        if is_converted and dtype is S64:
+            continue
         if dtype in _UNFILLED or name in model.foreign_types:
             raise LayerscopeError(
                 f"ExecuteNetwork cannot fill the input {brief(name)}, which is {model.foreign_types.get(name, dtype)}. "

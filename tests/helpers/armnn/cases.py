@@ -122,6 +122,15 @@ def channels_first_depthwise(fed=(), dtypes=("Float32",) * 3):
     return net.output(net.add("DepthwiseConvolution2d", operands, output, descriptor=descriptor))
 
 
+@case("reads/half-weights")
+def half_weights():
+    """As the TfLite parser leaves those of a model that was quantised to Float16."""
+    net, values = Network(), {"weights": floats(3, 2, 2, 2), "biases": floats(3)}
+    halves = [net.constant(array.astype(np.float16), "Float16") for array in values.values()]
+    wide = [net.add("Dequantize", [half], info(a.shape)) for half, a in zip(halves, values.values(), strict=True)]
+    return net.output(net.add("Convolution2d", [net.input(), *wide], info((1, 3, 3, 3)), descriptor=WINDOW))
+
+
 @case("reads/old-depthwise-per-axis")
 def old_depthwise_per_axis():
     net, scales = Network(**OLDEST), [0.01, 0.02]

@@ -7,6 +7,7 @@ import pytest
 import layerscope as ls
 from layerscope.widgets import DeviceView
 from layerscope.widgets.runner import Runner
+from tests.oracle.subjects import execute_network
 from tests.workbench.widgets.user import (
     HOSTILE,
     download,
@@ -79,6 +80,17 @@ def test_a_profile_reaches_every_view_and_names_stay_text(opened, hostile):
         assert "<img src=x" not in markup_of(bench)
     bench.model = ls.sample_path("fallback")
     assert bench.profile_view.profile is None
+
+
+def test_the_device_view_says_which_file_its_command_needs(opened, tmp_path):
+    (path := tmp_path / "net.bin").write_bytes(execute_network.armnn())
+    view = opened(DeviceView(path))
+    assert find(view, "Copy").text.startswith("ExecuteNetwork -m net.armnn ") and "as net.armnn" in text_of(view)
+    view.model = ls.load(ls.Softmax.sample())
+    assert ".fixed.tflite" in find(view, "Copy").text and "Download the .tflite first" in text_of(view)
+    (path := tmp_path / "masked.tflite").write_bytes(execute_network.tflite("BOOL"))
+    view.model = path
+    assert "cannot fill the input" in text_of(view)
 
 
 def test_a_devices_log_is_explained_and_set_beside_the_plan(opened):

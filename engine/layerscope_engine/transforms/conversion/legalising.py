@@ -31,7 +31,8 @@ def _objections(layer: Layer) -> Sequence[Finding]:
 
 
 def _refusal(node: Node, cause: str) -> LayerscopeError:
-    where = node.name if node.operator is None else f"Operator {node.operator} ({node.operator_type}, {node.name})"
+    named = ", ".join(filter(None, (node.operator_type, node.name)))
+    where = node.name if node.operator is None else f"Operator {node.operator} ({named})"
     return LayerscopeError(f"{where} cannot be written as TfLite. {cause} Cut the model there, or change it at export.")
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from layerscope_engine import layers
 from layerscope_engine.graph import Model
-from layerscope_engine.graph.edits import retyped
+from layerscope_engine.graph.edits import retyped, without_unused_values
 from layerscope_engine.layers.weighted import Weighted
 from layerscope_engine.tensors import F16, F32, QS8, QU8, TensorInfo
 
@@ -19,11 +19,26 @@ def with_true_constants(model: Model) -> Model:
 
 def in_float32(model: Model) -> Model:
     """Computes a Float16 model in Float32: LiteRT has hardly a kernel for Float16, and Arm NN can reduce it again."""
-    return retyped_inside(
+    wide = retyped_inside(
         model,
         lambda info: info.replace(dtype=F32) if info.dtype is F16 else info,
         lambda source, result: layers.Cast(input=source, output=result),
     )
+    return model if wide is model else _without_idle_dequantisations(wide)
+
+
+def _without_idle_dequantisations(model: Model) -> Model:
+    """A Dequantize that read Float16 has nothing left to do, and TfLite has none from Float32."""
+    nodes, constants = [], dict(model.constants)
+    for node in model.nodes:
+        layer = node.layer
+        if not (isinstance(layer, layers.Dequantize) and layer.input.dtype is F32):
+            nodes.append(node)
+        elif node.inputs[0] in constants and node.outputs[0] not in model.outputs:
+            constants[node.outputs[0]] = constants[node.inputs[0]]
+        else:
+            nodes.append(replace(node, layer=layers.Reshape(input=layer.input, output=layer.output)))
+    return with_true_constants(without_unused_values(replace(model, nodes=tuple(nodes), constants=constants)))
 
 
 def with_one_signedness(model: Model) -> Model:
