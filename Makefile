@@ -7,7 +7,7 @@ DATA := $(wildcard notebooks/*.ipynb assets/models/* assets/logs/*)
 .PHONY: lab test lint install chromium bench test-gpu conformance reference
 
 lab: install
-	$(BIN)/layerscope lab $(ARGS)
+	$(BIN)/layerscope lab --allow-root $(ARGS)
 
 test: lint chromium
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)

@@ -23,10 +23,6 @@ _OPTIONS = (
 )  # fmt: skip
 _FOLDERS = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
 _NOTEBOOK = "jupyterapp.shell.currentWidget"
-_KERNEL_IS_READY = f"""() => {{
-    const kernel = window.jupyterapp && {_NOTEBOOK}?.sessionContext?.session?.kernel;
-    return kernel?.connectionStatus === "connected" && kernel.status === "idle";
-}}"""
 _ASK = f"""async (expression) => {{
     const request = {{ code: "", silent: true, user_expressions: {{ expression }} }};
     const reply = await {_NOTEBOOK}.sessionContext.session.kernel.requestExecute(request).done;
@@ -35,14 +31,24 @@ _ASK = f"""async (expression) => {{
 
 
 @contextlib.contextmanager
-def serving(folder, **environment):
+def serving(folder, *arguments, **environment):
     """Gives the address of a JupyterLab whose notebooks are in `folder / "notebooks"`, with its token."""
     token = secrets.token_hex()
     environment |= {name: str(folder / name.lower()) for name in _FOLDERS} | {"JUPYTER_TOKEN": token}
     settings = folder / "jupyter_config_dir/lab/user-settings/@jupyterlab/apputils-extension"
-    settings.mkdir(parents=True)
+    settings.mkdir(parents=True, exist_ok=True)
     (settings / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}')
-    command = [sys.executable, "-m", "layerscope", "lab", "--folder=notebooks", "--no-browser", "--port=0", "--"]
+    command = [
+        sys.executable,
+        "-m",
+        "layerscope",
+        "lab",
+        *arguments,
+        "--folder=notebooks",
+        "--no-browser",
+        "--port=0",
+        "--",
+    ]
     with subprocess.Popen(
         [*command, *_OPTIONS], cwd=folder, env=os.environ | environment, stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
@@ -69,8 +75,8 @@ class Lab:
         page.on("dialog", lambda dialog: (self.faults.append(f"dialog: {dialog.message}"), dialog.dismiss()))
         page.on("pageerror", lambda error: "blob:" in (error.stack or "") and self.faults.append(error.stack))
         page.goto(address)
-        page.wait_for_function(_KERNEL_IS_READY)
         self.view = page.locator(".jp-OutputArea-output > .ls-view, .jp-OutputArea-output.ls-view").first
+        expect(self.field("Target")).to_be_visible()
 
     def _block(self, route):
         self.faults.append(f"request: {route.request.url}")
@@ -81,13 +87,12 @@ class Lab:
             "async ([name, args]) => { await jupyterapp.commands.execute(name, args); }", [name, arguments]
         )
 
-    def show(self, expression=None, setup=""):
-        """Runs the notebook as it is, or with its code replaced so that it shows `view = expression` after `setup`."""
-        if expression:
-            start = "import layerscope as ls\nif 'view' in dir(): view.close()"
-            code = f"{start}\n{textwrap.dedent(setup)}\nview = {expression}\nview"
-            cell = f"{_NOTEBOOK}.content.widgets.find(cell => cell.model.type === 'code').model"
-            self.page.evaluate(f"code => {cell}.sharedModel.setSource(code)", code)
+    def show(self, expression, setup=""):
+        """Runs the notebook with its code replaced, so that it shows `view = expression` after `setup`."""
+        start = "import layerscope as ls\nbench.close()\nif 'view' in dir(): view.close()"
+        code = f"{start}\n{textwrap.dedent(setup)}\nview = {expression}\nview"
+        cell = f"{_NOTEBOOK}.content.widgets.find(cell => cell.model.type === 'code').model"
+        self.page.evaluate(f"code => {cell}.sharedModel.setSource(code)", code)
         self.command("notebook:run-all-cells")
         expect(self.view.get_by_label("Target").first).to_be_visible()
         return self.view
@@ -141,10 +146,15 @@ def chromium():
 
 
 @contextlib.contextmanager
-def browsing(address, height=1400):
+def browsing(address, width=1366, height=657):
+    """The default is the window of a small laptop."""
     with chromium() as browser:
-        page = browser.new_page(
-            viewport={"width": 1280, "height": height}, permissions=["clipboard-read", "clipboard-write"]
-        )
-        page.set_default_timeout(PATIENCE_MS)
-        yield Lab(page, address)
+        yield Lab(new_page(browser, width, height), address)
+
+
+def new_page(browser, width=1366, height=657):
+    page = browser.new_page(
+        viewport={"width": width, "height": height}, permissions=["clipboard-read", "clipboard-write"]
+    )
+    page.set_default_timeout(PATIENCE_MS)
+    return page

@@ -8,7 +8,7 @@ import os
 import pkgutil
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from layerscope_engine import __version__
 from layerscope_engine.base.errors import LayerscopeError, printable
@@ -25,6 +25,13 @@ class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         """It may quote a file's name."""
         super().error(printable(message))
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """A command with a default for `passed_on` gets the words after `--` there, for another program."""
+        if self.get_default("passed_on") is not None and "--" in args:
+            at = args.index("--")
+            args, namespace = args[:at], argparse.Namespace(passed_on=args[at + 1 :])
+        return super().parse_known_args(args, namespace)
 
 
 def build_parser(only: str | None = None) -> argparse.ArgumentParser:

@@ -8,12 +8,13 @@ from layerscope_engine.profiles.device_comparison import OperatorTimes
 from layerscope_engine.profiles.records import ProfileRecord
 
 from ..render.style import NEUTRAL, backend_colour
-from ..tables.timings import number_text, shortened
+from ..tables.timings import number_text, short_name, shortened
 from .figures import literal, new_figure
 
 
 def _label(row: OperatorTimes) -> str:
-    return row.name if row.operator is None else f"{row.operator}. {shortened(row.operator_type)}"
+    name = short_name(row.name, 28)
+    return name if row.operator is None else f"{row.operator}. {shortened(row.operator_type)} {name}"
 
 
 def device_beside_host(device: ProfileRecord, rows: Sequence[OperatorTimes], top: int, host_caption: str) -> Figure:

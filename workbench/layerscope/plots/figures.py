@@ -3,13 +3,14 @@
 import io
 import textwrap
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from operator import attrgetter
 
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
 
-from layerscope_engine.profiles.records import ProfileRecord
+from layerscope_engine.profiles.records import BackendRecord, LayerRecord, ProfileRecord
 
 from ..tables.timings import caption, shortened
 
@@ -46,6 +47,13 @@ def new_figure(record: ProfileRecord, title: str, heights: Sequence[float]) -> t
         panel.set_axisbelow(True)
         panel.tick_params(which="both", labelsize=8)
     return figure, panels
+
+
+def axis_along_model(results: Sequence[BackendRecord]) -> tuple[str, Callable[[LayerRecord], int | None]]:
+    """The label of an axis that runs along a model, and a layer's place on it: its number in every table."""
+    if any(layer.operator is not None for result in results for layer in result.layers):
+        return "operator", attrgetter("operator")
+    return "position", attrgetter("position")
 
 
 def say(panel: Axes, text: str) -> None:

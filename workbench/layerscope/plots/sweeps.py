@@ -1,6 +1,7 @@
 """A sweep's table as a map of where support ends, over a curve of how cost grows."""
 
 import textwrap
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,8 +28,12 @@ _COSTS = {
     "peak_bytes": "peak bytes",
     "difference": "difference from float",
 }
-_MOST_ROWS, _MOST_TICKS, _MOST_SYMBOLS, _MOST_CURVES = 16, 16, 48, 3
-_LINES = ("-", "--", ":")
+_MOST_ROWS, _MOST_TICKS, _MOST_SYMBOLS = 16, 16, 48
+_STYLES = (
+    ("-", "o"), ("--", "s"), (":", "^"), ("-.", "D"), ("-", "x"), ("--", "v"), (":", "P"), ("-.", "*"), ("-", "+"),
+    ("--", "<"),
+)  # fmt: skip
+"""A line and a marker for each curve of one backend: enough for every data type."""
 
 
 def sweep_figure(table: pd.DataFrame, cost: str | None, x: str | None, y: str | None) -> Figure:
@@ -104,16 +109,17 @@ def _draw_map(panel: Axes, grid: pd.DataFrame) -> None:
 def _draw_costs(panel: Axes, table: pd.DataFrame, x: str, others: list[str], cost: str) -> None:
     """A few combinations of the other axes get a curve each; many get their median and their range."""
     table = table.dropna(subset=[cost])
-    each = bool(others) and table.groupby(others).ngroups <= _MOST_CURVES
+    each = bool(others) and table.groupby(others).ngroups <= len(_STYLES)
     styles = _joined(table, others if each else [])
-    lines = dict(zip(styles.unique(), _LINES, strict=False))
+    lines = dict(zip(styles.unique(), _STYLES, strict=False))
     owners = table["backend"] if cost.endswith("_ms") else pd.Series("", table.index)
     for (backend, style), part in table.groupby([owners, styles], sort=False):
         costs = part.groupby(x, sort=_is_number(part[x]))[cost].agg(["min", "median", "max"])
         at = costs.index if _is_number(part[x]) else [literal(str(value)) for value in costs.index]
         colour, label = backend_colour(str(backend)) if backend else NEUTRAL, f"{backend} {style}".strip()
-        marker = "o" if len(costs) <= _MOST_SYMBOLS else ""
-        panel.plot(at, costs["median"], lines[style], color=colour, marker=marker, markersize=3, label=literal(label))
+        (line, marker), every = lines[style], -(-len(costs) // _MOST_SYMBOLS)
+        marks: dict[str, Any] = {"marker": marker, "markevery": every, "markersize": 4, "fillstyle": "none"}
+        panel.plot(at, costs["median"], line, color=colour, label=literal(label), **marks)
         panel.fill_between(at, costs["min"], costs["max"], color=colour, alpha=0.15, linewidth=0)
     if len(table) and table[cost].max() > 100 * table[cost].min() > 0:
         panel.set_yscale("log")
@@ -125,7 +131,7 @@ def _draw_costs(panel: Axes, table: pd.DataFrame, x: str, others: list[str], cos
     panel.tick_params(labelsize=8)
     panel.spines[["top", "right"]].set_visible(False)
     if panel.get_legend_handles_labels()[0]:
-        panel.legend(frameon=False, fontsize=8)
+        panel.legend(frameon=False, fontsize=7, ncols=owners.nunique())
 
 
 def _caption(table: pd.DataFrame, cost: str) -> str:

@@ -12,8 +12,8 @@ from layerscope_engine.base.errors import LayerscopeError, brief
 from layerscope_engine.profiles.records import BackendRecord, LayerRecord, ProfileRecord
 
 from ..render.style import backend_colour
-from ..tables.timings import number_text, shortened, total_seconds
-from .figures import literal, new_figure
+from ..tables.timings import number_text, short_name, shortened, total_seconds
+from .figures import axis_along_model, literal, new_figure
 
 K = TypeVar("K", bound=Hashable)
 
@@ -49,8 +49,8 @@ def _bars(
 
 
 def _label(layer: LayerRecord) -> str:
-    place = "" if layer.position is None else f"{layer.position}."
-    return f"{place} {shortened(layer.layer)} {'' if layer.name == layer.layer else shortened(layer.name, 28)}".strip()
+    number, name = "" if layer.operator is None else f"{layer.operator}.", short_name(layer.name, 28)
+    return f"{number} {_type(layer)} {'' if name == layer.layer else name}".strip()
 
 
 def checked_top(top: int) -> int:
@@ -81,13 +81,14 @@ def time_by_layer(record: ProfileRecord, results: Sequence[BackendRecord], top: 
 
 
 def _along_model(panel: Axes, results: Sequence[BackendRecord]) -> None:
+    along, place_of = axis_along_model(results)
     for result in results:
-        times, total = _summed(result, lambda layer: layer.position), 1e3 * total_seconds(result)
+        times, total = _summed(result, place_of), 1e3 * total_seconds(result)
         places = sorted(place for place in times if place is not None)
         shares = list(itertools.accumulate(100 * times[place] / total for place in places))
         panel.step(places, shares, where="post", color=backend_colour(result.backend), label=literal(result.backend))
     panel.set_title("All layers: a tall step is a slow one", loc="left", fontsize=9)
-    panel.set(xlabel="layer", ylabel="% of the time so far", ylim=(0, 102))
+    panel.set(xlabel=along, ylabel="% of the time so far", ylim=(0, 102))
     panel.grid(alpha=0.3)
     panel.legend(fontsize=8)
 

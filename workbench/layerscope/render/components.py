@@ -11,7 +11,7 @@ from layerscope_engine.base.wording import percent, short_count, size_text
 from layerscope_engine.support import Finding, PlanRecord, Problem, Severity, Share, Verdict
 from layerscope_engine.support.fallback_time import FallbackTime
 
-from .markup import card_head, chip, findings, heading, notes, reasons, tag
+from .markup import card_head, chip, findings, folded, heading, notes, reasons, tag
 from .options import options_text
 from .style import OUTCOME_LOOKS, SEVERITY_LOOKS, STATUS_LOOKS, Look, backend_colour
 
@@ -107,10 +107,15 @@ def time_notes(plan: PlanRecord) -> list[str]:
     return [str(time)] if (time := plan.fallback_time) else []
 
 
-def verdict_banner(plan: PlanRecord, *, with_options: bool = True) -> Markup:
+def verdict_banner(plan: PlanRecord) -> Markup:
     """Draws a plan's headline, with its share bar, its notes and the options that it was made for."""
     shares = share_bar(plan.shares, plan.fallback_time) if plan.loads else ""
-    stated = [options_text(plan.options)] if with_options else []
-    return banner(
-        OUTCOME_LOOKS[plan.result], plan.headline, shares, [cost_text(plan), *time_notes(plan), *plan.notes, *stated]
-    )
+    remarks = [cost_text(plan), *time_notes(plan), *plan.notes, options_text(plan.options)]
+    return banner(OUTCOME_LOOKS[plan.result], plan.headline, shares, remarks)
+
+
+def short_verdict_banner(plan: PlanRecord, *, with_details: bool) -> Markup:
+    """Draws a plan's headline for a view that shows the options itself. The details are the share bar and the notes."""
+    shares = share_bar(plan.shares, plan.fallback_time) if plan.loads else Markup()
+    details = shares + folded([*plan.notes, *time_notes(plan), cost_text(plan)])
+    return banner(OUTCOME_LOOKS[plan.result], plan.headline, details if with_details else "")

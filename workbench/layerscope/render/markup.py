@@ -107,6 +107,12 @@ def notes(lines: Iterable[str]) -> Markup:
     return join(tag("p.ls-muted.ls-remark", line) for line in lines if line)
 
 
+def folded(lines: Iterable[str]) -> Markup:
+    """Draws notes as one line, which a click unfolds."""
+    said = [line for line in lines if line]
+    return tag("details.ls-folded.ls-muted", tag("summary", " ".join(said))) if said else Markup()
+
+
 def image(figure: "Figure", description: str, dpi: int | None = None) -> Markup:
     """Embeds a figure as a PNG."""
     png = io.BytesIO()

@@ -6,5 +6,15 @@ from .device import DeviceView
 from .matrix import SupportMatrix
 from .model.view import ModelView
 from .profiler import ProfileView
+from .starting import lab_workbench
 
-__all__ = ["DeviceView", "LayerBuilder", "ModelView", "ProfileView", "SupportMatrix", "Workbench", "workbench"]
+__all__ = [
+    "DeviceView",
+    "LayerBuilder",
+    "ModelView",
+    "ProfileView",
+    "SupportMatrix",
+    "Workbench",
+    "lab_workbench",
+    "workbench",
+]

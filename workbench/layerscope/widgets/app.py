@@ -46,6 +46,10 @@ class Workbench(ViewOfModel):
         self.builder.layer = layer
         self._tabs.value = _BUILDER
 
+    def show_model(self) -> None:
+        """Turns to the model view."""
+        self._tabs.value = _MODEL
+
     def _turned(self) -> None:
         with self._state.changing():
             for name, view in self._views.items():

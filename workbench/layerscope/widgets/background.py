@@ -2,11 +2,13 @@
 
 import threading
 from collections.abc import Callable, Hashable
+from contextlib import AbstractContextManager
 from typing import Generic, TypeVar
 
 from layerscope_engine.base.errors import LayerscopeError
 
 T = TypeVar("T")
+Lock = AbstractContextManager[object]
 
 _THREAD_NAME = "layerscope-background"
 _MOST_KEPT = 4
@@ -22,6 +24,16 @@ def wait_for_background() -> None:
     """Returns once all background work has ended and has been drawn."""
     while busy := [thread for thread in threading.enumerate() if thread.name == _THREAD_NAME and thread.is_alive()]:
         busy[0].join()
+
+
+def holding(lock: Lock, action: Callable[..., object]) -> Callable[..., None]:
+    """Wraps what a click does, so that it does not cross a drawing in another thread."""
+
+    def locked(*arguments: object) -> None:
+        with lock:
+            action(*arguments)
+
+    return locked
 
 
 def failure_text(error: Exception) -> str:

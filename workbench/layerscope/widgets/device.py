@@ -101,7 +101,7 @@ class DeviceView(ViewOfModel):
         self._pasted = control(ipywidgets.Textarea, "Log", classes="ls-cell", placeholder="Paste it here")
         on_edit(self._pasted, self._quiet, self._take_pasted)
         self._warnings, self._no_times = html("ls-report"), html()
-        self._timings, self._network = Timings(self._lead_of_report), tabs("Network", [""])
+        self._timings, self._network = Timings(self._state.lock, self._lead_of_report), tabs("Network", [""])
         on_edit(self._network, self._quiet, lambda _: self._state.render())
         self._joined = AgainstThePlan(self._network)
         times = box("ls-stack ls-fill", self._no_times, self._timings.widget)
@@ -239,7 +239,7 @@ class DeviceView(ViewOfModel):
             saved = markup.empty("No warnings", "A saved profile holds only times.")
             self._warnings.value = explanation_html(explanation) if explanation else saved
             self._page.badges = {_WARNINGS: len(explanation.groups) if explanation else 0}
-            notes = markup.notes([" ".join(log.profile.notes)]) if log.profile else ""
+            notes = markup.folded(log.profile.notes) if log.profile else ""
             self._no_times.value = notes if log.profile else markup.empty("No times", log.why_no_times)
         if self._page.value == _TIMES:
             self._timings.render(log.profile, {}, id(log), state.model if reading.comparison else None)

@@ -54,7 +54,7 @@ def lay_out(count: int, edges: Sequence[tuple[int, int]]) -> Drawing:
     for sweep in range(2 * _SWEEPS + 1):
         neighbours = below if sweep % 2 else above
         for nodes in reversed(rows) if sweep % 2 else rows:
-            wishes = {node: _wish(node, neighbours[node], x, count) for node in nodes}
+            wishes = _near_middle({node: _wish(node, neighbours[node], x, count) for node in nodes}, count)
             nodes.sort(key=wishes.__getitem__)
             _place(nodes, wishes, room, x, count)
 
@@ -84,6 +84,16 @@ def _wish(node: int, neighbours: list[int], x: list[float], count: int) -> float
     if len(followed) < 2:
         return x[followed[0] if followed else node]
     return statistics.median(x[other] for other in followed)
+
+
+def _near_middle(wishes: dict[int, float], count: int) -> dict[int, float]:
+    """Moves a row so that it straddles the middle. Otherwise each block of a deep network drifts further aside."""
+    own = [wish for node, wish in wishes.items() if node < count]
+    if not own:
+        return wishes
+    centre, slack = statistics.fmean(own), (len(own) - 1) * _NODE_ROOM / 2
+    shift = max(-slack, min(slack, centre)) - centre
+    return {node: wish + shift for node, wish in wishes.items()}
 
 
 def _place(nodes: list[int], wishes: dict[int, float], room: list[int], x: list[float], count: int) -> None:

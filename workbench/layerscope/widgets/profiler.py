@@ -69,14 +69,14 @@ class ProfileView(ViewOfModel):
         self._backends.observe(lambda _: None if self._quiet else state.render(), "value")
         self._budget = entry("Seconds each", classes="ls-inline", value="2", tooltip="The most for a backend's repeats")
         self._threads = entry("Threads", classes="ls-inline", placeholder="auto")
-        self._runner, self._timings = Runner("Run profile", self._prepare), Timings(self._lead_of_report)
+        self._runner, self._timings = Runner("Run profile", self._prepare), Timings(state.lock, self._lead_of_report)
         self._closing.append(self._runner.close)
         self._tiles, self._about_saved = make(Cards, "ls-tiles"), html("ls-caption")
         self._saved = box("ls-changed", self._about_saved, button("Close", state.close_saved_profile))
         self._settings = box("ls-toolbar ls-grow", self._backends, self._budget, self._threads, self._runner.widget)
         opener = box("ls-buttons", upload("Open a saved profile", [".json"], self.read, self._notice))
         self._results = box("ls-stack ls-fill", self._tiles, self._timings.widget)
-        self._status = Status(state, "see where its time goes", self._results)
+        self._status = Status(state, "see where its time goes", self._results, with_details=False)
         bar = box("ls-row", self._settings, opener)
         self._arrange("Profile", self._status.widget, bar, self._notice, self._saved, self._results)
 
@@ -147,7 +147,7 @@ class ProfileView(ViewOfModel):
             not_run = _ELSEWHERE if not profile and state.has_other_profiles else "Not run yet."
             names = dict.fromkeys([*chosen, *results])
             self._tiles.show([_tile(name, plans.get(name), results.get(name), not_run) for name in names])
-        self._timings.render(profile, plans, state.models_opened)
+        self._timings.render(profile, plans, state.models_opened, None if state.saved_profile else state.model)
 
 
 def _tile(backend: str, plan: Plan | None, result: BackendRecord | None, not_run: str) -> Card:
@@ -159,5 +159,5 @@ def _tile(backend: str, plan: Plan | None, result: BackendRecord | None, not_run
         counts = Counter(row["status"] for row in rows_of(plan) if row["layer"] not in PLUMBING)
         chips += [markup.chip(look, f"{counts[s]:,} {look.label}") for s, look in SWEEP_LOOKS.items() if counts[s]]
     time = markup.notes([not_run]) if result is None else time_line(result) or markup.tag("p", "No time.")
-    body = markup.card_head(backend, *chips) + time
-    return Card(body + markup.notes([" ".join(result.notes if result else ())]), backend_colour(backend))
+    notes = markup.folded(reversed(result.notes) if result else ())  # The verdict, which comes first, is above already.
+    return Card(markup.card_head(backend, *chips) + time + notes, backend_colour(backend))

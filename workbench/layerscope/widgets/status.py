@@ -4,7 +4,7 @@ from typing import Any
 
 from ..api.other_route import with_note
 from ..render import markup
-from ..render.components import verdict_banner
+from ..render.components import short_verdict_banner
 from .base import Drawn, html, set_class, show
 from .state import Judged, State
 
@@ -15,7 +15,8 @@ class Status:
     `purpose` ends the sentence that invites the user to open a model.
     """
 
-    def __init__(self, state: State, purpose: str, results: Any) -> None:
+    def __init__(self, state: State, purpose: str, results: Any, *, with_details: bool = True) -> None:
+        self._with_details = with_details
         self._state, self._results, self._drawn = state, results, Drawn()
         self._no_model = markup.empty("No model is open", f"Choose a file, upload one or take a sample to {purpose}.")
         self._drawn_model = 0
@@ -27,7 +28,8 @@ class Status:
         if shown:
             self._drawn_model = state.models_opened
             if self._drawn.changed("verdict", shown):
-                self.widget.value = verdict_banner(with_note(shown.plan, shown.other_route), with_options=False)
+                plan = with_note(shown.plan, shown.other_route)
+                self.widget.value = short_verdict_banner(plan, with_details=self._with_details)
         else:
             self._drawn.changed("verdict", None)
             if state.pending:

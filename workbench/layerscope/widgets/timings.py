@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -19,6 +20,7 @@ from ..render.components import Card
 from ..render.style import backend_colour
 from ..tables.plan_rows import rows_of
 from ..tables.timings import gflops, milliseconds, number_text, total_seconds
+from .background import Lock, holding
 from .base import Drawn, box, html, make, show
 from .panes import Cards, Column, Table, gravity, tabs
 from .transfer import download, written
@@ -48,14 +50,15 @@ class Step(NamedTuple):
 class Timings:
     """`subject` gives what the HTML report should lead with, if anything."""
 
-    def __init__(self, subject: Callable[[], object]) -> None:
+    def __init__(self, lock: Lock, subject: Callable[[], object]) -> None:
         self._subject, self._drawn = subject, Drawn()
         self._profile: Profile | None = None
+        self._plotted: Profile | None = None
         self._steps: list[Step] = []
         self._statuses: dict[str, list[str | None]] = {}
         self._table, self._details = make(Table, "ls-times", label="Times by layer"), make(Cards, "ls-tiles")
-        self._table.observe(lambda _: self._show_details(), "selected")
-        self._which = tabs("Plot", _PLOTS, self._draw)
+        self._table.observe(lambda _: holding(lock, self._show_details)(), "selected")
+        self._which = tabs("Plot", _PLOTS, holding(lock, self._draw))
         self._caption, self._plot, notice = html("ls-caption"), html(), html()
         shares = box(
             "ls-buttons",
@@ -77,14 +80,15 @@ class Timings:
             profile: The times.
             plans: For each backend that is to have a column of verdicts, the plan in which it comes first.
             subject: As for `Table.show`.
-            model: The model that a device ran, for the layers' own names.
+            model: The model that ran, for the layers' own names.
         """
         self._profile = profile
         if profile and self._drawn.changed("table", profile, [*map(id, plans.values())], model):
             self._steps = _steps(profile) or _untimed_steps(plans)
             layers, timed = [step.layer for step in self._steps], [r.backend for r in profile.record.backends]
             self._statuses = {name: _statuses(plans[name], layers) for name in timed if name in plans}
-            table = _table(profile, self._steps, self._statuses, own_names(model) if model else {})
+            names = own_names(model) if model else {}
+            table, self._plotted = _table(profile, self._steps, self._statuses, names), _renamed(profile, names)
             self._table.show(*table, aliases=_aliases(layers, plans), subject=subject)
             self._caption.value = markup.notes([profile.caption])
             is_local = profile.record.measured_by == "layerscope"
@@ -94,7 +98,7 @@ class Timings:
         show(self.widget, profile)
 
     def _draw(self) -> None:
-        profile, name = self._profile, self._which.value
+        profile, name = self._plotted, self._which.value
         if profile and self._drawn.changed("plot", profile, name):
             self._plot.value = markup.plot(lambda: _PLOTS[name](profile), f"Plot: {name}")
 
@@ -116,6 +120,15 @@ class Timings:
     def _report(self, profile: Profile, file: Path) -> None:
         subject = self._subject()
         html_report(subject or profile, file, profiles=[profile] if subject else [])
+
+
+def _renamed(profile: Profile, names: Names) -> Profile:
+    """The profile with each layer under its operator's own name, as in the table."""
+    results = (
+        replace(result, layers=tuple(replace(n, name=names.get(n.operator, n.name)) for n in result.layers))
+        for result in profile.record.backends
+    )
+    return Profile(replace(profile.record, backends=tuple(results)))
 
 
 def _steps(profile: Profile) -> list[Step]:
@@ -198,7 +211,7 @@ def _time_columns(
 
 
 def _card(backend: str, layer: LayerRecord, status: str | None) -> Card:
-    timing, ran_on = layer.timing, "ran on" if status is None else "timed with the engine for"
+    timing, ran_on = layer.timing, "ran on" if status is None else "timed as on"
     note = "Arm NN does not run this layer: the time is of what it means." if status == "fails" else ""
     times = {"median": timing.median, "spread": timing.spread, "first run": timing.first}
     numbers = {"GFLOP/s": gflops(layer), "error vs CpuRef": layer.error}

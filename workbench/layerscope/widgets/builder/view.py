@@ -73,7 +73,9 @@ class LayerBuilder(View):
 
         self._notice, self._about, self._caption = html(), html(), html()
         self._cards, self._code = make(Cards, "ls-verdicts"), make(Code, label="Copy as Python")
-        reproducers = reproducer_row("This layer for a bug report", lambda: reproducer(self._valid_layer()))
+        reproducers = reproducer_row(
+            "This layer for a bug report", lambda: reproducer(self._valid_layer()), self._notice
+        )
         self._no_code = html(value=markup.empty("An entry is wrong", "Mend it to see the layer as Python."))
         verdicts = box("ls-stack ls-side", box("ls-row", self._runner.widget), self._cards, self._caption)
         contents = {

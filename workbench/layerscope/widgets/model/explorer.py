@@ -6,6 +6,7 @@ from ...api.profiling import Profile
 from ...render import markup
 from ...render.components import Card
 from ...tables.timings import total_seconds
+from ..background import Lock, holding
 from ..base import Drawn, Quiet, box, html, make
 from ..panes import Cards, Column, Graph, Table, tabs
 from ..state import Judged
@@ -22,15 +23,16 @@ class Explorer:
     _read: AsRead
     _planned: Optimised
 
-    def __init__(self, open_layer: OpenLayer | None, below_details: Any) -> None:
+    def __init__(self, lock: Lock, open_layer: OpenLayer | None, below_details: Any) -> None:
         self._open_layer, self._quiet, self._drawn = open_layer, Quiet(), Drawn()
         self._network: Network | None = None
         self._times: dict[str, list[float | None]] = {}
-        self.colouring = tabs("Colour by", [PLAN], self._redraw, "ls-segments ls-titled")
+        self.colouring = tabs("Colour by", [PLAN], holding(lock, self._redraw), "ls-segments ls-titled")
         self.graph, self.table = make(Graph), make(Table, label="The model's layers")
         self.details, self._about = make(Cards, "ls-details"), html()
-        self.graph.observe(lambda change: self._select(change.new), "selected")
-        self.table.observe(lambda change: self._select(change.new and change.new[0]), "selected")
+        select = holding(lock, self._select)
+        self.graph.observe(lambda change: select(change.new), "selected")
+        self.table.observe(lambda change: select(change.new and change.new[0]), "selected")
         side = box("ls-stack ls-side", self._about, self.details, below_details)
         self.widget = box("ls-explorer ls-fill", self.graph, self.table, side)
 
@@ -97,7 +99,7 @@ class Explorer:
             row, column = self.table.selected or (None, 1)
             if row != index:
                 self.table.selected = None if index is None else [index, column]
-        cards = [_HINT] if index is None else self._network.cards(index, self._open_layer)
+        cards = [_HINT] if index is None else self._network.cards(index, self._open_layer, self.colouring.value)
         if index is not None and self._network is self._read:
             cards.insert(-1, self._planned.outcome_of(self._read.items[index], self._read.grid.rows[index]))
         self.details.show(cards)

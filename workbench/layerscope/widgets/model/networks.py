@@ -42,7 +42,9 @@ class Network(Protocol):
 
     def table(self, names: Names) -> tuple[list[Column], list[list[object]]]: ...
 
-    def cards(self, index: int, open_layer: OpenLayer | None) -> list[Card]: ...
+    def cards(self, index: int, open_layer: OpenLayer | None, first: str) -> list[Card]:
+        """The details of a layer. `first` names the backend whose verdict leads."""
+        ...
 
 
 @dataclass(frozen=True)
@@ -73,8 +75,9 @@ class AsRead:
     def table(self, names: Names) -> tuple[list[Column], list[list[object]]]:
         return layer_columns(self.grid, compact=True), layer_cells(self.grid, names)
 
-    def cards(self, index: int, open_layer: OpenLayer | None) -> list[Card]:
-        return row_cards(self.grid.rows[index], range(len(self.grid.columns)), open_layer)
+    def cards(self, index: int, open_layer: OpenLayer | None, first: str) -> list[Card]:
+        columns = sorted(range(len(self.grid.columns)), key=lambda column: self.grid.columns[column] != first)
+        return row_cards(self.grid.rows[index], columns, open_layer)
 
     def passing_refusals(self, plan: PlanRecord) -> int:
         """How many layers the preferred backend refuses as they are read, which are no problem in the plan."""
@@ -166,7 +169,7 @@ class Optimised:
             for item, layer, status in zip(self.items, self._layers, self._statuses, strict=True)
         ]
 
-    def cards(self, index: int, open_layer: OpenLayer | None) -> list[Card]:
+    def cards(self, index: int, open_layer: OpenLayer | None, first: str) -> list[Card]:
         item = self.items[index]
         about = placed(item.name, item.operator, item.operator_type)
         return [self._outcome(index), layer_card(item.layer, about, open_layer)]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.layers import Layer
 from layerscope_engine.support import DEFAULT_TARGET, Problem, Target
 
@@ -54,9 +55,10 @@ class ModelView(ViewOfModel):
         state: State | None = None,
     ) -> None:
         super().__init__("ls-model", model, shapes, target, state)
-        state, notice = self._state, html()
-        reproducers = reproducer_row("The selected layer or the first problem", self._reproducer)
-        self._settings, self._explorer = PlanSettings(state), Explorer(open_layer, reproducers)
+        state = self._state
+        self._notice = notice = html()
+        reproducers = reproducer_row("The selected layer or the first problem", self._reproducer, notice)
+        self._settings, self._explorer = PlanSettings(state), Explorer(state.lock, open_layer, reproducers)
         self._problems, self._compare = ProblemsPanel(state, self._reveal), ComparePanel(state)
         self._sweep = SweepPanel(self._swept, state.render)
         self._closing.append(self._sweep.close)
@@ -116,6 +118,8 @@ class ModelView(ViewOfModel):
         self._gate.render()
         show(self._explorer.colouring, self._page.value == _LAYERS)
         judged = state.shown
+        if self._drawn.changed("notice", judged, self._page.value):
+            self._notice.value = ""
         if judged:
             self._explorer.render(judged, state.profile, state.models_opened)
             self._page.badges = {_PROBLEMS: len(judged.plan.problems)}
@@ -139,6 +143,8 @@ class ModelView(ViewOfModel):
 
     def _reproducer(self) -> Reproducer:
         plan, item = self._state.required_plan(), self._explorer.selected
+        if not (item or any(problem.operators for problem in plan.problems)):
+            raise LayerscopeError("No operator has a problem. Select the layer to reproduce.")
         if item and item.operator is None:
             return reproducer(item.layer)
         return reproducer(plan, item.operator if item else None)

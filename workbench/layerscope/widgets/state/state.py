@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from layerscope_engine.base.errors import LayerscopeError
+from layerscope_engine.base.file_kinds import Kind, kind_of
+from layerscope_engine.base.files import checked_path
 from layerscope_engine.base.wording import counted
 from layerscope_engine.formats.open_inputs import MissingShapes
 from layerscope_engine.formats.tflite import TfLiteSource
@@ -26,6 +28,12 @@ from ...tables import Grid, layer_grid
 from ..background import Derived, Job
 from .opening import Origin, Pending, Version, opened, reopened, resized
 from .profiles import Profiles, is_profile_of
+
+
+_ELSEWHERE = {
+    Kind.PROFILE: "It holds times: press “Open a saved profile” in the Profile view.",
+    Kind.LOG: "It holds a log: press “Upload log” in the Device view.",
+}
 
 
 @dataclass(frozen=True)
@@ -193,6 +201,8 @@ class State:
         origin = Origin(path, uploaded)
         if self.origin and origin.is_same_file(self.origin):
             self._reload(origin)
+        elif way := _ELSEWHERE.get(kind_of(checked_path(path))):
+            raise LayerscopeError(f"{path.name} is no model. {way}")
         else:
             self._open(origin, None)
 

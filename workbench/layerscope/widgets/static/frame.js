@@ -20,6 +20,11 @@ function openMenu(event) {
   }
 }
 
+// A click on a plot gives it its table's room, and another gives that back.
+function enlargePlot({ target }) {
+  if (target.matches?.(".ls-view .ls-plot")) target.closest(".ls-beside")?.classList.toggle("ls-enlarged");
+}
+
 // A view is as high as the notebook's window, less what little stands above it there.
 function fillWindow(view, signal) {
   const scroller = view.closest(".jp-WindowedPanel-outer");
@@ -34,12 +39,27 @@ function fillWindow(view, signal) {
   signal.addEventListener("abort", () => watcher.disconnect());
 }
 
+// The stylesheet shows this in the view's place once the kernel has gone, since the last verdicts would mislead.
+function ended() {
+  const reopen = ({ target }) => target.dispatchEvent(new Event("layerscope:reopen", { bubbles: true }));
+  return h(
+    "div",
+    { class: "ls-empty ls-ended", role: "alert" },
+    h("b", {}, "The kernel has restarted or stopped"),
+    h("p", {}, "This view lived in it, with any fixes and times that you had not downloaded. Your files are unchanged."),
+    button("Open it again", reopen, { class: "jupyter-button ls-primary" }),
+    h("p", { class: "ls-by-hand" }, "Run its cell to open it again."),
+  );
+}
+
 function render({ el }) {
+  el.append(ended());
   const done = new AbortController();
   const placed = new ResizeObserver(() => {
     const view = el.closest(".ls-view");
     if (!view?.isConnected) return;
     placed.disconnect();
+    view.addEventListener("click", enlargePlot, { signal: done.signal });
     fillWindow(view, done.signal);
   });
   placed.observe(el);

@@ -2,6 +2,7 @@
 
 const MARGIN = 12;
 const LEGIBLE = 0.45; // Below this zoom, nodes are drawn without text.
+const READABLE = 0.85; // The least zoom at which a chosen place is shown.
 
 function s(tag, attributes = {}, ...children) {
   return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
@@ -126,7 +127,7 @@ function render({ model, el }) {
   // The first view is as large as is needed to read it, and starts at the input or the selection.
   function place() {
     if (!view && svg.clientWidth && nodes.length) {
-      fit(0.85);
+      fit(READABLE);
       if (extent.x * view.zoom > svg.clientWidth) view.x = svg.clientWidth / 2 - nodes[0][0] * view.zoom;
       reveal();
     }
@@ -148,9 +149,20 @@ function render({ model, el }) {
     draw();
   }
 
+  function centreOn([x, y]) {
+    const zoom = Math.max(view.zoom, READABLE);
+    view = { zoom, x: svg.clientWidth / 2 - x * zoom, y: svg.clientHeight / 2 - y * zoom };
+  }
+
+  function nearest(y) {
+    const distance = (node) => Math.abs(node[1] - y) + Math.abs(node[0] - extent.x / 2) / extent.x;
+    return nodes.reduce((best, node) => (distance(node) < distance(best) ? node : best));
+  }
+
   function reveal() {
     const node = nodes[model.get("selected")];
     if (view && node) {
+      if (view.zoom < READABLE) centreOn(node);
       const { clientWidth, clientHeight } = svg;
       const [x, y] = [view.x + node[0] * view.zoom, view.y + node[1] * view.zoom];
       const [reachX, reachY] = [(width * view.zoom) / 2, (height * view.zoom) / 2];
@@ -182,7 +194,7 @@ function render({ model, el }) {
   onDrag(svg, (_, right, down, start) => Object.assign(view, { x: start.x + right, y: start.y + down }));
   onDrag(strip, ({ clientY }) => {
     const { top, height: length } = strip.getBoundingClientRect();
-    view.y = svg.clientHeight / 2 - ((clientY - top) / length) * extent.y * view.zoom;
+    centreOn(nearest(((clientY - top) / length) * extent.y));
   });
   svg.addEventListener("click", ({ target }) => {
     const node = target.closest("[data-node]");
