@@ -11,7 +11,9 @@ import pytest
 from matplotlib.image import imread
 from nbclient import NotebookClient
 
+import layerscope as ls
 from layerscope.cli.commands.lab import copy_notebooks
+from layerscope_engine.formats.tflite import GraphBuilder, write_file
 
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 WIDGET_VIEW, WIDGET_STATE = "application/vnd.jupyter.widget-view+json", "application/vnd.jupyter.widget-state+json"
@@ -31,7 +33,7 @@ SHOWN = {
         "ExecuteNetwork -m fallback.tflite",
         "1 known cause.*no grouped convolution",
         PLOT,
-        "fixed.tflite .*layer.tflite .*report.html .*sweep.csv .*trace.json",
+        "to_share/fixed.tflite .*layer.tflite .*report.html .*sweep.csv .*trace.json",
     ],
     "from_torch_to_a_file": [
         "from_torch.tflite loads and runs wholly on CpuAcc.*The values agree.*2 fixes applied",
@@ -79,8 +81,8 @@ SHOWN = {
         r"does not load.*operator 3 \(GELU\)",
         "2 fixes.*CONV_2D.*GELU",
         "The model now runs: 3 problems solved, 0 new",
-        TINY,
-        "loads and runs wholly on CpuAcc.*4×96×96×3",
+        "The values agree",
+        "loads and runs wholly on CpuAcc.*4×64×64×3",
         "fixed.tflite loads and runs wholly on CpuAcc",
     ],
     "workbench": ["<widget>.*CpuAcc"],
@@ -127,3 +129,20 @@ def test_each_cell_of_a_notebook_shows_what_it_should(source, tmp_path, monkeypa
         assert not [output for output in cell.outputs if output.output_type == "error"], cell.source
         text = " ".join(word for output in cell.outputs for word in seen(output, widgets).split())
         assert re.search(pattern, text), f"{cell.source}\nshows: {text[:2000]}"
+
+
+@pytest.mark.parametrize("name", ["will_my_model_run", "reading_the_support_matrix", "a_backend_of_my_own"])
+def test_a_notebook_takes_the_users_own_model(name, tmp_path, monkeypatch):
+    graph = GraphBuilder()
+    write_file(graph.finish(graph.add("TANH", [graph.input("samples", (1, 12))])), tmp_path / "mine.tflite")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(ls, "sample_path", lambda _: "mine.tflite")
+    notebook, names = nbformat.read(next(file for file in NOTEBOOKS if file.stem == name), as_version=4), {}
+    try:
+        for cell in notebook.cells:
+            if cell.cell_type == "code":
+                exec(cell.source, names)
+    finally:
+        if "Npu" in ls.backend_names():
+            ls.unregister_backend("Npu")
+    assert names["model"].inputs == ("samples",)

@@ -7,8 +7,19 @@ import layerscope as ls
 from layerscope.widgets import ModelView, SupportMatrix
 from layerscope.widgets.graph_layout import NODE_WIDTH, lay_out
 from layerscope.widgets.panes import Graph
-from layerscope_engine.formats.tflite import GraphBuilder, write_file
-from tests.workbench.widgets.user import download, enter, find, press, text_of, turn_to, upload, visible
+from layerscope_engine.formats.tflite import GraphBuilder, lower, write_file
+from tests.helpers.tflite.cases import CASES
+from tests.workbench.widgets.user import (
+    download,
+    enter,
+    find,
+    press,
+    text_of,
+    turn_to,
+    upload,
+    visible,
+    write_deep_model,
+)
 
 FALLBACK, ORDER = ls.sample_path("fallback"), "Backends, in order of preference"
 
@@ -191,3 +202,33 @@ def test_the_layout_puts_readers_below_and_keeps_nodes_apart():
     centres = lay_out(9, edges).centres
     assert all(centres[source][1] < centres[reader][1] for source, reader in edges)
     assert all(a[1] != b[1] or abs(a[0] - b[0]) >= NODE_WIDTH for n, a in enumerate(centres) for b in centres[:n])
+
+
+def test_a_deep_network_does_not_drift_aside(opened, tmp_path):
+    def width(blocks):
+        drawing = graph_of(opened(ModelView(write_deep_model(tmp_path / "deep.tflite", blocks)))).drawing
+        return np.ptp([node[0] for node in drawing["nodes"]])
+
+    assert width(30) <= width(3) + NODE_WIDTH
+
+
+def test_the_plan_colouring_shows_every_problem(opened):
+    for case in ("refuses/FLOOR", "refuses/unread-input", "drifts/mirrored-convolution"):
+        view = opened(ModelView(lower(CASES[case]())))
+        turn_to(view, "Plan")
+        table = find(view, "The model's layers")
+        troubled = [n for n, row in enumerate(table.data["rows"]) if table.data["legend"][row[4]]["severity"]]
+        table.selected = [troubled[0], 0]
+        assert view.plan.problems[0].reasons[0].finding.id in text_of(view)
+
+
+def test_a_model_is_swept(view):
+    turn_to(view, "Sweep")
+    enter(view, "Vary: values", "1, 2")
+    view._sweep.runner.run()
+    assert (
+        view.sweep.equals(ls.sweep(FALLBACK, batch=[1, 2])) and len(find(view, "The sweep's points").data["rows"]) == 6
+    )
+    enter(view, "Vary: values", "1, many")
+    view._sweep.runner.run()
+    assert "The values of batch: " in text_of(view)

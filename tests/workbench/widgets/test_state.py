@@ -5,6 +5,7 @@ import random
 import threading
 from dataclasses import replace
 
+import numpy as np
 import onnx
 import pytest
 
@@ -13,11 +14,17 @@ from layerscope.tables import frame_of, layer_grid
 from layerscope.widgets import ModelView, ProfileView
 from layerscope.widgets.panes import Cards
 from layerscope.widgets.state import state as state_module
+from layerscope_engine.formats.tflite import GraphBuilder, write_file
 from layerscope_engine.profiles.records import ProfileRequest
 from layerscope_engine.runtime.timing import profiler
 from tests.workbench.widgets.user import download, enter, find, in_sight, press, text_of, turn_to, upload, visible
 
 FALLBACK, REFUSED = ls.sample_path("fallback"), ls.sample_path("fallback_and_refusal")
+NO_FLOAT16 = (
+    "Warning: WARNING: Layer of type Convolution2d is not supported on requested backend CpuAcc for input data type "
+    "Float16 and output data type Float16 (reason: This CPU architecture does not support F16 data type, you need v8.2 "
+    "or above), falling back to the next backend."
+)
 ORDER = "Backends, in order of preference"
 
 
@@ -148,6 +155,48 @@ def test_a_saved_profile_opens_with_its_model_or_by_itself(bench, opened):
         upload(view, "Open a saved profile", *saved)
         assert view.profile.record == record and find(view, "Times by layer").data["rows"]
         assert (view.target == "armv8.0") == fits == ("not of the open model" not in text_of(view))
+
+
+def test_a_layer_has_one_number_and_one_name_in_tables_and_plots(bench, tmp_path):
+    graph = GraphBuilder()
+    sources = [graph.input("x", (1, 8)), graph.constant(np.ones((8, 8), np.float32))]
+    dense = graph.add("FULLY_CONNECTED", sources, fused_activation_function="RELU")
+    write_file(
+        graph.finish(graph.add("TANH", [graph.add("LOGISTIC", [dense], name="own;other")])), tmp_path / "m.tflite"
+    )
+    bench.model = tmp_path / "m.tflite"
+    run_here(bench.profile_view)
+    for page, label in (("Model", "The model's layers"), ("Profile", "Times by layer")):
+        turn_to(bench, page)
+        assert [1, "Activation", "own"] in [row[:3] for row in find(bench, label).data["rows"]]
+    labels = bench.profile_view.profile.plot_layers("CpuRef").axes[0].get_yticklabels()
+    assert "1. Activation own" in [label.get_text() for label in labels]
+
+
+def test_the_profile_says_what_arm_nn_does_not_run(bench):
+    turn_to(bench, "Profile")
+    run_here(bench.profile_view)
+    table = find(bench, "Times by layer")
+    table.selected = [next(n for n, row in enumerate(table.data["rows"]) if "fails" in row), 0]
+    assert "does not load" in text_of(bench) and "Arm NN does not run this layer" in text_of(bench)
+
+
+def test_a_profile_without_times_has_rows_and_leaves_the_device_view_working(bench):
+    bench.model, bench.target = FALLBACK, "raspberry-pi-5"  # It has no GpuAcc.
+    turn_to(bench, "Profile")
+    enter(bench, "Backends", ["GpuAcc"])
+    run_here(bench.profile_view)
+    assert len(find(bench, "Times by layer").data["rows"]) == len(bench.model.nodes)
+    bench.device_view.read(ls.sample_path("fallback.log"))
+    for page in ("Device", "Against the plan"):
+        turn_to(bench, page)
+    assert len(find(bench, "The device's times by operator").data["rows"]) == len(bench.device_view.comparison.rows)
+
+
+def test_the_target_follows_a_log_of_a_build_without_float16(bench):
+    turn_to(bench, "Device")
+    enter(bench, "Log", NO_FLOAT16)
+    assert bench.target == bench.device_view.explanation.target.name == "armv8.0" and "is now armv8.0" in text_of(bench)
 
 
 class User:

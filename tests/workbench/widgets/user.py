@@ -27,6 +27,19 @@ def write_hostile_model(path):
     return path
 
 
+def write_deep_model(path, blocks=40):
+    """Residual blocks of uneven branches, named as TensorFlow's converter names them."""
+    graph = GraphBuilder()
+    last, weights = graph.input("x", (1, 8)), graph.constant(np.ones((8, 8), np.float32))
+    for block in range(blocks):
+        dense = graph.add("FULLY_CONNECTED", [last, weights], name=f"block_{block}/dense;block_99/shared")
+        gate = graph.add("LOGISTIC", [graph.add("TANH", [dense])])
+        gated = graph.add("MUL", [graph.add("RELU", [dense]), gate])
+        last = graph.add("ADD", [graph.add("ADD", [gated, graph.add("TANH", [last])]), last])
+    write_file(graph.finish(last), path)
+    return path
+
+
 def live_widgets():
     return set(ipywidgets.widgets.widget._instances)
 

@@ -48,8 +48,8 @@ def _bars(
     panel.grid(axis="x", alpha=0.3)
 
 
-def _label(layer: LayerRecord) -> str:
-    number, name = "" if layer.operator is None else f"{layer.operator}.", short_name(layer.name, 28)
+def _label(layer: LayerRecord, place: int | None) -> str:
+    number, name = "" if place is None else f"{place}.", short_name(layer.name, 28)
     return f"{number} {_type(layer)} {'' if name == layer.layer else name}".strip()
 
 
@@ -67,11 +67,12 @@ def time_by_layer(record: ProfileRecord, results: Sequence[BackendRecord], top: 
     if is_long:
         heights.append(2.0)
     figure, panels = new_figure(record, "Time by layer", heights)
+    _, place_of = axis_along_model(results)
     for panel, result, times in zip(panels, results, sums, strict=False):
         remark = f"; the slowest {top} of {len(times):,} steps" if len(times) > top else ""
         engines = {layer: layer.engine or result.engine for layer in itertools.islice(times, top)}
         bars = [
-            (_label(layer) if engine == result.engine else f"{_label(layer)} (on {engine})", times[layer])
+            (_label(layer, place_of(layer)) + ("" if engine == result.engine else f" (on {engine})"), times[layer])
             for layer, engine in engines.items()
         ]
         _bars(panel, result.backend, bars, sum(times.values()), remark, list(engines.values()))
