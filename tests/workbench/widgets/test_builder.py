@@ -109,7 +109,9 @@ def test_verdicts_follow_the_edits_and_the_target(builder):
     assert builder.verdicts["CpuAcc"].status == "native"
     enter(builder, "Target", "armv8.0")
     assert builder.table.iloc[0]["CpuAcc"] == builder.verdicts["CpuAcc"].status == "via_fp32"
-    assert ls.TARGETS["armv8.0"].devices in text_of(builder) and builder.verdicts["CpuAcc"].reasons[0].must in text_of(builder)
+    assert ls.TARGETS["armv8.0"].devices in text_of(builder) and builder.verdicts["CpuAcc"].reasons[0].must in text_of(
+        builder
+    )
 
 
 def test_edits_and_fixes_are_undone_and_redone_one_at_a_time(builder):
