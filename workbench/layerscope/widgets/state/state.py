@@ -29,7 +29,6 @@ from ..background import Derived, Job
 from .opening import Origin, Pending, Version, opened, reopened, resized
 from .profiles import Profiles, is_profile_of
 
-
 _ELSEWHERE = {
     Kind.PROFILE: "It holds times: press “Open a saved profile” in the Profile view.",
     Kind.LOG: "It holds a log: press “Upload log” in the Device view.",
