@@ -93,6 +93,10 @@ class Explanation:
 
     @property
     def headline(self) -> str:
+        release = f" The log is of another release ({self.setup.version})." if self.setup.release_text else ""
+        return self._summary() + release
+
+    def _summary(self) -> str:
         outcome = [
             self.setup.missing_text,
             f"No backend took {listed(self.no_backend)}." if self.no_backend else "",

@@ -46,8 +46,8 @@ class DeviceSetup:
             return ""
         order = "later" if numbers > LIBRARY_VERSION else "earlier"
         return (
-            f"The log is of another release: Arm NN's version {self.version} is {order} than 23.08 (version 33.0), "
-            "which the rules describe."
+            f"The log's Arm NN, version {self.version}, is {order} than 23.08 (version 33.0). The rules describe "
+            "23.08, and another release may differ."
         )
 
     @property

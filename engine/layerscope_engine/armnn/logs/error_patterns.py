@@ -238,15 +238,17 @@ _OF_PARSER = _patterns(
 )
 
 _WORKLOAD = rf"\b{_LAYER}QueueDescriptor: "
+_OTHER_SHAPE = rf"Layer: TensorShape set on OutputSlot(?:.*: (?P<shape>{_SHAPE}) != (?P<wanted>{_SHAPE}))?"
 _OF_CORE = [
     *_patterns(Role.GOES_ON, (r"Quantization parameters for Softmax layer", "optimize.softmax.requantised")),
     *_patterns(
         Role.STOPS,
         (
-            rf"\b{_LAYER}Layer: TensorShape set on OutputSlot(?:.*: (?P<shape>{_SHAPE}) != (?P<wanted>{_SHAPE}))?",
+            rf"(?P<layer>FullyConnected){_OTHER_SHAPE}",
             "core.load.output-shape",
-            {"subject": "output"},
+            {"subject": "output", "advice": "Reshape its input to [rows, features] at export, and its output back."},
         ),
+        (rf"\b{_LAYER}{_OTHER_SHAPE}", "core.load.output-shape", {"subject": "output"}),
         (r"Unspecified dimension while using|Dimension index: \d+ not specified", "core.load.dynamic-shape"),
         (
             r"can not be NotSpecified|unknown number of dimensions|numDimensions must be greater than 0"

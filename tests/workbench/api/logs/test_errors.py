@@ -99,7 +99,7 @@ def test_the_notices_that_our_own_command_causes_are_no_problem():
 def test_a_missing_backend_and_another_release_are_noticed(tmp_path):
     explained = ls.explain(FAULTS / "unknown_backend.log", ls.sample_path("fallback"))
     assert "GpuAcc is missing on the device, so Arm NN runs only on CpuRef" in explained.headline
-    assert "33.1.0 is later" in next(explained.notes)
+    assert "another release (33.1.0)" in explained.headline and "is later" in next(explained.notes)
     assert (explained.plan.route, list(explained.plan.backends)) == ("delegate", ["CpuRef"])
     assert explained.to_dict()["missing_backends"] == ["GpuAcc"]
     assert "earlier" in next(ls.explain("ArmNN v20191100\n").notes)
