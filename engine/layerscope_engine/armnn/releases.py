@@ -22,6 +22,10 @@ PARSER_QUANTISATION = tuple(
     for operator in ("PRELU", "SQUARED_DIFFERENCE")
 )
 
+DELEGATE_FORMS = (
+    Ending("25.11", "delegates a TRANSPOSE_CONV with a bias", {"operator": {"TRANSPOSE_CONV"}, "inputs": {4}}),
+)
+
 ACCELERATED_LAYERS = (Ending("23.11", "runs ReverseV2 on CpuAcc and GpuAcc", {"kind": {"ReverseV2"}}),)
 """NeonReverseV2Workload.cpp."""
 

@@ -5,8 +5,10 @@ import pytest
 import layerscope as ls
 from layerscope.render.markup import findings
 from layerscope_engine.armnn.routes.tflite import rules
+from layerscope_engine.formats.tflite import lower
 from layerscope_engine.graph import ModelBuilder
 from layerscope_engine.support import Reason
+from tests.helpers.tflite.cases import CASES
 
 MARK = "(from Arm's source and release notes)"
 
@@ -45,6 +47,14 @@ def test_every_face_of_a_plan_and_of_a_matrix_names_the_release():
         assert "Arm NN 24.05 broadcasts" in " ".join(face.split())
     (reason,) = plan.to_dict()["problems"][0]["reasons"]
     assert (reason["ended_in"], plan.loads) == ("24.05", False) and MARK in reason["later"]
+
+
+@pytest.mark.parametrize(
+    ("name", "release"), [("reads/TRANSPOSE_CONV-bias", "25.11"), ("refuses/TRANSPOSE_CONV-fed-weights", "")]
+)
+def test_the_delegate_gains_only_the_bias_of_a_transposed_convolution(name, release):
+    (problem,) = ls.plan(lower(CASES[name]()), route="delegate").problems
+    assert problem.reasons[0].ended_in == release
 
 
 def test_a_problem_of_several_operators_is_ended_only_if_all_of_them_are():

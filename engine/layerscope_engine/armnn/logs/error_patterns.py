@@ -128,7 +128,11 @@ _DEVICE = [
 ]
 
 _OF_DELEGATE = [
-    *_patterns(Role.STOPS, (r"delegate that only supports static-sized", "tflite.delegate.declined")),
+    *_patterns(
+        Role.STOPS,
+        (r"delegate that only supports static-sized", "tflite.delegate.declined"),
+        (rf"{_DELEGATE}Exception \(Dimensionality can not be NotSpecified", "tflite.delegate.scalar-result"),
+    ),
     *_patterns(
         Role.GOES_ON,
         (r"Operator DELEGATE \[\d+\] is not supported", "log.delegate.second"),

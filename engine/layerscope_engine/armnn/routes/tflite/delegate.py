@@ -120,7 +120,7 @@ class Delegate(FrontEnd):
                 rules.DELEGATE_FORM, cause="Its window is larger than its input, so LiteRT gives it an empty output."
             )
         elif cause := self._unusable(layer):
-            self.note(rules.DELEGATE_FORM, cause=cause)
+            self.note(rules.DELEGATE_FORM, cause=cause, inputs=len(self.operator.inputs))
         else:
             note_mismatches(self, nodes)
 

@@ -367,6 +367,7 @@ DELEGATE_FORM = _delegate(
     "The delegate takes {operator} only in some forms.",
     "{cause}",
     summary="The delegate takes the operator only in some forms.",
+    endings=releases.DELEGATE_FORMS,
 )
 DELEGATE_DECLINED = _delegate(
     "declined",
@@ -419,6 +420,7 @@ DELEGATE_CONSTANT = _delegate(
     "Store it as int32 or float32, or pass it as an input.",
     "ClassicDelegateUtils.hpp",
     CRASHES,
+    endings=releases.CONSTANT_OPERANDS,
 )
 DELEGATE_UNREAD = _delegate(
     "run.unread-input",
