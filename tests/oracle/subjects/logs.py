@@ -17,13 +17,17 @@ ASKED = {"delegate": "CpuAcc", "model": "CpuAcc,CpuRef"}
 
 
 def log_of(answer):
-    """What a program prints that turns logging on and catches no exception."""
+    """What a program prints that turns logging on and catches no exception, in ExecuteNetwork's words for a status."""
     lines = [answer.get("log", "").strip(), *(f"Warning: {message}" for message in answer.get("messages", ()))]
-    thrown = answer.get("throws", "")
+    thrown = answer.get("throws", "").replace("the workload failed", "IRuntime::EnqueueWorkload failed")
     if "TensorFlow Lite's status" in thrown:  # The probe's own words for a call that LiteRT failed.
         lines += ["Failed to apply EXTERNAL delegate."] if answer["step"] == "apply" else []
     elif thrown and answer.get("step") != "open":
-        lines += ["terminate called after throwing an instance of 'armnn::Exception'", f"  what():  {thrown}", "Aborted"]
+        lines += [
+            "terminate called after throwing an instance of 'armnn::Exception'",
+            f"  what():  {thrown}",
+            "Aborted",
+        ]
     return "".join(f"{line}\n" for line in (*lines, answer.get("crashes")) if line)
 
 

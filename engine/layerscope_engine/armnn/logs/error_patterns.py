@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from layerscope_engine.armnn.routes.tflite.rules import OTHER_OPERATOR_ADVICE
+from layerscope_engine.layers import LAYER_TYPES
 
 from .device_setup import MISSING_BACKENDS, NO_OPENCL
 
@@ -46,6 +47,8 @@ def _patterns(role: Role, *rows: tuple[str, str] | tuple[str, str, Mapping[str, 
 
 _ANY_OPERATOR = {"operator": "the operator"}
 _LAYER = r"(?P<layer>[A-Z]\w{1,40}?)"
+_OWN_LAYER = f"(?P<layer>{'|'.join(LAYER_TYPES)})"
+"""Where little else in a pattern tells Arm NN's lines from another program's."""
 _SHAPE = r"\[[\d,]{1,80}\]"
 _VISIT = r"(?:Failed to visit node with error|Exception text): .*"
 _CL_CODE = r"CL error.*[Ee]rror code: "
@@ -120,7 +123,8 @@ _DEVICE = [
         ),
         (
             r"lite/(?:kernels|core)/\S+\.cc:\d+ |QuantizationParam has|invalid quantization parameters"
-            r"|invalidly specified in schema|Input tensor \d+ lacks data|Unsupported data type \d+ in tensor",
+            r"|invalidly specified in schema|Input tensor \d+ lacks data|Unsupported data type \d+ in tensor"
+            r"|Does not support type \d+",
             "log.litert.invalid",
         ),
         (r"Not falling back to TfLite Runtime", "log.delegate.no-fallback"),
@@ -132,6 +136,7 @@ _OF_DELEGATE = [
         Role.STOPS,
         (r"delegate that only supports static-sized", "tflite.delegate.declined"),
         (rf"{_DELEGATE}Exception \(Dimensionality can not be NotSpecified", "tflite.delegate.scalar-result"),
+        (r"Unable to parse node:", "log.delegate.changed-answer"),
     ),
     *_patterns(
         Role.GOES_ON,
@@ -143,7 +148,7 @@ _OF_DELEGATE = [
         Role.DECLINES,
         (rf"{_VISIT}Unsupported data type", "tflite.delegate.data-type"),
         (rf"{_VISIT}(?:numDimensions must|unknown number of dimensions|holds a scalar)", "tflite.delegate.shape"),
-        (rf"{_VISIT}Not constant allocation", "tflite.delegate.dynamic"),
+        (rf"{_VISIT}(?:Not constant allocation|ConstTensor from non-constant)", "tflite.delegate.dynamic"),
         (rf"{_VISIT}Dimension index: \d+ not specified", "core.tensor.dynamic-shape"),
         (rf"{_VISIT}Invalid dimension index", "log.tensor.dimension"),
         (rf"{_DELEGATE}Dynamic \w* ?tensors|not allowed to be a dynamic tensor", "tflite.delegate.dynamic"),
@@ -156,7 +161,7 @@ _OF_DELEGATE = [
                 "advice": "Gather with a vector of indices and reshape the result, or slice.",
             },
         ),
-        (rf"{_DELEGATE}.*node:? #-?\d+|{_VISIT}", "tflite.delegate.form"),
+        (rf"{_DELEGATE}(?:The |.*node:? #-?\d+)|{_VISIT}", "tflite.delegate.form"),
     ),
 ]
 
@@ -268,6 +273,10 @@ _OF_CORE = [
             "core.load.lstm-tensor-missing",
             {"why": "with these options", "subject": "a tensor that it lacks"},
         ),
+        (r"The (?:source|destination) tensor is null", "core.load.empty-tensor"),
+        (r"Dimension mapping at index \d+ is invalid", "core.descriptor.not-a-permutation"),
+        (r"Less than two nodes in graph", "log.graph.empty"),
+        (r"A layer already exists with the specified id", "log.graph.listed-twice"),
         (r"GetConnection: Invalid index", "optimize.splitter.unread-output"),
         (
             r"not connected to an output slot|already has a connection|Input connection #\d+ must be connected"
@@ -291,7 +300,7 @@ _OF_CORE = [
         (rf"{_WORKLOAD}Expected \d+ but got \d+ dimensions", "core.load.rank"),
         (r"CpuConcatenateBatchKernel\S* Unsupported data type", "neon.concat.int16-batch"),
         (r"ChainReduceLayers.*Assertion", "optimize.reduce.chain-changes-tensor"),
-        (rf"\b{_LAYER}(?:Queue)?Descriptor: \S|\bin configure\w* \S+:\d+: ", "log.load.workload"),
+        (rf"\b{_OWN_LAYER}(?:Queue)?Descriptor: \S|QueueDescriptor: |\bin configure\w* \S+:\d+: ", "log.load.workload"),
     ),
 ]
 
@@ -300,6 +309,7 @@ _WRAPPERS = [
         Role.STOPS,
         (r"Failed to parse operator #\d+", "tflite.malformed", _ANY_OPERATOR),
         (r"\[\S*OnnxParser\.cpp:\d+\]", "onnx.misfit"),
+        (rf"\b{_OWN_LAYER}Layer: \S", "core.load.no-output-shape"),
         (r"when preparing the network workloads|Network could not be loaded", "log.load.failed"),
         (r"error occurred attempting to execute a workload", "log.inference.failed"),
         (r"Exception \((?!Failed to assign).*caught from optimize", "log.optimize.failed"),
@@ -323,7 +333,7 @@ _WRAPPERS = [
     ),
 ]
 
-ERROR_PATTERNS = (*_ROUTINE, *_DEVICE, *_OF_DELEGATE, *_OF_DRIVER, *_OF_PARSER, *_OF_CORE, *_WRAPPERS)
+ERROR_PATTERNS = (*_ROUTINE, *_OF_DELEGATE, *_DEVICE, *_OF_DRIVER, *_OF_PARSER, *_OF_CORE, *_WRAPPERS)
 
 
 def pattern_of(line: str) -> ErrorPattern | None:

@@ -9,6 +9,7 @@ from layerscope_engine.formats.tflite.schema import enumeration
 from layerscope_engine.layers import Layer
 from layerscope_engine.support import Finding, Gate, Place, PlanRecord, Problem, Severity, Target
 
+from ..routes.tflite.rules import DELEGATE_FORM, DELEGATE_SHAPE
 from .causes import Cause, causes_of, is_known_to_delegate, operator_in
 from .device_setup import DeviceSetup
 from .error_patterns import Role
@@ -93,13 +94,16 @@ def _may_be_of(message: Message, problem: Problem) -> bool:
 def _suspects(message: Message, rules: set[str], plan: PlanRecord) -> list[Problem]:
     """The plan's problems at the operator that a line numbers, or else those with one of its rules.
 
-    A line that stops the run and has neither is put down to what the plan says fails.
+    A line that has neither is put down to what the plan says fails, or is declined for its form.
     """
     number, problems = _OPERATOR_NUMBER.search(message.text), [p for p in plan.problems if _may_be_of(message, p)]
     numbered = [p for p in problems if number and p.gate is Gate.FRONT_END and int(number[1]) in p.operators]
     ruled = [p for p in problems if any(why.finding.id in rules for why in p.reasons)]
-    stops = message.role in (Role.STOPS, Role.FOLLOWS) and not number
-    return numbered or ruled or [p for p in problems if stops and p.severity in _FAILING]
+    if numbered or ruled or number:
+        return numbered or ruled
+    if message.role is Role.DECLINES:
+        return [p for p in problems if any(why.finding.rule in (DELEGATE_FORM, DELEGATE_SHAPE) for why in p.reasons)]
+    return [p for p in problems if message.role in (Role.STOPS, Role.FOLLOWS) and p.severity in _FAILING]
 
 
 def _objected(message: Message, rules: set[str], plan: PlanRecord) -> Iterator[Culprit]:
@@ -132,6 +136,7 @@ def _culprits(message: Message, causes: tuple[Cause, ...], plan: PlanRecord) -> 
         return tuple(_objected(message, rules, plan))
     found = list(_refused(message, plan))
     typed = [c for c in found if c.layer and [t.dtype for t in c.layer.sources[:1]] in ([message.input], [])]
+    typed = typed if message.input else found
     # A layer that is planned in Float32 may have been refused in Float16.
     found = typed if typed or (message.input and not message.input.is_float) else found
     breaking = [culprit for culprit in found if any(finding.id in rules for finding in culprit.findings)]

@@ -187,6 +187,19 @@ _rule(
     "Each input of a layer must be connected exactly once, and the front end left one otherwise.", GIVE_MODEL,
 )  # fmt: skip
 _rule(
+    "graph.empty", "LoadedNetwork.cpp",
+    "The network has nothing to run: Optimize() drops every layer that leads to no output.",
+    "Remove the operators whose results nothing reads.",
+)  # fmt: skip
+_rule(
+    "graph.listed-twice", "Graph.hpp",
+    "Each input and output needs an id of its own, so the model cannot list one tensor twice.", "List it once.",
+)  # fmt: skip
+_rule(
+    "delegate.changed-answer", "armnn_delegate.cpp",
+    "The delegate claimed an operator, and then could not make its layer.", GIVE_MODEL,
+)  # fmt: skip
+_rule(
     "load.workload", "WorkloadData.cpp",
     "A backend accepted a layer, and the stricter check when the network loads refuses it.", GIVE_MODEL,
 )  # fmt: skip

@@ -1,9 +1,13 @@
 """Errors, missing backends and other releases, in the forms in which people paste them."""
 
+from collections import Counter
+
 import pytest
 
 import layerscope as ls
 from tests.data import FAULTS
+from tests.oracle import recordings
+from tests.oracle.subjects import logs
 
 SAMPLE = ls.sample_path("fallback.log")
 SHAPES = "PadLayer: TensorShape set on OutputSlot[0] does not match the inferred shape. : [1,9] != [1,6]"
@@ -65,6 +69,11 @@ def test_a_pasted_error_has_one_cause_and_a_fix(rule, prefix):
 def test_an_error_that_is_not_known_is_still_an_error(line):
     (group,) = ls.explain(f"{line}\n").groups
     assert not group.known and "the moon" in group.messages[0].text
+
+
+def test_other_programs_ordinary_lines_are_no_errors():
+    log = "ParcelFileDescriptor: 3\nSurfaceLayer: shown\nassertions: 15 passed | 0 failed\nInputLayer, [1,3], Float32\n"
+    assert "no warning or error" in ls.explain(log).headline
 
 
 def test_the_delegates_exception_is_read_whatever_stands_before_it():
@@ -130,6 +139,12 @@ def test_a_crash_is_put_down_to_what_the_plan_says_fails():
     (group,) = ls.explain("Segmentation fault\n", ls.sample_path("fallback_and_refusal")).groups
     assert group.rule == "tflite.operator" and group.operators
     assert "No layer of" in str(ls.explain("Segmentation fault\n", ls.sample_path("classifier_float")))
+
+
+def test_all_that_the_real_delegate_and_parser_print_is_known_and_nearly_all_is_tied_to_the_model():
+    outcomes = Counter(map(logs.outcome, recordings.read(logs.RECORDING)))
+    assert outcomes.total() > 300 and not outcomes["unknown"]
+    assert outcomes["all tied"] >= 0.93 * outcomes.total()
 
 
 def test_a_plan_for_the_other_route_is_said_to_be():
