@@ -68,9 +68,14 @@ def unread_input(g):
     return g.add("TANH", [x])
 
 
-def convolution_by_planes(g):
+def depth_as_channels(g):
     operands = [g.input("x", (2, 5, 4, 4, 2)), g.constant(floats(3, 3, 2, 2, 3)), g.constant(floats(3))]
     return g.add("CONV_3D", operands, stride_d=2, stride_h=2, fused_activation_function="RELU")
+
+
+def upsampling(g):
+    operands = [g.constant([1, 6, 6, 3]), g.constant(floats(3, 2, 2, 4)), g.input("x", (1, 3, 3, 4))]
+    return g.add("TRANSPOSE_CONV", [*operands, g.constant(floats(3))], stride_h=2, stride_w=2, version=3)
 
 
 def _four_bits(g, shape):
@@ -94,8 +99,8 @@ EXPORTS = {
     f.__name__: f
     for f in (
         position_ids, wide_ends, wide_indices, pointwise_in_fewer_dimensions, scalars, coordinates_as_rows,
-        batches_as_offsets, one_hot, filled, in_a_range, unread_input, convolution_by_planes,
-        int4_weight_only, int4_embedding, int4_in_int8,
+        batches_as_offsets, one_hot, filled, in_a_range, unread_input, depth_as_channels,
+        upsampling, int4_weight_only, int4_embedding, int4_in_int8,
     )
 } | {"constant_coordinates": one("GATHER_ND", [[0, 2], [0, 5]]), "nearest_even": one("ROUND")}  # fmt: skip
 

@@ -9,8 +9,9 @@ import numpy as np
 from layerscope_engine import layers
 from layerscope_engine.base.errors import ShapeError
 from layerscope_engine.layers.shapes import broadcast, channels_last, join_image, split_image
+from layerscope_engine.layers.weighted import Weighted
 from layerscope_engine.support import Tag
-from layerscope_engine.tensors import Shape, float32, shape_text
+from layerscope_engine.tensors import Shape, TensorInfo, float32, shape_text
 
 from .axes import gathered, resized, sliced
 from .deviation import EXACT, Deviation, rounding, unbounded
@@ -90,14 +91,21 @@ def convolution_after_pad(w: Wiring, layer: Convolution) -> Step | None:
     )
 
 
-@rewrite(layers.Convolution2d, layers.DepthwiseConvolution2d, layers.Convolution3d, layers.FullyConnected)
-def biases_added_after(w: Wiring, layer: Convolution | layers.FullyConnected) -> Step | None:
-    if not layer.biases or layer.biases.constant or not layer.output.dtype.is_float:
+@rewrite(Weighted)
+def biases_added_after(w: Wiring, layer: Weighted) -> Step | None:
+    """It is for computed biases, and for any of a transpose convolution, which the delegate takes only without.
+
+    A quantised one is computed in floats, since the sums without their biases could leave the output's range.
+    """
+    is_transposed = isinstance(layer, layers.TransposeConvolution2d)
+    if not layer.biases or (not is_transposed and (layer.biases.constant or not layer.output.dtype.is_float)):
         return None
+    result = layer.output if layer.output.dtype.is_float else TensorInfo(layer.output.shape)
+    real = {name: name if result is layer.output else w.real(name) for name in w.inputs}
     last, rank = channels_last(getattr(layer.descriptor, "data_layout", layers.NHWC)), layer.output.rank
-    (made,) = w.again({"biases": None}, layer.results, bias_enabled=False)
-    biases = w.reshape("biases", resized((1,) * rank, rank - 1 if last else 1, layer.biases.size))
-    change = Change("Add the biases in a layer of their own", "Add the computed biases after it.", _summed(layer))
+    (made,) = w.again({**real, "biases": None}, [result], bias_enabled=False)
+    biases = w.reshape(real["biases"], resized((1,) * rank, rank - 1 if last else 1, layer.biases.size))
+    change = Change("Add the biases in a layer of their own", "Add the biases after it.", rounding(layer.output))
     return w.done(w.binary("Add", made, biases), change)
 
 

@@ -23,7 +23,7 @@ def repaired(original, *backends, **options):
 def test_the_repaired_file_keeps_its_ends_and_values(name, route):
     original = model(EXPORTS[name])
     fixed, applied = repaired(original, route=route)
-    assert applied or route == "delegate" or name == "scalars"
+    assert applied or route == "delegate" or name in ("scalars", "upsampling")
     assert (fixed.inputs, fixed.outputs[:1]) == (original.inputs, original.outputs)
     assert all(fixed.tensors[end] == original.tensors[end] for end in original.inputs + original.outputs)
     runs = [drawn_inputs(original, seed) for seed in range(3)]
@@ -32,11 +32,12 @@ def test_the_repaired_file_keeps_its_ends_and_values(name, route):
 
 
 @pytest.mark.oracle
+@pytest.mark.parametrize("route", ["parser", "delegate"])
 @pytest.mark.parametrize("build", [*EXPORTS.values(), *STREAMING.values(), *SEQUENCES.values()])
-def test_the_real_arm_nn_runs_the_repaired_file(build):
-    if found := trial(model(build)):
+def test_the_real_arm_nn_runs_the_repaired_file(build, route):
+    if found := trial(model(build), route=route):
         assert found.as_planned and found.plan.accelerated
-        assert found.armnn < 0.02 or build is exports.in_a_range  # CpuAcc's true is 255.
+        assert found.armnn < 0.02
 
 
 @pytest.mark.parametrize("name", STREAMING)

@@ -29,6 +29,18 @@ REFUSED = {case["rewrite"]: (ls.Layer.from_dict(case), case["backend"]) for case
     "groups_as_depthwise": (convolution(T((8, 3, 3, 1), constant=True), stride_x=2), "GpuAcc"),
     "search_in_three_dimensions": (ls.ArgMinMax(input=T((2, 3, 2, 3, 4)), axis=0), "CpuAcc"),
     "power_by_logarithm": (ls.ElementwiseBinary(BYTES, BYTES.replace(scale=1), operation="Power"), "CpuAcc"),
+    "rounded_down": (
+        ls.Pooling2d(
+            T((1, 6, 5, 4)),
+            pool_width=2,
+            pool_height=2,
+            stride_x=3,
+            stride_y=3,
+            output_shape_rounding="Ceiling",
+            data_layout="NHWC",
+        ),
+        "GpuAcc",
+    ),
     "static_shapes": (ls.Softmax(input=T((None, 10))), "CpuAcc"),
     "inferred_output": (ls.Softmax(input=T((2, 10)), output=T((10, 2))), "CpuAcc"),
     "biases_like_products": (

@@ -43,7 +43,7 @@ def test_the_engine_computes_the_same(name):
 def test_the_real_arm_nn_runs_the_fixed_file(name):
     found = trial(model(ALL[name]))
     assert found.as_planned and found.plan.accelerated
-    assert found.armnn < {"grouped_per_channel": 0.02, "equal_ranks": np.inf}.get(name, 1e-3)  # CpuAcc's true is 255.
+    assert found.armnn < (0.02 if name == "grouped_per_channel" else 1e-3)
 
 
 def test_state_becomes_a_named_input_and_output():
