@@ -8,6 +8,7 @@ from . import (  # noqa: F401  They declare their rewrites.
     expansions,
     indexing,
     recurrent,
+    volumes,
     windows,
 )
 from .applying import ModelFix, apply_fixes
