@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import count
+from itertools import count, takewhile
 
 from layerscope_engine.armnn.logs.device_setup import setup_in
 from layerscope_engine.armnn.logs.names import operators_in
@@ -38,10 +38,11 @@ def _rows(workloads: Sequence[Workload]) -> Iterator[LayerRecord]:
         yield LayerRecord(CONSTANT, counted(len(constants), "constant"), timing=_timing(summed(constants)))
     steps = [workload for workload in workloads if workload.kind != CONSTANT]
     layers = [place for place, step in enumerate(steps) if step.kind != TRANSFER] or [len(steps)]
+    inputs = len(list(takewhile(lambda step: step.kind == TRANSFER, workloads)))  # A copy after a constant is its own.
     positions = count()
     for place, step in enumerate(steps):
         if step.kind == TRANSFER:
-            name = "input" if place < layers[0] else "output" if place > layers[-1] else "between backends"
+            name = "input" if place < inputs else "output" if place > layers[-1] else "between backends"
             yield LayerRecord(TRANSFER, name, timing=_timing(step.runs))
         else:
             yield _layer(step, next(positions))
