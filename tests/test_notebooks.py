@@ -35,6 +35,15 @@ SHOWN = {
         PLOT,
         "to_share/fixed.tflite .*layer.tflite .*report.html .*sweep.csv .*trace.json",
     ],
+    "float_float16_or_int8": [
+        "Model classifier_float",
+        "float32, float16 and int8 are accelerated.*host time",
+        PLOT,
+        "own build .* True .*Debian's .* False",
+        "operator name type error largest",
+        "mostly int8 are accelerated",
+        "chosen.tflite loads and runs wholly on CpuAcc",
+    ],
     "from_torch_to_a_file": [
         "from_torch.tflite loads and runs wholly on CpuAcc.*The values agree.*2 fixes applied",
         "gelu .*linear",

@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 import layerscope as ls
 from layerscope_engine.formats.tflite import GraphBuilder, write_file
 from tests.browser.lab import browsing, serving
+from tests.helpers.precision.nets import images
 from tests.workbench.widgets.user import HOSTILE, write_deep_model, write_hostile_model
 
 pytestmark = pytest.mark.browser
@@ -172,7 +173,7 @@ def test_plans_are_changed_fixed_compared_and_undone(lab, tmp_path):
     lab.tab("Problems")
     lab.button("Apply all").dblclick()
     expect(verdict).to_contain_text("runs wholly on GpuAcc")
-    lab.tab("Compare")
+    lab.tab("Before and after")
     expect(lab.view).to_contain_text("The model now runs")
     assert ls.plan(lab.download("Download .tflite", tmp_path), "GpuAcc").accelerated
     lab.button("Undo").click()
@@ -260,3 +261,28 @@ def test_the_device_view_reads_a_pasted_log(lab, tmp_path):
     assert "traceEvents" in lab.download("Trace", tmp_path).read_text()
     lab.tab("Against the plan")
     expect(lab.find(".ls-headline")).to_contain_text("every layer ran as planned")
+
+
+def test_the_compare_view_adds_the_variants_ranks_the_layers_and_downloads(lab, tmp_path):
+    model = ls.load(ls.sample_path("classifier_float"))
+    np.save(tmp_path / "samples.npy", images(4, shape=model.tensors[model.inputs[0]].shape))
+    lab.show("ls.workbench(ls.sample_path('classifier_float'))")
+    lab.tab("Compare")
+    rows = lab.find(".ls-wide tr")
+    expect(rows).to_have_text([re.compile("peak memory"), re.compile("classifier_float.*accelerated")])
+    lab.button("Add Float16 and int8").click()
+    expect(lab.find(".ls-error")).to_contain_text("samples of real inputs")
+
+    lab.upload("Upload samples", tmp_path / "samples.npy")
+    expect(lab.field("Samples")).to_have_value("samples.npy (uploaded)")
+    lab.field("Time on this host").check()
+    lab.button("Add Float16 and int8").click()
+    expect(rows).to_have_text([re.compile(text) for text in ("difference", "float32", "float16.* ms", "int8.* ms")])
+    expect(lab.find(".ls-plot")).to_be_visible()
+    assert lab.ask("float(view.compare_view.table.difference.int8)") > 0
+    written = lab.download("Download int8 .tflite", tmp_path)
+    assert ls.plan(written).accelerated and "Quantize" in [layer.kind for layer in ls.load(written).layers]
+
+    expect(lab.button("Add Float16 and int8")).to_be_visible()
+    lab.button("Find the costliest layers").click()
+    expect(lab.find(".ls-parts", "Costliest layers")).to_contain_text("CONV_2D")

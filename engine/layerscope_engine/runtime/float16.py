@@ -55,14 +55,12 @@ def with_rounding(model: Model, values: Mapping[str, bool], constants: Set[str])
 def reduced_as_planned(model: Model, planned: PlanRecord) -> Model:
     """Returns a model that rounds each value that the plan holds in Float16. Without the option, it is the model.
 
-    The arithmetic inside a layer stays Float32, as CpuRef's does.
+    The arithmetic inside a layer stays Float32, as CpuRef's does. Only on CpuRef does an overflow saturate.
     """
     if not planned.options.reduce_fp32_to_fp16:
         return model
-    options, conversions = planned.options, {kind.kind for kind in CONVERSIONS}
-    in_software = {
-        b.name for b in options.backends if b.is_reference or (b.engine == "cpu" and not options.target.fp16)
-    }
+    conversions = {kind.kind for kind in CONVERSIONS}
+    in_software = {backend.name for backend in planned.options.backends if backend.is_reference}
     saturates: dict[int | None, bool] = {}
     hosted: set[int | None] = set()
     for made in planned.layers:
@@ -72,6 +70,8 @@ def reduced_as_planned(model: Model, planned: PlanRecord) -> Model:
             hosted.update(made.operators)
         elif any(info.dtype is F16 for info in made.layer.sources[:1] + made.layer.results):
             saturates |= dict.fromkeys(made.operators, made.backend in in_software)
+    if not saturates:  # Arm NN ignores the option where the first backend has no Float16.
+        return model
     numbered, values, constants = with_numbers(model), dict[str, bool](), set[str]()
     for node in numbered.nodes:
         floats = [

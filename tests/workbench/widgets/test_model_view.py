@@ -147,7 +147,7 @@ def test_a_model_that_was_resized_after_a_fix_is_checked_at_that_size(opened):
 
 
 def test_a_kept_plan_is_compared_with_the_next(view):
-    turn_to(view, "Compare")
+    turn_to(view, "Before and after")
     assert view.comparison is None
     press(view, "Keep this plan to compare with")
     enter(view, ORDER, ["CpuAcc"])

@@ -253,7 +253,7 @@ class User:
             self.versions.pop()
 
     def keep(self):
-        turn_to(self.bench, "Compare")
+        turn_to(self.bench, "Before and after")
         press(self.bench, "Keep this plan to compare with")
         self.kept = self.plan()
 
@@ -291,7 +291,7 @@ class User:
             assert replace(self.plan(saved), name=plan.name, changes=plan.changes).headline == plan.headline
         before = self.kept or (self.plan(self.versions[0][0]) if is_changed else None)
         assert (view.comparison and view.comparison.before) == before
-        turn_to(bench, "Compare")
+        turn_to(bench, "Before and after")
         assert (ls.compare_plans(before, plan).headline if before else "Nothing to compare") in text_of(bench)
 
         turn_to(bench, "Support matrix")

@@ -73,7 +73,16 @@ def test_a_profile_reaches_every_view_and_names_stay_text(opened, hostile):
     assert set(HOSTILE) <= set(bench.profile_view.table["name"]) and profile.caption in text_of(bench)
     assert json.loads(download(bench, "Trace")[1])["traceEvents"]
     assert b"<img src=x" not in download(bench, "HTML report")[1]
-    for page in ("By type", "Model", "Time on CpuAcc", "Plan", "Problems and fixes", "Compare", "Device"):
+    for page in (
+        "By type",
+        "Model",
+        "Time on CpuAcc",
+        "Plan",
+        "Problems and fixes",
+        "Before and after",
+        "Compare",
+        "Device",
+    ):
         turn_to(bench, page)
         if table := find(bench, "The model's layers"):
             table.selected = [2, 0]

@@ -40,6 +40,11 @@ class Entry:
     """Of a run on this host."""
 
     @property
+    def result(self) -> Outcome:
+        """The plan's verdict, or wrong values where an output has become infinite or NaN."""
+        return Outcome.WRONG_VALUES if self.plan.runs and self.difference == math.inf else self.plan.result
+
+    @property
     def accelerated_share(self) -> float | None:
         """The share of the MACs on the preferred backend. None where the model does not run."""
         return 1 - self.plan.fallback.macs if self.plan.runs else None
@@ -54,7 +59,7 @@ class Entry:
         plan = self.plan
         return {
             "model": self.name,
-            "result": plan.result.value,
+            "result": self.result.value,
             "accelerated_share": self.accelerated_share,
             "macs": plan.macs,
             "file_bytes": self.file_bytes,
@@ -89,7 +94,7 @@ class Comparison:
     @property
     def result(self) -> Outcome:
         """The gravest of the models' verdicts."""
-        return max((entry.plan.result for entry in self.entries), key=list(Outcome).index)
+        return max((entry.result for entry in self.entries), key=list(Outcome).index)
 
     @property
     def headline(self) -> str:
@@ -100,7 +105,7 @@ class Comparison:
             Outcome.WRONG_VALUES: ("gives wrong values", "give wrong values"),
             Outcome.FAILS: ("does not run", "do not run"),
         }
-        named = {kind: [entry.name for entry in self.entries if entry.plan.result is kind] for kind in Outcome}
+        named = {kind: [entry.name for entry in self.entries if entry.result is kind] for kind in Outcome}
         parts = [f"{listed(names, most=4)} {verbs[kind][len(names) > 1]}" for kind, names in named.items() if names]
         return f"{counted(len(self.entries), 'model')}: {'; '.join(parts)}."
 
@@ -242,7 +247,7 @@ def _timed(entry: Entry, budget: float, seed: int, tick: Progress) -> tuple[Entr
     (result,) = record.backends
     if result.whole.seconds is None:
         return entry, [" ".join([f"{entry.name} was not timed.", *result.notes])]
-    basis = f"Times are this host's ({result.device}), not a device's. It computes Float16 layers in Float32."
+    basis = f"Times are this host's ({result.device}). Which precision is faster here says little about a device."
     return replace(entry, seconds=result.whole.seconds), [basis]
 
 

@@ -113,7 +113,7 @@ class FloatModel:
             reasons = " ".join(dict.fromkeys(choice.kept.values()))
             raise LayerscopeError(f"No layer of {self.original.name} can be computed in int8. {reasons}")
         said = [self._int8_sentence(choice, calibrated.statistics.samples, is_random(calibration))]
-        said += [f"In int8: {fix}" for fix in choice.fixes] + self._kept_sentences(choice.kept)
+        said += [f"So that Arm NN runs it rightly: {fix}" for fix in choice.fixes] + self._kept_sentences(choice.kept)
         if end_type is not F32:
             said += _end_sentences(choice.model)
         return replace(choice.model, changes=(*self.model.changes, *said))

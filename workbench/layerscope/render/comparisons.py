@@ -11,7 +11,7 @@ from layerscope_engine.base.wording import counted, listed, percent, short_count
 from ..tables.timings import shortened
 from . import text
 from .components import banner, stack
-from .markup import chip, notes, table, tag
+from .markup import chip, heading, notes, table, tag
 from .options import options_text
 from .style import OUTCOME_LOOKS
 
@@ -37,7 +37,7 @@ def _row(entry: "Entry", first: "Entry") -> dict[str, str]:
     plan = entry.plan
     return {
         "model": entry.name,
-        "verdict": plan.result.value,
+        "verdict": entry.result.value,
         "accelerated": _NONE if entry.accelerated_share is None else percent(entry.accelerated_share),
         "MACs": short_count(plan.macs),
         "file": _size(entry.file_bytes, first.file_bytes),
@@ -80,20 +80,28 @@ def comparison_html(both: "Comparison") -> Markup:
     header, *rows = _summary(both)
     cells: list[Sequence[object]] = [header]
     for entry, (name, verdict, *rest) in zip(both.entries, rows, strict=True):
-        cells.append([tag("b", name), chip(OUTCOME_LOOKS[entry.plan.result], verdict), *rest])
+        cells.append([tag("b", name), chip(OUTCOME_LOOKS[entry.result], verdict), *rest])
     tables = (tag("div.ls-wide", table(each)) for each in (cells, _by_output(both)) if each)
     return stack(banner(OUTCOME_LOOKS[both.result], both.headline), *tables, notes(_remarks(both)))
 
 
-def sensitivity_text(costs: "pd.DataFrame", top: int) -> str:
-    """Lists the first rows of what `ls.sensitivity` gives."""
+def _costliest(costs: "pd.DataFrame", top: int) -> tuple[str, text.Table]:
+    """Returns a title, and the first rows of what `ls.sensitivity` gives."""
     rows: list[Any] = list(costs.head(top).itertuples())
     cells = [
         (str(row.operator), row.type, shortened(row.name), number_text(row.error), f"{row.largest:.3g}", row.note)
         for row in rows
     ]
-    header = ("operator", "type", "name", "error", "largest value", "")
     precision, basis = costs.attrs["precision"], counted(costs.attrs["samples"], "sample")
-    return text.report(
-        f"The error at the outputs with one layer alone in {precision}, on {basis}:", [text.aligned([header, *cells])]
-    )
+    title = f"The error at the outputs with one layer alone in {precision}, on {basis}"
+    return title, [("operator", "type", "name", "error", "largest value", ""), *cells]
+
+
+def sensitivity_text(costs: "pd.DataFrame", top: int) -> str:
+    title, cells = _costliest(costs, top)
+    return text.report(f"{title}:", [text.aligned(cells)])
+
+
+def sensitivity_html(costs: "pd.DataFrame", top: int) -> Markup:
+    title, cells = _costliest(costs, top)
+    return stack(heading("Costliest layers", title), table(cells))

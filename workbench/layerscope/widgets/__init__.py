@@ -2,6 +2,7 @@
 
 from .app import Workbench, workbench
 from .builder.view import LayerBuilder
+from .compare import CompareView
 from .device import DeviceView
 from .matrix import SupportMatrix
 from .model.view import ModelView
@@ -9,6 +10,7 @@ from .profiler import ProfileView
 from .starting import lab_workbench
 
 __all__ = [
+    "CompareView",
     "DeviceView",
     "LayerBuilder",
     "ModelView",

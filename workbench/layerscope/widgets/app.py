@@ -7,6 +7,7 @@ from layerscope_engine.support import DEFAULT_TARGET, Target
 
 from .base import show
 from .builder.view import LayerBuilder
+from .compare import CompareView
 from .device import DeviceView
 from .frame import View, ViewOfModel
 from .matrix import SupportMatrix
@@ -18,7 +19,7 @@ _BUILDER, _MODEL = "Layer builder", "Model"
 
 
 class Workbench(ViewOfModel):
-    """Its views are `builder`, `matrix`, `model_view`, `profile_view` and `device_view`."""
+    """Its views are `builder`, `matrix`, `model_view`, `compare_view`, `profile_view` and `device_view`."""
 
     def __init__(self, subject: object, shapes: Mapping[str, object] | None, target: Target | str) -> None:
         is_layer = isinstance(subject, Layer)
@@ -27,12 +28,14 @@ class Workbench(ViewOfModel):
         self.builder = LayerBuilder(subject if isinstance(subject, Layer) else Convolution2d.kind, state=state)
         self.matrix = SupportMatrix(open_layer=self.open_layer, state=state)
         self.model_view = ModelView(open_layer=self.open_layer, state=state)
+        self.compare_view = CompareView(state=state)
         self.profile_view = ProfileView(state=state)
         self.device_view = DeviceView(state=state)
         self._views: dict[str, View] = {
             _BUILDER: self.builder,
             "Support matrix": self.matrix,
             _MODEL: self.model_view,
+            "Compare": self.compare_view,
             "Profile": self.profile_view,
             "Device": self.device_view,
         }

@@ -50,12 +50,13 @@ def test_an_overflow_saturates_on_cpuref_and_is_infinite_on_cpuacc():
     assert ls.run(on["CpuRef"], ones)[0] == pytest.approx(65.5, rel=1e-3)  # The real Arm NN's answer.
     assert np.isinf(ls.run(on["CpuAcc"], ones)[0]).all()
     assert not ls.verify(model, on["CpuAcc"], ones)
-    assert "overflowed" in repr(ls.compare({"float": model, "half": on["CpuAcc"]}, ones))
+    both = ls.compare({"float": model, "half": on["CpuAcc"]}, ones)
+    assert both.result == "wrong values" and "overflowed" in repr(both)
 
 
-def test_a_build_without_float16_kernels_does_not_overflow():
+def test_a_build_without_float16_kernels_ignores_the_option():
     reduced = ls.plan(net(overflowing), target="armv8.0", reduce_fp32_to_fp16=True)
-    assert ls.run(reduced, np.ones_like(DATA[:1]))[0] == pytest.approx(1000, rel=1e-3)
+    assert ls.run(reduced, np.ones_like(DATA[:1]))[0] == pytest.approx(1000, rel=1e-6)
 
 
 def test_sensitivity_names_the_layer_that_overflows():

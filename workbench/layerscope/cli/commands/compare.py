@@ -2,10 +2,10 @@
 
 import argparse
 import json
-import math
 
 from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.base.file_kinds import Kind
+from layerscope_engine.support import Outcome
 
 from ...api.comparing import SAMPLES, compare, named_plans
 from ...api.planning import Plan, plan_of
@@ -78,4 +78,4 @@ def run(arguments: argparse.Namespace) -> int:
         print(json.dumps(both.to_dict(), indent=2) if arguments.format == "json" else both)
     if arguments.plot:
         save_figure(both.plot(), arguments.plot)
-    return 0 if all(entry.plan.accelerated and entry.difference != math.inf for entry in both.entries) else 1
+    return 0 if both.result is Outcome.ACCELERATED else 1

@@ -6,6 +6,7 @@ from typing import Any
 
 from layerscope_engine.base.errors import LayerscopeError, printable
 from layerscope_engine.base.file_kinds import Kind
+from layerscope_engine.support import Outcome
 
 from ...api.comparing import compare
 from ...api.planning import plan_of, planned
@@ -94,4 +95,4 @@ def run(arguments: argparse.Namespace) -> int:
         print(printable(f"Wrote {written}:"), changes, "", both, sep="\n")
         if is_past:
             print(f"\nThe values differ past the tolerance of {arguments.tolerance:g}. --sensitivity shows where.")
-    return 0 if new.plan.accelerated and not is_past and new.difference != float("inf") else 1
+    return 0 if new.result is Outcome.ACCELERATED and not is_past else 1

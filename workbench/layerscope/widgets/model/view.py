@@ -30,7 +30,7 @@ from .settings import PlanSettings
 if TYPE_CHECKING:
     import pandas as pd
 
-_LAYERS, _PROBLEMS, _COMPARE, _SWEEP = "Layers", "Problems and fixes", "Compare", "Sweep"
+_LAYERS, _PROBLEMS, _COMPARE, _SWEEP = "Layers", "Problems and fixes", "Before and after", "Sweep"
 _WORK, _CHECK = "Work", "Check in CI"
 
 
