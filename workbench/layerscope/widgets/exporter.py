@@ -26,7 +26,7 @@ class Exporter:
 
     def __init__(self, state: State, notice: object) -> None:
         self._state, self._drawn, self._last_drawing = state, Drawn(), 0.0
-        self._inputs = entry("Check on", placeholder="Random, or a .npy or .npz file")
+        self._inputs = entry("Check on", classes="ls-inline", placeholder="Random, or a .npy or .npz file")
         self._text = html()
         self.controls = box("ls-export", self._inputs, download("Download .tflite", self._file, notice))
         self.report = box("ls-file-check", self._text, button("Close", lambda: self._show("")))

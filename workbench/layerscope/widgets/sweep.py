@@ -41,7 +41,7 @@ _OUTDATED = "The last sweep was made before a change. Take that back to see it, 
 _MOST_ROWS = 20_000
 _COLUMNS = {
     "backend": Column("Backend", width=70),
-    "status": Column("Status", "status", 116),
+    "status": Column("Status", "status", 124),
     "median_ms": Column("ms", "number", 62, digits=3),
     "macs": Column("MACs", "number", 96),
     "fallback_macs": Column("Falls back", "share", 76, digits=1, hint="The share of the MACs that falls back"),
@@ -172,11 +172,13 @@ class SweepPanel:
             said.append("A sweep leaves the options that are ticked above off.")
         self._count.value = markup.muted(" ".join(said))
         names = [name for name in _COLUMNS if name in table]
-        columns = [*(Column(name, width=max(72, 8 * len(name))) for name in axes), *map(_COLUMNS.get, names)]
         rest = shown[names].astype(object).where(shown[names].notna(), None).to_numpy().tolist()
         points = shown.iloc[:, : len(axes)].astype(str).to_numpy().tolist()
         rows = ([*point, *cells] for point, cells in zip(points, rest, strict=True))
-        self._rows.show([*filter(None, columns)], rows, aliases=shown["rule"].fillna(""), subject=id(table))
+        longest = (max(map(len, texts)) for texts in zip(axes, *points, strict=True))
+        columns = [Column(name, width=min(8 * length + 18, 160)) for name, length in zip(axes, longest, strict=True)]
+        columns += [_COLUMNS[name] for name in names]
+        self._rows.show(columns, rows, aliases=shown["rule"].fillna(""), subject=id(table))
         self._plot.value = markup.plot(lambda: plot_sweep(table), "Plot of the sweep")
 
     def _show_details(self) -> None:

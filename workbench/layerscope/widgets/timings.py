@@ -149,12 +149,13 @@ def _untimed_steps(plans: Mapping[str, Plan]) -> list[Step]:
 
 
 def _statuses(plan: Plan, layers: list[LayerRecord]) -> list[str | None]:
-    """The gravest thing that the plan says of each layer's operator."""
+    """What the plan says of each layer's operator: of its layer of the same type, or else the gravest of any."""
     worst: dict[object, str] = {}
     for row in sorted(rows_of(plan), key=lambda row: gravity(row["status"])):
         if row["layer"] not in PLUMBING or row["status"] != "native":
-            worst |= dict.fromkeys(row["operators"] or [row["name"]], row["status"])
-    return [worst.get(origin(layer)) for layer in layers]
+            for key in row["operators"] or [row["name"]]:
+                worst[key] = worst[key, row["layer"]] = row["status"]
+    return [worst.get((origin(layer), layer.layer)) or worst.get(origin(layer)) for layer in layers]
 
 
 def _aliases(layers: list[LayerRecord], plans: Mapping[str, Plan]) -> list[str]:

@@ -25,8 +25,8 @@ Names = Mapping[int | None, str]
 
 LAYER_COLUMNS = (
     Column("#", "number", 42, hint="The operator's index in the model's file"),
-    Column("Layer", width=128, grow=1.2),
-    Column("Name", "name", 70, grow=1),
+    Column("Layer", width=164, grow=0.5),
+    Column("Name", "name", 60, grow=2),
 )
 _MOST_TENSORS = 8
 

@@ -161,7 +161,7 @@ class Optimised:
         columns = [
             *LAYER_COLUMNS,
             Column("Runs on", width=66),
-            Column("Status", "status", 116),
+            Column("Status", "status", 124),
             Column("MACs", "share", 56, digits=1),
         ]
         return columns, [
@@ -214,7 +214,7 @@ class Optimised:
         return self._paint(self._layers[index].backend)
 
     def by_backend(self) -> Painting:
-        legend = [self._paint(share.backend) for share in self.plan.shares]
+        legend = [self._paint(share.backend) for share in self.plan.shares if share.backend]
         legend += [Paint(look.colour, 1, look.symbol, look.label) for look in _GRAVE if look in self._looks]
         if self.plan.copies:
             legend.append(Paint("transparent", 0, "┅", counted(len(self.plan.copies), "copy", "copies")))

@@ -49,7 +49,8 @@
       if (panel.sessionContext.hasNoKernel) await panel.sessionContext.changeKernel({ name: panel.model.defaultKernelName });
       run(panel, cell);
     });
-    panel.sessionContext.kernelChanged.connect(() => {
+    panel.sessionContext.kernelChanged.connect((_, { oldValue }) => {
+      if (!oldValue) return;
       for (const view of panel.node.querySelectorAll(".ls-view")) view.classList.add("jupyter-widgets-disconnected");
     });
     panel.addClass("ls-can-reopen");
