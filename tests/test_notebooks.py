@@ -52,8 +52,8 @@ SHOWN = {
     ],
     "nnapi": [
         r"\[True, True, False, False\]",
-        "CHANNEL_SHUFFLE . no . unsupported.*only without its optional",
-        "CHANNEL_SHUFFLE . yes . native.*Float16",
+        "CHANNEL_SHUFFLE . unsupported.*only without its optional",
+        "CHANNEL_SHUFFLE . native.*Float16",
         "embedder loads and runs wholly on CpuAcc",
         "HAL 1.3: GpuAcc.*ABS . native",
     ],

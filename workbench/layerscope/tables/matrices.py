@@ -183,7 +183,7 @@ def styled(matrix: "pd.DataFrame") -> "Styler":
     Args:
         matrix: A DataFrame, such as `support_matrix` or `type_matrix` gives.
     """
-    from pandas import NA, DataFrame
+    from pandas import DataFrame
     from pandas.api.types import is_bool
 
     if not isinstance(matrix, DataFrame):
@@ -197,13 +197,18 @@ def styled(matrix: "pd.DataFrame") -> "Styler":
         )
 
     def text(value: object) -> str:
-        return "" if value is NA else html.escape(str(look(value) or value))
+        return html.escape(str(look(value) or value))
 
     def css(value: object) -> str:
         found = look(value)
         return f"text-align: left; white-space: nowrap; background-color: {found.tint}" if found else "text-align: left"
 
-    styler = matrix.style.format(text).map(css).format_index(escape="html", axis=0).format_index(escape="html", axis=1)
+    styler = (
+        matrix.style.format(text, na_rep="")
+        .map(css)
+        .format_index(escape="html", axis=0)
+        .format_index(escape="html", axis=1)
+    )
     # MathJax would typeset a layer named $x$.
     styler.set_table_attributes('class="tex2jax_ignore mathjax_ignore"')
     return styler.set_caption(html.escape(matrix.attrs.get("caption", "")))
