@@ -169,6 +169,7 @@ def test_a_layer_has_one_number_and_one_name_in_tables_and_plots(bench, tmp_path
     for page, label in (("Model", "The model's layers"), ("Profile", "Times by layer")):
         turn_to(bench, page)
         assert [1, "Activation", "own"] in [row[:3] for row in find(bench, label).data["rows"]]
+    assert "own" in bench.model_view.table.index
     labels = bench.profile_view.profile.plot_layers("CpuRef").axes[0].get_yticklabels()
     assert "1. Activation own" in [label.get_text() for label in labels]
 

@@ -14,7 +14,7 @@ from layerscope_engine.armnn.logs.lines import read_log
 from layerscope_engine.armnn.logs.messages import Message, Topic, messages_in
 from layerscope_engine.base.errors import LayerscopeError, brief
 from layerscope_engine.base.files import PathLike
-from layerscope_engine.base.wording import counted, listed
+from layerscope_engine.base.wording import counted, listed, own_name
 from layerscope_engine.formats import load
 from layerscope_engine.graph import Model
 from layerscope_engine.support import BUILT_IN, DEFAULT_TARGET, Backend, Target, routes_of, target_of
@@ -181,7 +181,7 @@ def _fix(group: Group, target: Target) -> str:
 def _explained(group: Group, target: Target, names: Mapping[int | None, str]) -> Explained:
     """Adds a group's fix and layers. `names` are the model's own, by operator: Arm NN's parser replaces them."""
     places = (culprit.place for culprit in group.culprits)
-    named = dict.fromkeys(names.get(place.operator) or place.name for place in places)
+    named = dict.fromkeys(own_name(names.get(place.operator) or place.name) for place in places)
     return Explained(**vars(group), fix=_fix(group, target), names=tuple(filter(None, named)))
 
 

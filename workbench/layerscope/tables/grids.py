@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from layerscope_engine.armnn.optimiser.folding import nodes_as_asked
 from layerscope_engine.base.errors import LayerscopeError, brief
+from layerscope_engine.base.wording import own_name
 from layerscope_engine.formats import load
 from layerscope_engine.graph import Model, Node
 from layerscope_engine.layers import LAYER_TYPES, Constant, Input, Layer, Output, StandIn
@@ -135,7 +136,7 @@ def grid_of_nodes(
             for judge, found in failures
         )
         shown.insert(0, (whole, cells))
-    labels = _unique(_own_names(model, [node for node, _ in shown]))
+    labels = _unique(map(own_name, _own_names(model, [node for node, _ in shown])))
     rows = (
         Row(label, row, node, tuple(objections.get(node.operator, ())))
         for label, (node, row) in zip(labels, shown, strict=True)
