@@ -6,40 +6,22 @@ import statistics
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TypeVar
+from unittest import mock
 
 import torch
 from ai_edge_litert.interpreter import Interpreter
 
 import layerscope as ls
-from assets.make_samples import Net, Scheme
+from assets.make_samples import Scheme
+from benchmarks._drawn_models import mobile_net, yolo
 from benchmarks._heavy_layers import heavy_layers
 from benchmarks._measuring import seconds, show
-from layerscope_engine.formats.tflite import write_file
 from layerscope_engine.runtime.inputs import read_inputs
 
+T = TypeVar("T")
+
 _SCHEMES: tuple[Scheme, ...] = ("float", "int8")
-_STAGES = ((24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1))
-"""Channels, blocks and the first block's stride."""
-
-
-def mobile_net(folder: Path, scheme: Scheme, batch: int = 1) -> Path:
-    """A classifier of inverted residual blocks, about as large as MobileNetV2, with random weights."""
-    net = Net(scheme, (batch, 224, 224, 3))
-    net.convolve("stem", 32, 3, 2)
-    net.depthwise("stem/depthwise", 3)
-    net.convolve("stem/project", 16, linear=True)
-    for channels, blocks, stride in _STAGES:
-        for block in range(blocks):
-            name, shortcut = f"{channels}.{block}", net.last
-            net.convolve(f"{name}/expand", 6 * net.channels)
-            net.depthwise(f"{name}/depthwise", 3, 1 if block else stride)
-            net.convolve(f"{name}/project", channels, linear=True)
-            if block:
-                net.add("ADD", f"{name}/add", shortcut)
-    net.convolve("head", 1280)
-    file = folder / f"drawn_mobile_net_{scheme}_batch_{batch}.tflite"
-    write_file(net.classify("A benchmark."), file)
-    return file
 
 
 def _runs(files: list[Path]) -> Iterator[tuple[ls.Model, Callable[[], object], Callable[[], object]]]:
@@ -60,17 +42,44 @@ def whole_models(files: list[Path]) -> None:
         our_time, peer_time = seconds(ours, peer, rounds=15)
         if peer_time >= 0.003:
             ratios.append(our_time / peer_time)
-            show(f"{model.name} against XNNPACK", ratios[-1], 4)
+            show(f"{model.name} against XNNPACK", ratios[-1], 3)
         if our_time >= 0.010:
             long.append(model)
     if ratios:
         show(
-            f"Geometric mean of the {len(ratios)} that take XNNPACK 3 ms or more", statistics.geometric_mean(ratios), 2
+            f"Geometric mean of the {len(ratios)} that take XNNPACK 3 ms or more",
+            statistics.geometric_mean(ratios),
+            1.5,
         )
     for model in long:
         (summary,) = ls.profile(model, "CpuAcc", errors=False, progress=False).summary.itertuples()
         ratio = summary.layers_ms / summary.median_ms
         show(f"{model.name}: sum of layers against whole runs", ratio, 1.15, least=0.85)
+
+
+def _depthwise_share(model: ls.Model) -> float:
+    table = ls.profile(model, "CpuAcc", budget=1, errors=False, progress=False).table
+    return float(table.median_ms[table.layer == "DepthwiseConvolution2d"].sum() / table.median_ms.sum())
+
+
+def _lacking_onednn(function: Callable[[], T]) -> T:
+    """Calls a function as on Apple silicon."""
+    with (
+        torch.backends.mkldnn.flags(enabled=False, allow_tf32=None, fp32_precision=None),
+        mock.patch("platform.machine", lambda: "arm64"),
+    ):
+        return function()
+
+
+def without_onednn(files: list[Path]) -> None:
+    for model in map(ls.load, files):
+        inputs, prepare = read_inputs(model, None, fill_seed=0), functools.partial(ls.prepare, model, "CpuAcc")
+        usual, lacking = (functools.partial(run, inputs) for run in (prepare(), _lacking_onednn(prepare)))
+        fast, slow = seconds(usual, functools.partial(_lacking_onednn, lacking))
+        show(f"{model.name} without oneDNN against with it", slow / fast, 5)
+        share, other = _depthwise_share(model), _lacking_onednn(functools.partial(_depthwise_share, model))
+        verdict = "met" if abs(other - share) <= 0.2 else "MISSED"
+        print(f"    Depthwise layers take {other:.0%} of the time, against {share:.0%} (within 20 points: {verdict})")
 
 
 def single_layers() -> None:
@@ -96,8 +105,9 @@ def main() -> None:
     given = parser.parse_args().models
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as scratch:
-        drawn = [mobile_net(Path(scratch), scheme) for scheme in _SCHEMES]
+        drawn = [draw(Path(scratch), scheme) for draw in (mobile_net, yolo) for scheme in _SCHEMES]
         whole_models(drawn + (sorted(given.glob("*.tflite")) if given else []))
+        without_onednn(drawn[: len(_SCHEMES)])
         single_layers()
         memory(Path(scratch))
 

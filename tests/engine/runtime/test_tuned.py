@@ -4,20 +4,21 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import layerscope as ls
 from layerscope_engine.graph import ModelBuilder
-from layerscope_engine.runtime.compiler import onednn
+from layerscope_engine.runtime.compiler import onednn, products
 from layerscope_engine.runtime.compiler.cpu import compile_cpu
 from layerscope_engine.runtime.inputs import read_inputs
 from layerscope_engine.runtime.program import RunOptions
 from tests.helpers.runtime.comparing import assert_agrees_with_plain_kernels
 from tests.helpers.runtime.nets import Net, drawn_file, drawn_layers, drawn_net, layer_model
 
-PROBES = (onednn.has_float_kernels, onednn.has_transposed_kernel, onednn.exact_weight_limit)
+PROBES = (onednn._probe_float_kernels, onednn._probe_transposed_kernel, onednn._probe_weight_limit)
 
 
 def checked(model, inputs=None):
@@ -30,6 +31,7 @@ def checked_layer(layer, given=None):
     return checked(*layer_model(layer, read_inputs(ls.Model.of(layer), given, fill_seed=0)))
 
 
+@mock.patch.dict(products.SMALL_INT8_PRODUCT, {64: 0, 128: 0})
 def check_extreme_products():
     """The largest inputs times the largest weights, whose pairs do not fit in the 16 bits of a CPU without VNNI."""
     kinds = set()
@@ -48,6 +50,7 @@ def check_extreme_products():
     return kinds
 
 
+@mock.patch.dict(products.SMALL_INT8_PRODUCT, {64: 0, 128: 0})
 def check_on_this_cpu():
     check_extreme_products()
     for seed in range(1000, 1040):
@@ -150,3 +153,22 @@ def test_a_residual_takes_in_its_padding_if_that_is_zeros_which_nothing_else_nee
     total = net.builder.add(ls.ElementwiseBinary, shortcut, y, operation="Add")
     program = checked(net.builder.finish([total, shortcut][: 1 + is_output], "residual"))
     assert len([step for step in program.steps if step.nodes]) == (1 if fused else 2)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_a_spelt_out_grouped_convolution_is_one_step(seed):
+    net = Net(seed)
+    net.layout = ls.DataLayout("NHWC")
+    x = net.builder.input("x", net.info((2, 9, 8, 12)))
+    program = checked(net.builder.finish([net.groups(x, evenly=True)]))
+    assert len([step for step in program.steps if step.nodes]) == 1
+
+
+def test_a_swish_joins_the_convolution_before_it():
+    net = Net(0)
+    net.dtype = ls.DataType("Float32")
+    x = net.builder.input("x", net.info((1, 40, 40, 8)))
+    y = net.builder.add(ls.Convolution2d, x, net.constant(net.info((8, 3, 3, 8))), None, data_layout="NHWC")
+    gated = net.binary("Mul", y, net.add(ls.Activation, y, function="Sigmoid"))
+    assert len(checked(net.builder.finish([gated])).steps) == 1
+    assert len(checked(net.builder.finish([gated, y])).steps) == 2

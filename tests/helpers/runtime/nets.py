@@ -96,6 +96,25 @@ class Net:
         fields = {"dilation_x": dilation, "dilation_y": dilation, **self.window(size)}
         return self.weighted(ls.DepthwiseConvolution2d, x, shape, 3, **fields)
 
+    def groups(self, x, evenly=False):
+        """A split, a convolution for each part and a concatenation. Unless `evenly`, some parts differ."""
+        channels, axis = self.channels(x), 3 if self.layout == "NHWC" else 1
+        count = self.pick(*([n for n in (2, 3, 4, 8, 12) if channels % n == 0] or [1]))
+        size, filters, output = self.pick(1, 3), self.pick(1, 1, 4), self.info(None)
+        window, activation = self.window(size), self.pick(None, *ACTIVATIONS[:2])
+        view = join_image(self.shape(x)[0], self.sides(x), channels // count, self.layout)
+        results = []
+        for part in self.builder.add_all(ls.Splitter, {"input": x}, view_sizes=[view] * count):
+            is_odd = not evenly and self.rng.random() < 0.1
+            shape = join_image(filters + (is_odd and self.pick(0, 1)), (size, size), channels // count, self.layout)
+            weights = self.info(shape)
+            weights = weights.replace(scale=weights.scale / 10) if self.dtype.is_quantised else weights
+            own = self.info(None) if is_odd else output
+            y = self.builder.add(ls.Convolution2d, part, self.constant(weights), None, output=own, **window)
+            results.append(self.builder.add(ls.Activation, y, **activation) if activation and not is_odd else y)
+        order = 1 if evenly else self.pick(1, 1, 1, -1)
+        return self.builder.add(ls.Concat, results[::order], concat_axis=axis, output=output)
+
     def upsampling(self, x):
         size = self.pick(2, 3, 4)
         shape, window = join_image(self.pick(1, 4, 8), (size, size), self.channels(x), self.layout), self.window(size)
@@ -195,6 +214,7 @@ class Net:
             self.convolution, self.convolution, self.convolution, self.depthwise, self.depthwise, self.upsampling,
             self.dense, self.padded, self.pooling, self.pooling, self.resize, self.activation, self.arithmetic,
             self.residual, self.excitation, self.prelu, self.formula, self.joined, self.viewed, self.viewed,
+            self.groups,
         )  # fmt: skip
         sides = self.pick((1, 1), (7, 7), (8, 12), (9, 16), (32, 32), (40, 33))
         image = join_image(self.pick(1, 1, 2), sides, self.pick(1, 3, 4, 8, 16, 40), self.layout)

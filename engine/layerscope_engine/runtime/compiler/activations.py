@@ -20,6 +20,8 @@ class Finish:
 
 
 NO_FINISH = Finish("none", (), None)
+SWISH = Finish("swish", (), lambda values: F.silu(values, inplace=True))
+HARD_SWISH = Finish("hardswish", (), lambda values: F.hardswish(values, inplace=True))
 
 
 def bounded(low: float, high: float) -> Finish:
@@ -36,6 +38,6 @@ def finish_of(node: Node | None) -> Finish | None:
         "ReLu": Finish("relu", (), torch.relu_),
         "BoundedReLu": bounded(b, a) if b <= a else None,
         "LeakyReLu": Finish("leaky_relu", (a,), lambda values: F.leaky_relu_(values, a)),
-        "HardSwish": Finish("hardswish", (), lambda values: F.hardswish(values, inplace=True)),
+        "HardSwish": HARD_SWISH,
         "Sigmoid": Finish("sigmoid", (), torch.sigmoid_),
     }.get(layer.descriptor.function)

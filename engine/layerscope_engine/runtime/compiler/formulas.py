@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ import torch.nn.functional as F
 
 from layerscope_engine.graph import Node
 
+from .activations import HARD_SWISH, SWISH, Finish
 from .lowering import Fused, LoweringGraph
 from .machine import Stage, is_float, type_name
 
@@ -67,18 +68,44 @@ FORMULAS = (
     *[Formula(("Add", ("Mul", standardised, "weight"), "bias"), _layer_norm) for standardised in _STANDARDISED],
     Formula(("Mul", ("Mul", "x", 0.5), _GATE), _gelu),
     Formula(("Mul", "x", ("Mul", _GATE, 0.5)), _gelu),
-    Formula(("Mul", "x", ("Sigmoid", "x")), _always(F.silu)),
-    Formula(("Div", ("Mul", "x", ("ReLu6", ("Add", "x", 3.0))), 6.0), _always(F.hardswish)),
-    Formula(("Mul", ("Mul", "x", ("ReLu6", ("Add", "x", 3.0))), 1 / 6), _always(F.hardswish)),
 )
+_GATED = ("Mul", "x", ("ReLu6", ("Add", "x", 3.0)))
+GATES: tuple[tuple[tuple[Any, ...], Stage, Finish], ...] = (
+    (("Mul", "x", ("Sigmoid", "x")), F.silu, SWISH),
+    (("Div", _GATED, 6.0), F.hardswish, HARD_SWISH),
+    (("Mul", _GATED, 1 / 6), F.hardswish, HARD_SWISH),
+)
+"""The formulas that can also finish a convolution's kernel. Each has its pattern, its own kernel and that finish."""
 
 
 def formula(node: Node, graph: LoweringGraph) -> Fused | None:
     """Lowers the first of the `FORMULAS` that ends at this node."""
+    return _lowered(node, graph, FORMULAS)
+
+
+def gate(node: Node, graph: LoweringGraph) -> Fused | None:
+    """Lowers one of the `GATES` that no convolution has taken."""
+    return _lowered(node, graph, [Formula(pattern, _always(kernel)) for pattern, kernel, _ in GATES])
+
+
+def gate_after(value: str, graph: LoweringGraph) -> tuple[tuple[Node, ...], Finish] | None:
+    """Finds one of the `GATES` that is all that reads a value, and returns its nodes with its finish."""
+    readers = graph.readers(value)
+    if len(readers) != 2 or readers[-1] not in graph.free:
+        return None
+    for end in filter(None, (readers[-1], graph.follower(readers[-1]))):
+        for pattern, kernel, finish in GATES:
+            fused = _lowered(end, graph, [Formula(pattern, _always(kernel))])
+            if fused and fused.inputs == (value,) and graph.is_inside(value, fused.nodes):
+                return fused.nodes, finish
+    return None
+
+
+def _lowered(node: Node, graph: LoweringGraph, formulas: Sequence[Formula]) -> Fused | None:
     if len(node.outputs) != 1 or not is_float(result := node.layer.results[0]):
         return None
     matcher = graph.matcher()
-    for each in FORMULAS:
+    for each in formulas:
         for match in matcher.matches(each.pattern, node):
             source = match.values["x"]
             same_type = all(

@@ -48,7 +48,7 @@ def convolution_kernel(
     return _caller(ops._convolution_pointwise, packed, bias, pads, strides, *rest, finish.name, finish.arguments, "")
 
 
-def int8_kernel(filter: Filter, scales: Tensor, finish: Finish) -> Stage:
+def int8_kernel(filter: Filter, scales: Tensor, finish: Finish, *, as_convolution: bool = False) -> Stage:
     """From uint8 to uint8: the int32 sums times `scales`, plus the bias, rounded and saturated.
 
     Zero points are the caller's to fold into the bias: given one, oneDNN packs the weights again in every call.
@@ -56,11 +56,12 @@ def int8_kernel(filter: Filter, scales: Tensor, finish: Finish) -> Stage:
     ops, weights, scales = torch.ops.onednn, filter.weights.to(torch.int8).contiguous(), scales.contiguous()
     unscaled, affine = (1.0, 0), (scales, torch.zeros(len(scales), dtype=torch.int64), filter.bias.contiguous())
     last = *unscaled, None, finish.name, finish.arguments, ""
-    if filter.is_matrix_product:
+    if filter.is_matrix_product and not as_convolution:
         packed = ops.qlinear_prepack(weights.flatten(1), [filter.pixels, filter.image[3]])
         return _caller(ops.qlinear_pointwise, *unscaled, packed, *affine, *last)
     packed = ops.qconv_prepack(weights, scales, *unscaled, *filter.window, filter.torch_shape)
-    return _on_image(_caller(ops.qconv_pointwise, *unscaled, packed, *affine, *filter.window, *last))
+    convolve = _on_image(_caller(ops.qconv_pointwise, *unscaled, packed, *affine, *filter.window, *last))
+    return (lambda rows: convolve(rows.reshape(filter.image))) if filter.is_matrix_product else convolve
 
 
 def transposed_kernel(
@@ -74,7 +75,8 @@ def transposed_kernel(
 
 def _is_present() -> bool:
     """On other CPUs, oneDNN may answer these operators with slow reference code."""
-    return platform.machine().casefold() in ("x86_64", "amd64") and torch.backends.mkldnn.is_available()
+    is_on = torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled
+    return bool(is_on) and platform.machine().casefold() in ("x86_64", "amd64")
 
 
 def _agrees(make: Callable[[Filter], Stage], filter: Filter, image: Tensor, scale: float) -> bool:
@@ -94,35 +96,45 @@ def _extreme_filter(limit: int, channels: int, size: int) -> Filter:
     )
 
 
-@functools.cache
 def has_float_kernels() -> bool:
-    filters = [_extreme_filter(1, 32, size) for size in (1, 3)]
-    make = functools.partial(float_kernel, finish=NO_FINISH)
-    return _is_present() and all(_agrees(make, filter, torch.ones(filter.image), 1) for filter in filters)
+    return _is_present() and _probe_float_kernels()
 
 
-@functools.cache
 def has_transposed_kernel() -> bool:
-    image, weights = torch.arange(24.0).reshape(1, 2, 3, 4), torch.arange(54.0).reshape(2, 3, 3, 3)
-    expected = F.conv_transpose2d(image, weights, stride=2, padding=1)
-    try:
-        return _is_present() and transposed_kernel(weights, None, [2, 2], [1, 1], [1, 2, 3, 4])(image).equal(expected)
-    except _MISSING:
-        return False
+    return _is_present() and _probe_transposed_kernel()
 
 
-@functools.cache
 def exact_weight_limit(*, depthwise: bool) -> int:
     """The size up to which int8 weights are multiplied exactly; 0 where there are no int8 kernels.
 
     Without VNNI, x86 adds pairs of products in 16 bits, which saturate unless the weights stay within 64.
     """
+    return _probe_weight_limit(depthwise) if _is_present() else 0
 
+
+@functools.cache
+def _probe_float_kernels() -> bool:
+    filters = [_extreme_filter(1, 32, size) for size in (1, 3)]
+    make = functools.partial(float_kernel, finish=NO_FINISH)
+    return all(_agrees(make, filter, torch.ones(filter.image), 1) for filter in filters)
+
+
+@functools.cache
+def _probe_transposed_kernel() -> bool:
+    image, weights = torch.arange(24.0).reshape(1, 2, 3, 4), torch.arange(54.0).reshape(2, 3, 3, 3)
+    expected = F.conv_transpose2d(image, weights, stride=2, padding=1)
+    try:
+        return transposed_kernel(weights, None, [2, 2], [1, 1], [1, 2, 3, 4])(image).equal(expected)
+    except _MISSING:
+        return False
+
+
+@functools.cache
+def _probe_weight_limit(depthwise: bool) -> int:
     def is_exact(filter: Filter) -> bool:
         scale = 100 / (255 * float(filter.weights[1].abs().sum()))
         image, scales = torch.full(filter.image, 255, dtype=torch.uint8), torch.full((32,), scale)
         return _agrees(lambda f: int8_kernel(f, scales, NO_FINISH), filter, image, scale)
 
     shapes = [(1, 3), (1, 5)] if depthwise else [(32, 1), (32, 3)]
-    limits = (128, 64) if _is_present() else ()
-    return next((limit for limit in limits if all(is_exact(_extreme_filter(limit, *shape)) for shape in shapes)), 0)
+    return next((limit for limit in (128, 64) if all(is_exact(_extreme_filter(limit, *shape)) for shape in shapes)), 0)

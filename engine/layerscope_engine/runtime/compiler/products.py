@@ -10,6 +10,7 @@ from torch import Tensor
 from ..memory import system_file
 from . import onednn
 from .activations import NO_FINISH, Finish, bounded
+from .depthwise import shifted_products
 from .filters import Filter, evenly_padded, heightened, narrowed, widened
 from .machine import Machine, Stage, chain
 
@@ -18,6 +19,10 @@ _IS_INTEL = "GenuineIntel" in (system_file("/proc/cpuinfo") or platform.processo
 _SMALL_PRODUCT = 1 << (25 if _IS_INTEL else 21)
 """Up to this many multiplications, a call into oneDNN costs more than its better kernel saves."""
 _SMALL_RESULT = 1 << (17 if _IS_INTEL else 15)
+SMALL_INT8_PRODUCT = {128: 1 << 18, 64: 1 << 20}
+"""By the exact weight limit: up to this many multiplications, float32 is done before a call into oneDNN has begun."""
+_FEWEST_ROWS_TO_CONVOLVE = 32
+"""Without VNNI, oneDNN's 1×1 convolution beats its matrix product from about this many pixels on."""
 _FEWEST_TO_SPREAD = 8
 """With fewer channels in a group, large weights are spread faster over copies of the rows than of the channels."""
 
@@ -41,6 +46,8 @@ def float_kernel(filter: Filter, finish: Finish, machine: Machine, dtype: torch.
         rows = weights.flatten(1).T.contiguous().T if machine.for_cpu else weights.flatten(1).contiguous()
         shift = bias if filter.bias.any() else None
         return chain(before, lambda image: F.linear(image, rows, shift), finish.in_place)
+    if machine.for_cpu and filter.is_depthwise:
+        return chain(before, shifted_products(filter), after, finish.in_place)
     weights, window = weights.contiguous(memory_format=torch.channels_last), filter.window
 
     def convolve(image: Tensor) -> Tensor:
@@ -75,6 +82,9 @@ def _onednn_int8(filter: Filter, scales: Tensor, bounds: tuple[int, int], machin
     limit = onednn.exact_weight_limit(depthwise=filter.is_depthwise)
     if not limit or (filter.groups > 1 and not filter.is_depthwise):
         return None
+    is_small = filter.pixels * filter.weights.numel() <= SMALL_INT8_PRODUCT[limit]
+    if is_small and _suits_plain_product(filter, bounded(*bounds)):
+        return None
     if _fits(filter, limit) or filter.weights.shape[1] >= _FEWEST_TO_SPREAD:
         spread, filter = narrowed(filter, limit)
     elif filter.dilations[0] == 1 and not filter.is_matrix_product:
@@ -83,7 +93,9 @@ def _onednn_int8(filter: Filter, scales: Tensor, bounds: tuple[int, int], machin
         return None
     widen, filter = widened(filter, 64)
     finish = NO_FINISH if bounds == (0, 255) else bounded(*bounds)
-    return chain(spread, widen, onednn.int8_kernel(filter, scales.repeat(len(filter.bias) // len(scales)), finish))
+    as_convolution = limit < 128 and filter.pixels >= _FEWEST_ROWS_TO_CONVOLVE
+    scales = scales.repeat(len(filter.bias) // len(scales))
+    return chain(spread, widen, onednn.int8_kernel(filter, scales, finish, as_convolution=as_convolution))
 
 
 def _fits(filter: Filter, limit: int) -> bool:

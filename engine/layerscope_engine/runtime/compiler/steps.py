@@ -12,7 +12,7 @@ from layerscope_engine.graph import Model, Node
 from ..kernels.storage import TORCH_TYPES
 from ..plain import CPU, plain_step
 from ..program import TRANSFER, Program, Step
-from . import arithmetic, convolutions, formulas, movement, recurrent, spatial, tables, weighted
+from . import arithmetic, convolutions, formulas, groups, movement, recurrent, spatial, tables, weighted
 from .lowering import Fused, LoweringGraph
 from .machine import Machine, Stage, converter
 
@@ -20,7 +20,9 @@ Lowering = Callable[[Node, LoweringGraph], Fused | None]
 
 LOWERINGS: tuple[Lowering, ...] = (
     formulas.formula,
+    groups.grouped_convolution,
     weighted.convolution,
+    formulas.gate,
     convolutions.convolution,
     recurrent.lstm,
     tables.table,

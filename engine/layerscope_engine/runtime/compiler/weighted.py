@@ -15,6 +15,7 @@ from layerscope_engine.tensors import QUANTISED_8, Shape, TensorInfo, same_encod
 from ..kernels.images import to_channels_first
 from .activations import NO_FINISH, finish_of
 from .filters import Filter
+from .formulas import gate_after
 from .lowering import Fused, LoweringGraph
 from .machine import Stage, chain, is_8_bit, is_float, type_name, zero_point
 from .products import float_kernel, quantised_kernel
@@ -25,7 +26,15 @@ Product = layers.Convolution2d | layers.DepthwiseConvolution2d | layers.FullyCon
 
 def convolution(node: Node, graph: LoweringGraph) -> Fused | None:
     layer = node.layer
-    if not isinstance(layer, Product) or not all(name in graph.constants for name in node.inputs[1:]):
+    if not isinstance(layer, Product) or not (filter := node_filter(node, layer, graph)):
+        return None
+    fusion = _Fusion(node, layer, filter, graph)
+    return fusion.quantised() if is_8_bit(layer.input) else fusion.in_float()
+
+
+def node_filter(node: Node, layer: Product, graph: LoweringGraph) -> Filter | None:
+    """Returns a float or 8-bit layer's filter, if its weights are constant. 8-bit weights stay whole numbers."""
+    if not all(name in graph.constants for name in node.inputs[1:]):
         return None
     quantised = is_8_bit(layer.input) and is_8_bit(layer.output) and layer.weights.dtype in QUANTISED_8
     if not quantised and not (is_float(layer.input) and layer.output.dtype is layer.input.dtype):
@@ -34,10 +43,14 @@ def convolution(node: Node, graph: LoweringGraph) -> Fused | None:
     weights = stored.float() - layer.weights.offset if quantised else graph.real(node.inputs[1])
     biased = layer.biases is not None and layer.descriptor.bias_enabled
     filter = _filter_of(layer, weights, graph.real(node.inputs[2]) if biased else None)
-    if filter is None or (quantised and not _scales_are_per_filter(layer)):
-        return None
-    fusion = _Fusion(node, layer, filter, graph)
-    return fusion.quantised() if quantised else fusion.in_float()
+    return None if quantised and not _scales_are_per_filter(layer) else filter
+
+
+def in_output_steps(layer: Product, filter: Filter) -> tuple[Filter, Tensor]:
+    """Returns an 8-bit layer's filter with its bias in held output values, and each filter's factor for its sums."""
+    weight_scales = torch.tensor(layer.weights.scales or [layer.weights.scale], dtype=torch.float64)
+    scales = (weight_scales * layer.input.scale / layer.output.scale).float().expand(len(filter.weights))
+    return replace(filter, bias=filter.bias / layer.output.scale + zero_point(layer.output)), scales
 
 
 def _filter_of(layer: Product, weights: Tensor | None, bias: Tensor | None) -> Filter | None:
@@ -143,9 +156,7 @@ class _Fusion:
             self._take(follower)
         self._take_reshape()
         entry = self._entry()
-        weight_scales = torch.tensor(layer.weights.scales or [layer.weights.scale], dtype=torch.float64)
-        scales = (weight_scales * layer.input.scale / layer.output.scale).float().expand(len(self.filter.weights))
-        filter = replace(self.filter, bias=self.filter.bias / layer.output.scale + zero_point(layer.output))
+        filter, scales = in_output_steps(layer, self.filter)
         kernel, computed_in = quantised_kernel(filter, scales, zero_point(layer.input), bounds, self.graph.machine)
         return Fused(tuple(self.nodes), (self.source,), chain(entry, kernel, self._exit()), computed_in)
 
@@ -160,6 +171,10 @@ class _Fusion:
         finish = finish_of(follower := self._next())
         if finish and follower:
             self._take(follower)
+        elif gated := gate_after(self.last.outputs[0], self.graph):
+            nodes, finish = gated
+            for node in nodes:
+                self._take(node)
         finish, entry = finish or NO_FINISH, self._entry()
         dtype = self.graph.machine.held(self.layer.input)
         kernel = float_kernel(self.filter, NO_FINISH if residual else finish, self.graph.machine, dtype)

@@ -1,4 +1,4 @@
-"""DetectionPostProcess. No step depends on the data, so nothing is read back from the device."""
+"""DetectionPostProcess. On a GPU no step depends on the data, so nothing is read back from the device."""
 
 import math
 
@@ -22,32 +22,46 @@ def _corners(encodings: Tensor, anchors: Tensor, d: Descriptor) -> Tensor:
     return torch.cat([centres - halves, centres + halves], -1)
 
 
-def _suppress(boxes: Tensor, scores: Tensor, count: int, d: Descriptor) -> tuple[Tensor, Tensor]:
-    """For each row of scores, the best `count` boxes that do not overlap, and their scores: -inf past the last."""
-    areas = (boxes[:, 2:] - boxes[:, :2]).prod(-1)
-    remaining = scores.masked_fill(~(scores >= d.nms_score_threshold), -math.inf)
-    kept = scores.new_zeros((len(scores), min(count, len(boxes))), dtype=torch.int64)
-    kept_scores = scores.new_empty(kept.shape)
-    for turn in range(kept.shape[1]):
-        kept_scores[:, turn], kept[:, turn] = remaining.max(-1)
-        best = kept[:, turn, None]
-        sides = torch.minimum(boxes[best, 2:], boxes[:, 2:]) - torch.maximum(boxes[best, :2], boxes[:, :2])
-        shared = sides.clamp(min=0).prod(-1)
-        overlapping = shared / (areas[best] + areas - shared) > d.nms_iou_threshold
-        remaining = remaining.masked_fill(overlapping, -math.inf).scatter(-1, best, -math.inf)
-    return kept, kept_scores
+def _suppress(
+    boxes: Tensor, scores: Tensor, count: int, most_of_a_row: int, d: Descriptor
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Takes the best `count` scores whose boxes do not overlap a better one's in the same row.
+
+    Each turn takes the best that is left in any row, and works on that row alone. It returns the boxes' indices, their
+    rows and their scores, which are -inf past the last.
+    """
+    low, high = boxes[:, :2].T.contiguous(), boxes[:, 2:].T.contiguous()
+    areas = (high - low).prod(0)
+    remaining = scores.masked_fill(~(scores >= d.nms_score_threshold), -math.inf).contiguous()
+    best_of_row, room = remaining.amax(-1), torch.full((len(scores),), most_of_a_row, device=scores.device)
+    kept, rows = (
+        scores.new_zeros(min(count, len(scores) * min(most_of_a_row, len(boxes))), dtype=torch.int64) for _ in range(2)
+    )
+    kept_scores = scores.new_full(kept.shape, -math.inf)
+    for turn in range(len(kept)):
+        score, row = best_of_row.max(0, keepdim=True)
+        if score.device.type == "cpu" and score == -math.inf:
+            break
+        (left,) = remaining.index_select(0, row)
+        best = left.argmax(0, keepdim=True)
+        kept[turn : turn + 1], rows[turn : turn + 1], kept_scores[turn : turn + 1] = best, row, score
+        sides = (torch.minimum(high[:, best], high) - torch.maximum(low[:, best], low)).clamp_(min=0)
+        shared = sides[0] * sides[1]
+        room[row] -= 1
+        dropped = (shared / (areas[best] + areas - shared) > d.nms_iou_threshold) | (room[row] <= 0)
+        left.masked_fill_(dropped, -math.inf).index_fill_(0, best, -math.inf)
+        remaining[row], best_of_row[row] = left, left.amax(0)
+    return kept, rows, kept_scores
 
 
 def _by_class(boxes: Tensor, scores: Tensor, d: Descriptor) -> tuple[Tensor, Tensor, Tensor]:
-    """Suppresses within each class, then keeps the best of all. Gives box indices, classes and scores."""
-    kept, kept_scores = _suppress(boxes, scores.T, min(d.detections_per_class, d.max_detections), d)
-    order = kept_scores.flatten().argsort(descending=True, stable=True)[: d.max_detections]
-    return kept.flatten()[order], order // max(kept.shape[1], 1), kept_scores.flatten()[order]
+    """Suppresses within each class, and keeps the best of all. Gives box indices, classes and scores."""
+    return _suppress(boxes, scores.T, d.max_detections, d.detections_per_class, d)
 
 
 def _by_box(boxes: Tensor, scores: Tensor, d: Descriptor) -> tuple[Tensor, Tensor, Tensor]:
     """Suppresses once, by each box's best score, and lists the best classes of each box that is left."""
-    (kept,), (best,) = _suppress(boxes, scores.amax(-1)[None], d.max_detections, d)
+    kept, _, best = _suppress(boxes, scores.amax(-1)[None], d.max_detections, d.max_detections, d)
     ranked, classes = scores[kept].sort(descending=True, stable=True)
     count = min(d.max_classes_per_detection, d.num_classes)
     ranked = ranked[:, :count].masked_fill(best[:, None] == -math.inf, -math.inf)
