@@ -15,6 +15,8 @@ from .machine import Stage
 Window = tuple[list[int], list[int], list[int], int]
 """The strides, padding, dilations and groups, as torch's convolutions take them."""
 NO_PADS = (0, 0), (0, 0)
+_SHORTEST_FAST_COPY = 128
+"""torch concatenates rows of fewer bytes than this more slowly than it widens them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,6 +133,12 @@ def heightened(filter: Filter, limit: int) -> tuple[Stage, Filter]:
     return lambda image: torch.stack([image] * copies, 2).flatten(1, 2), taller
 
 
+def _each_byte_twice(image: Tensor) -> Tensor:
+    """Times 257, a byte fills both halves of a 16-bit number."""
+    wide = image.to(torch.int16, memory_format=torch.contiguous_format).mul_(257)
+    return wide.view(-1).view(torch.uint8).view(*image.shape[:-1], -1)
+
+
 def narrowed(filter: Filter, limit: int) -> tuple[Stage | None, Filter]:
     """An ungrouped filter whose whole-number weights are from -limit to below limit, and how to make its image.
 
@@ -139,6 +147,11 @@ def narrowed(filter: Filter, limit: int) -> tuple[Stage | None, Filter]:
     parts = _parts(filter.weights, limit)
     if len(parts) == 1:
         return None, filter
+    if len(parts) == 2 and filter.image[3] < _SHORTEST_FAST_COPY:
+        doubled = replace(
+            filter, image=(*filter.image[:3], 2 * filter.image[3]), weights=torch.stack(parts, 2).flatten(1, 2)
+        )
+        return _each_byte_twice, doubled
     used = [part.abs().amax((0, 2, 3)).nonzero().flatten() for part in parts[1:]]
     extra, copies = torch.cat(used), len(parts)
     if 8 * len(extra) > filter.image[3]:  # Picking a channel costs several times as much as copying it with the rest.

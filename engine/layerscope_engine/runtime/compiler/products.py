@@ -30,7 +30,8 @@ _FEWEST_TO_SPREAD = 8
 def _suits_plain_product(filter: Filter, finish: Finish) -> bool:
     """A small product does, and on Intel one with nothing to fuse and too few weights to gain from packing."""
     pixels, filters = filter.pixels, len(filter.weights)
-    is_small = pixels * filter.weights.numel() <= _SMALL_PRODUCT and pixels * filters <= _SMALL_RESULT
+    most = _SMALL_PRODUCT if _IS_INTEL or filters >= 16 else _SMALL_PRODUCT // 16  # Few filters leave lanes idle.
+    is_small = pixels * filter.weights.numel() <= most and pixels * filters <= _SMALL_RESULT
     is_bare = _IS_INTEL and finish is NO_FINISH and pixels >= filters and not filter.bias.any()
     return filter.is_matrix_product and (is_small or is_bare)
 
@@ -85,9 +86,9 @@ def _onednn_int8(filter: Filter, scales: Tensor, bounds: tuple[int, int], machin
     is_small = filter.pixels * filter.weights.numel() <= SMALL_INT8_PRODUCT[limit]
     if is_small and _suits_plain_product(filter, bounded(*bounds)):
         return None
-    if _fits(filter, limit) or filter.weights.shape[1] >= _FEWEST_TO_SPREAD:
+    if _fits(filter, limit) or filter.is_matrix_product or filter.weights.shape[1] >= _FEWEST_TO_SPREAD:
         spread, filter = narrowed(filter, limit)
-    elif filter.dilations[0] == 1 and not filter.is_matrix_product:
+    elif filter.dilations[0] == 1:
         spread, filter = heightened(filter, limit)
     else:
         return None
