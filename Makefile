@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet --constraint constraints.txt
 DATA := $(wildcard notebooks/*.ipynb assets/models/* assets/logs/*)
 
-.PHONY: lab test lint install chromium bench test-gpu conformance reference
+.PHONY: lab test lint install chromium bench test-gpu test-arm64 conformance reference pins
 
 lab: install
 	$(BIN)/layerscope lab --allow-root $(ARGS)
@@ -21,6 +21,7 @@ lint: $(VENV)/.test-tools install
 install: $(VENV)/.data
 
 $(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("layerscope needs Python 3.11 or later, and $(PYTHON) is %d.%d. Name another: make PYTHON=python3.12" % sys.version_info[:2])'
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.dependencies: pyproject.toml constraints.txt | $(BIN)/python
@@ -48,6 +49,9 @@ test-gpu:
 	PYTHONPATH=engine:workbench $(PYTHON) -m pytest -m cuda tests/engine/runtime
 	PYTHONPATH=engine:workbench $(PYTHON) -m benchmarks.gpu
 
+test-arm64:
+	tests/on-arm64 $(ARGS)
+
 conformance: $(VENV)/.test-tools install
 	tests/oracle/setup
 	$(BIN)/python -m tests.oracle layers $(ARGS)
@@ -55,3 +59,11 @@ conformance: $(VENV)/.test-tools install
 
 reference: install
 	$(BIN)/python -m tools.reference
+
+# Resolves the pins for each supported Python and platform. It needs uv.
+pins:
+	@set -e; for python in 3.11.0 3.12 3.13 3.14; do \
+		for platform in x86_64-manylinux_2_36 aarch64-manylinux_2_36 aarch64-apple-darwin x86_64-pc-windows-msvc; do \
+			echo "$$python $$platform"; MACOSX_DEPLOYMENT_TARGET=14.0 uv pip compile --quiet pyproject.toml --extra dask \
+				--constraint constraints.txt --python-version $$python --python-platform $$platform --only-binary :all: > /dev/null; \
+	done; done

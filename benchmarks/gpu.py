@@ -1,4 +1,4 @@
-"""The GpuAcc engine and its profiler on a CUDA GPU. It needs only torch and numpy."""
+"""The GpuAcc engine and its profiler on a CUDA GPU. It needs only torch, numpy and psutil."""
 
 import argparse
 import statistics

@@ -22,6 +22,9 @@ from layerscope_engine.support import Backend, PlanOptions
 FORMAT, VERSION = "profile", 1
 MAX_THREADS = 1024
 
+GAP_ON_HOST = "Whole runs took over 15% longer than the sum of their layers: other work probably shared the host."
+WAITED_FOR_HOST = "The runs had to wait for a CPU: other work shared the host, so the times may be too long."
+
 
 @dataclass(frozen=True, slots=True)
 class ProfileRequest:
@@ -148,6 +151,11 @@ class BackendRecord:
     def engine(self) -> str:
         """The backend's own name. A device's log can hold several networks on one: "CpuAcc", then "CpuAcc #2"."""
         return self.backend.partition(" #")[0]
+
+    @property
+    def busy_notes(self) -> list[str]:
+        """Those of the notes that say that other work disturbed the times."""
+        return [note for note in self.notes if note in (GAP_ON_HOST, WAITED_FOR_HOST)]
 
 
 @dataclass(frozen=True, slots=True)

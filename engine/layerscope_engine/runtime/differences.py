@@ -151,9 +151,8 @@ def _inner_twins(original: Model, changed: Model) -> dict[str, str]:
     written = {name for node in original.nodes for name in node.outputs}
     twins = {name: name.removesuffix(REORDERED) for node in changed.nodes for name in node.outputs}
     twins = {theirs: ours for theirs, ours in twins.items() if ours in written}
-    free = free_host_bytes()
     held = sum(original.tensors[name].nbytes for name in set(twins.values()))
-    return twins if free is None or 2 * (held + needed_bytes(changed)) < free else {}
+    return twins if 2 * (held + needed_bytes(changed)) < free_host_bytes() else {}
 
 
 @default_settings()

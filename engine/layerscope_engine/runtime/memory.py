@@ -1,9 +1,9 @@
 """Refuses a run that cannot fit in memory before anything is allocated."""
 
 import os
-import re
 from pathlib import Path
 
+import psutil
 import torch
 
 from layerscope_engine.base.errors import LayerscopeError
@@ -30,14 +30,10 @@ def needed_bytes(model: Model) -> int:
     return peak
 
 
-def free_host_bytes() -> int | None:
-    """None where the system does not say."""
-    bounds = [int(text) for name in _CONTAINER_LIMITS if (text := system_file(name).strip()).isdigit()]
-    if available := re.search(r"MemAvailable:\s*(\d+) kB", system_file("/proc/meminfo")):
-        bounds.append(int(available[1]) * 1024)
-    elif hasattr(os, "sysconf"):
-        bounds.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-    return min(bounds, default=None)
+def free_host_bytes() -> int:
+    """Returns the memory that the system has available, or a container's limit if that is less."""
+    limits = [int(text) for name in _CONTAINER_LIMITS if (text := system_file(name).strip()).isdigit()]
+    return min([psutil.virtual_memory().available, *limits])
 
 
 def system_file(name: str) -> str:
@@ -48,9 +44,9 @@ def system_file(name: str) -> str:
 def check_fits(model: Model, device: torch.device) -> None:
     on_gpu = device.type != "cpu"
     needed, free = needed_bytes(model), torch.cuda.mem_get_info(device)[0] if on_gpu else free_host_bytes()
-    if on_gpu and free is not None:
+    if on_gpu:
         free += torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-    if free is not None and needed > free:
+    if needed > free:
         raise LayerscopeError(
             f"Running {model.name} needs about {size_text(needed)} of {'GPU ' if on_gpu else ''}memory, "
             f"but {size_text(free)} is free. Use a smaller batch or smaller tensors."

@@ -104,7 +104,7 @@ def test_a_fallback_is_marked_with_its_reason():
     profile = ls.profile(with_fallback(), "CpuAcc", budget=0)
     (row,) = profile.table.query("engine == 'CpuRef'").itertuples()
     assert row.position == 1 and row.note.startswith("refused by CpuAcc: ") and "L2" in row.note
-    assert profile.summary.fallbacks[0] == 1 and "1 of 3 layers are refused" in profile.notes[0]
+    assert profile.summary.fallbacks[0] == 1 and "1 of 3 layers are refused" in profile.notes[-1]
 
 
 def test_a_refused_single_layer_has_reasons_and_no_time():

@@ -6,6 +6,7 @@ import itertools
 import json
 import subprocess
 import sys
+import time
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -15,7 +16,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 import layerscope as ls
 from layerscope.cli import main
-from layerscope_engine.runtime.timing import measuring
+from layerscope_engine.runtime.timing import measuring, profiler
 from tests.helpers.runtime.nets import chain_of, with_fallback
 
 PLOTS = ("plot_layers", "plot_types", "plot_backends", "plot_roofline", "plot_errors")
@@ -137,7 +138,18 @@ def test_an_interrupted_command_saves_what_it_has(tmp_path, monkeypatch):
     assert ls.load_profile(tmp_path / "partial.json").table.first_ms.notna().all()
 
 
-def test_profiling_needs_only_torch_and_numpy(tmp_path):
+def test_the_plot_of_layers_shows_the_spread_and_a_busy_host(monkeypatch):
+    monkeypatch.setattr(time, "thread_time", lambda: 0)
+    monkeypatch.setattr(profiler, "_SHORTEST_WATCH", 0)
+    profile = ls.profile(chain_of(4), "CpuAcc", budget=0.01, errors=False)
+    (panel,) = profile.plot_layers().axes
+    assert "shared the host" in panel.get_title(loc="left")
+    (whiskers,) = panel.containers[0].lines[2]
+    drawn = sorted(end[0] - start[0] for start, end in whiskers.get_segments())
+    assert drawn == pytest.approx(sorted(profile.table.spread_ms.dropna()))
+
+
+def test_profiling_needs_only_torch_numpy_and_psutil(tmp_path):
     """As on a GPU machine, which also has to import the CUDA tests and benchmarks."""
     absent = [
         "jupyterlab",
@@ -148,7 +160,6 @@ def test_profiling_needs_only_torch_and_numpy(tmp_path):
         "matplotlib",
         "tflite",
         "onnx",
-        "psutil",
         "tqdm",
     ]
     ls.save_layer(ls.Convolution2d.sample(), file := tmp_path / "layer.json")

@@ -35,15 +35,21 @@ def _bars_height(count: int) -> float:
 
 def _bars(
     panel: Axes, backend: str, bars: Sequence[tuple[str, float]], total: float, remark: str = "",
-    engines: Sequence[str] = (),
+    engines: Sequence[str] = (), quartiles: Sequence[tuple[float, float]] = (),
 ) -> None:  # fmt: skip
     """Each backend has a panel and a scale of its own: one can be twenty times as fast as another."""
     times = [time for _, time in bars]
-    drawn = panel.barh(range(len(bars)), times, 0.75, color=[backend_colour(name) for name in engines or [backend]])
+    spreads = [[abs(ends[side] - time) for ends, time in zip(quartiles, times, strict=False)] for side in (0, 1)]
+    drawn = panel.barh(
+        range(len(bars)), times, 0.75, color=[backend_colour(name) for name in engines or [backend]],
+        xerr=spreads if quartiles else None, error_kw={"elinewidth": 0.8, "capsize": 2, "ecolor": "#333333"},
+    )  # fmt: skip
     panel.bar_label(drawn, [f"{number_text(time)} ({time / total:.1%})" for time in times], padding=3, fontsize=7)
     panel.set_yticks(range(len(bars)), [literal(label) for label, _ in bars])
     panel.set_title(literal(f"{backend}: {number_text(total)} ms{remark}"), loc="left", fontsize=9)
-    panel.set(xlabel="ms", ylim=(len(bars) - 0.4, -0.6))
+    panel.set(
+        xlabel="ms; a whisker spans the middle half of the runs" if quartiles else "ms", ylim=(len(bars) - 0.4, -0.6)
+    )
     panel.margins(x=0.18)
     panel.grid(axis="x", alpha=0.3)
 
@@ -51,6 +57,12 @@ def _bars(
 def _label(layer: LayerRecord, place: int | None) -> str:
     number, name = "" if place is None else f"{place}.", short_name(layer.name, 28)
     return f"{number} {_type(layer)} {'' if name == layer.layer else name}".strip()
+
+
+def _quartiles(layer: LayerRecord) -> tuple[float, float]:
+    """In milliseconds. A layer that ran once has its one time for both."""
+    timing = layer.timing
+    return 1e3 * (timing.low or timing.seconds or 0), 1e3 * (timing.high or timing.seconds or 0)
 
 
 def checked_top(top: int) -> int:
@@ -75,7 +87,10 @@ def time_by_layer(record: ProfileRecord, results: Sequence[BackendRecord], top: 
             (_label(layer, place_of(layer)) + ("" if engine == result.engine else f" (on {engine})"), times[layer])
             for layer, engine in engines.items()
         ]
-        _bars(panel, result.backend, bars, sum(times.values()), remark, list(engines.values()))
+        remark += "".join(f"\n{note}" for note in result.busy_notes)
+        is_repeated = any(layer.timing.spread is not None for layer in engines)
+        quartiles = [_quartiles(layer) for layer in engines] if is_repeated else []
+        _bars(panel, result.backend, bars, sum(times.values()), remark, list(engines.values()), quartiles)
     if is_long:
         _along_model(panels[-1], results)
     return figure

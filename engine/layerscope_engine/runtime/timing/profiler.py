@@ -11,7 +11,16 @@ import torch
 from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.graph import Node
 from layerscope_engine.layers import Layer
-from layerscope_engine.profiles.records import BackendRecord, LayerRecord, Peaks, ProfileRecord, ProfileRequest, Timing
+from layerscope_engine.profiles.records import (
+    GAP_ON_HOST,
+    WAITED_FOR_HOST,
+    BackendRecord,
+    LayerRecord,
+    Peaks,
+    ProfileRecord,
+    ProfileRequest,
+    Timing,
+)
 from layerscope_engine.support import FLAGS, Backend, backends_of
 from layerscope_engine.support.routes import route_of
 
@@ -37,7 +46,8 @@ _REPORT_SECONDS, _PUBLISH_SECONDS = 0.1, 1.0
 _ONE_AT_A_TIME = threading.RLock()
 """Profiles in two threads would time each other, and share torch's count of threads."""
 _BUSY_RATIO, _BUSY_SECONDS = 1.15, 1e-3
-_GAP_ON_HOST = "Whole runs took over 15% longer than the sum of their layers: other work probably shared the host."
+_SHORTEST_WATCH = 0.2
+"""In seconds. Some systems count a thread's time in steps of 16 ms."""
 _GAP_ON_GPU = "Whole runs took over 15% longer than the sum of their layers, each of which was repeated in warm caches."
 _LAUNCHED = "Whole runs include the cost of launching transfers, and any layer that no CUDA graph could capture."
 
@@ -67,6 +77,8 @@ class _Findings:
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
         self.notes: list[str] = []
+        self.waited = False
+        """Whether other work kept this thread from a CPU during the repeats."""
         self.refused: dict[Node, str] = {}
         self.measured: Measurement | None = None
         self.prepare_seconds: float | None = None
@@ -151,7 +163,10 @@ class _Session:
         found.measured = measured = Measurement(program, list(self.inputs.values()), self.sample)
         measured.first_run(lambda: self._report(0.1, "first run"))
         yield
+        start, worked = time.perf_counter(), time.thread_time()
         measured.repeat(request.budget, self._repeated)
+        elapsed, worked = time.perf_counter() - start, time.thread_time() - worked
+        found.waited = program.device == CPU and elapsed > max(_BUSY_RATIO * worked, _SHORTEST_WATCH)
         yield
         self._report(0.8, "memory")
         measured.follow_memory()
@@ -164,8 +179,7 @@ class _Session:
 
     def _compare(self, found: _Findings, measured: Measurement) -> None:
         if self._reference is None:
-            free = free_host_bytes()
-            if free is not None and Reference.needed_bytes(self.model) + needed_bytes(self.model) > free:
+            if Reference.needed_bytes(self.model) + needed_bytes(self.model) > free_host_bytes():
                 found.notes.append(
                     "Errors were not measured: every value of the model would not fit in memory at once."
                 )
@@ -203,7 +217,9 @@ def _backend_record(found: _Findings) -> BackendRecord:
     whole = Timing.of(sum(firsts) if len(firsts) == len(measured.first) else None, measured.whole)
     summed = sum(row.timing.median or 0 for row in rows)
     if whole.runs > 1 and (whole.median or 0) > max(_BUSY_RATIO * summed, summed + _BUSY_SECONDS):
-        notes.append(_GAP_ON_GPU if program.device != CPU else _GAP_ON_HOST)
+        notes.append(_GAP_ON_GPU if program.device != CPU else GAP_ON_HOST)
+    elif found.waited:
+        notes.append(WAITED_FOR_HOST)
     if not measured.whole_is_graphed:
         notes.append(_LAUNCHED)
     device = device_name(program.device)
