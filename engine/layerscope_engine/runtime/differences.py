@@ -9,14 +9,19 @@ import numpy as np
 
 from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.base.wording import listed
+from layerscope_engine.formats.tflite import TfLiteSource
 from layerscope_engine.graph import Model, Node
 from layerscope_engine.graph.index import live_nodes
 from layerscope_engine.tensors import Shape, TensorInfo, shape_text
 from layerscope_engine.tensors.quantisation import decoded, encoded
 from layerscope_engine.transforms.conversion.layout import REORDERED
+from layerscope_engine.transforms.fixes.tflite import run_pass
+from layerscope_engine.transforms.fixes.tflite.loops import static_shapes
+from layerscope_engine.transforms.fixes.tflite.state import state_outside
 
 from .accuracy import distance
 from .execution import Prepared, runnable_model
+from .kernels import bound_kernel
 from .memory import free_host_bytes, needed_bytes
 from .plain import compile_plain, to_tensor
 from .samples import Array, stored_type
@@ -53,6 +58,23 @@ class Differences:
     layers: Mapping[Node, float]
     """The difference after each of the original's layers whose result the copy has too."""
     notes: tuple[str, ...]
+
+
+def comparable(model: Model) -> tuple[Model, list[str]]:
+    """Returns a model in a form that the engine can run, where a .tflite's variables or loops keep it from that.
+
+    With it come notes on the changes, whose own effect a comparison then cannot show.
+    """
+    notes = []
+    for file_pass in (state_outside, static_shapes):
+        if not isinstance(model.source, TfLiteSource) or all(map(bound_kernel, model.nodes)):
+            break
+        if passed := run_pass(model, file_pass):
+            model = passed.model
+            notes.append(
+                f"To run, the original needed this change too, so it is not checked: {passed.change.description}."
+            )
+    return model, notes
 
 
 def _twins(ours: tuple[str, ...], theirs: tuple[str, ...], what: str) -> dict[str, str]:

@@ -64,6 +64,7 @@ def test_a_wrong_input_is_named_with_what_it_needs(layer, given, message):
 def test_files_that_are_not_arrays_of_numbers_are_refused(tmp_path):
     np.save(tmp_path / "objects.npy", np.array([{}]), allow_pickle=True)
     np.savez(tmp_path / "archive.npz", X)
+    (tmp_path / "archive.npz").rename(tmp_path / "archive.npy")
     np.save(tmp_path / "cut.npy", X)
     (tmp_path / "cut.npy").write_bytes((tmp_path / "cut.npy").read_bytes()[:-4])
     np.save(tmp_path / "words.npy", X.astype(str))

@@ -116,6 +116,13 @@ def test_fix_exits_1_past_the_tolerance_and_still_writes(tmp_path, capsys):
     assert "The values" not in capsys.readouterr().out
 
 
+@pytest.mark.parametrize("name", ["running_sum", "spectrum", "loop"])
+def test_models_with_variables_spectra_and_loops_are_verified_too(name, tmp_path):
+    made = ls.export(graphs.model(graphs.SPANNING[name]), tmp_path / "new.tflite")
+    assert made and made.verification is not None
+    assert any("not checked" in note for note in made.verification.notes) == (name == "running_sum")
+
+
 def test_a_bad_input_is_refused_before_anything_is_written(tmp_path, capsys):
     np.save(tmp_path / "x.npy", np.ones(3, np.float32))
     command = ["fix", str(ls.sample_path("fallback")), "-o", str(tmp_path / "new.tflite")]

@@ -144,17 +144,19 @@ def verify(
         channels_last: Says that the copy's inputs and outputs were turned to NHWC, where their shapes do not show it.
         progress: False hides the bar. A function is told the work done, the total and a label.
     """
-    from layerscope_engine.runtime.differences import differences
+    from layerscope_engine.runtime.differences import comparable, differences
     from layerscope_engine.runtime.execution import checked_seed, runnable_model
     from layerscope_engine.runtime.inputs import by_name, read_inputs
 
-    before, after = runnable_model(model_of(original)), as_computed(changed)
+    loaded = runnable_model(model_of(original))
+    before, prepared = comparable(loaded)
+    after = comparable(as_computed(changed))[0]
     allowed = _default_tolerance(before, after) if tolerance is None else checked_tolerance(tolerance)
-    given = by_name(before.inputs, inputs)
+    given = by_name(loaded.inputs, inputs)
     arrays = read_inputs(before, given, fill_seed=checked_seed(seed))
     with reporting(progress) as tick:
         found = differences(before, after, arrays, tick, channels_last=channels_last)
     drawn = [name for name in before.inputs if name not in given]
     which = listed(drawn) if given else "the inputs"
     notes = [f"The values of {which} were random, from seed {seed}. Your own data can differ more."] if drawn else []
-    return Verification(found, allowed, (*notes, *found.notes))
+    return Verification(found, allowed, (*notes, *prepared, *found.notes))

@@ -20,6 +20,8 @@ from .weights import Stored, values_of
 
 own = Handlers()
 """Handlers where LiteRT differs from Arm NN's front ends, and for operators that they lack."""
+_ON_COMPLEX = {"RFFT2D": (2,), "RESHAPE": (1, 2), "SQUEEZE": (1,), "COMPLEX_ABS": (1,), "REAL": (1,), "IMAG": (1,)}
+"""Each with the numbers of inputs that it can have."""
 
 
 def _is_foreign(tensor: Tensor) -> bool:
@@ -124,6 +126,10 @@ class LiteRtImporter(Lowering):
         if self._unpacks_foreign_weights():
             tensor = self.tensor(0)
             return [self.builder.constant(self.label, self.result(0, tensor.shape), Dequantised(tensor))]
+        if self._works_on_a_spectrum():
+            made = self._opaque("The shapes of its outputs cannot be worked out.")
+            self.builder.mark(Operation(f"tflite.spectrum.{operator.type.lower()}"))
+            return made
         if not handler or not self._foreign.isdisjoint(operator.inputs + operator.outputs):
             return self._opaque("The shapes of its outputs cannot be worked out.")
         try:
@@ -132,6 +138,14 @@ class LiteRtImporter(Lowering):
             return self._opaque(error.message)
         self._fold(made)
         return made
+
+    def _works_on_a_spectrum(self) -> bool:
+        """Says whether the operator is one of those that the engine can run on complex numbers."""
+        operator = self.operator
+        if operator.type not in _ON_COMPLEX or len(operator.outputs) != 1 or ABSENT in operator.inputs:
+            return False
+        types = {self.graph.tensors[index].type for index in operator.inputs[:1] + operator.outputs}
+        return len(operator.inputs) in _ON_COMPLEX[operator.type] and types - {"FLOAT32"} == {"COMPLEX64"}
 
     def _unpacks_foreign_weights(self) -> bool:
         """Says whether the operator dequantises weights with a zero point for each channel, which no layer can read."""

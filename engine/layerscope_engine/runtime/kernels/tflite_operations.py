@@ -116,3 +116,24 @@ def count_up(layer: StandIn, start: Tensor, _: Tensor, step: Tensor) -> Tensor:
 def one_hot(layer: StandIn, indices: Tensor, _: Tensor, on: Tensor, off: Tensor, *, axis: int) -> Tensor:
     hits = indices.unsqueeze(-1) == torch.arange(layer.outputs[0].shape[axis], device=indices.device)
     return torch.where(hits, on, off).movedim(-1, axis).contiguous()
+
+
+@operation("tflite.spectrum.rfft2d")
+def fourier_transform(layer: StandIn, x: Tensor, lengths: Tensor) -> Tensor:
+    waves: Tensor = torch.fft.rfft2(x, lengths.tolist())
+    return waves.reshape(layer.outputs[0].shape)
+
+
+def _register_on_spectrum(name: str, function: Callable[[Tensor], Tensor]) -> None:
+    def on_spectrum(layer: StandIn, x: Tensor, *_: Tensor) -> Tensor:
+        return function(x).reshape(layer.outputs[0].shape).contiguous()
+
+    operation(f"tflite.spectrum.{name}")(on_spectrum)
+
+
+_ON_SPECTRUM: dict[str, Callable[[Tensor], Tensor]] = {
+    "reshape": torch.flatten, "squeeze": torch.flatten, "complex_abs": torch.abs,
+    "real": torch.real, "imag": torch.imag,
+}  # fmt: skip
+for _name, _function in _ON_SPECTRUM.items():
+    _register_on_spectrum(_name, _function)
