@@ -24,7 +24,7 @@ PLANS = [
 
 
 def can_ask(cpu):
-    return cpu == "armv8.0" or oracle.FP16_LIBRARY.exists()
+    return cpu != "armv8.2" or oracle.FP16_LIBRARY.exists()
 
 
 def with_verdicts(cases):

@@ -24,10 +24,11 @@ def inputs_for(file):
     return made
 
 
-def run_litert(file, inputs):
+def run_litert(file, inputs, kernels=None):
     """The reference kernel of LOCAL_RESPONSE_NORMALIZATION leaves out the last of its window, so the usual one runs."""
     usual = any(operator.type == "LOCAL_RESPONSE_NORMALIZATION" for operator in file.subgraphs[0].operators)
-    kernels = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES if usual else OpResolverType.BUILTIN_REF
+    if kernels is None:
+        kernels = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES if usual else OpResolverType.BUILTIN_REF
     interpreter = Interpreter(model_content=to_bytes(file), experimental_op_resolver_type=kernels)
     interpreter.allocate_tensors()
     for detail, values in zip(interpreter.get_input_details(), inputs, strict=True):

@@ -11,6 +11,7 @@ from dataclasses import replace
 from multiprocessing import get_context
 
 import numpy as np
+from ai_edge_litert.interpreter import OpResolverType
 
 import layerscope as ls
 from layerscope_engine.formats.tflite import File, lower, read_file, write_file
@@ -36,6 +37,7 @@ SETTINGS = {
     "expanded": {"backends": "CpuAcc,CpuRef", "target": "armv8.0", "allow_expanded_dims": True},
     "GpuAcc": {"backends": "GpuAcc,CpuAcc,CpuRef", "target": "armv8.0"},
     "GpuAcc-Float16": {"backends": "GpuAcc,CpuRef", "target": "armv8.0", "reduce_fp32_to_fp16": True},
+    "pi5-Float16": {"backends": "CpuAcc,CpuRef", "target": "raspberry-pi-5", "reduce_fp32_to_fp16": True},
     "armv8.2": {"backends": "CpuAcc,CpuRef", "target": "armv8.2"},
     "armv8.2-Float16": {"backends": "CpuAcc,CpuRef", "target": "armv8.2", "reduce_fp32_to_fp16": True},
 }
@@ -44,8 +46,11 @@ _OPTIONS = {
     "infer_shapes": "infer-output-shape",
     "allow_expanded_dims": "allow-expanded-dims",
 }
+_CPUS = {"raspberry-pi-5": "pi5"}
+_BATCH = 12
+"""Answers between two saves, so that a recording can be interrupted."""
 _TERMINALS = ("Input", "Output", "Constant")
-_ONE_IN = {"CpuRef": 4, "Float16": 4, "inferred": 16, "expanded": 16, "GpuAcc": 12, "GpuAcc-Float16": 24}
+_ONE_IN = {"CpuRef": 4, "Float16": 4, "inferred": 16, "expanded": 16, "GpuAcc": 12, "GpuAcc-Float16": 24, "pi5-Float16": 12}
 """An answer takes half a second, and several on GpuAcc, so these settings are put to a sample of the files."""
 _ALWAYS = {
     "CpuRef": ("scalar/", "unscaled/", "option/CONCATENATION", "option/SLICE"),
@@ -54,6 +59,14 @@ _ALWAYS = {
     "expanded": ("scalar/PACK", "scalar/EXPAND_DIMS", "option/SQUEEZE", "option/RESHAPE"),
     "GpuAcc": ("partition/", "true/"),
 }
+
+
+def _cpu(settings):
+    return _CPUS.get(settings["target"], settings["target"])
+
+
+def is_small(name):
+    return name in CASES or name.startswith("drawn/")
 
 
 def is_asked(name, setting):
@@ -95,14 +108,33 @@ def question(path, inputs, outputs, settings):
     }
 
 
+def _in_litert(file, **options):
+    with ProcessPoolExecutor(1, get_context("fork")) as pool:  # Some of LiteRT's kernels abort on odd scales.
+        return pool.submit(run_litert, file, inputs_for(file), **options).result()
+
+
+def _distance(got, right):
+    right = right.astype(float).ravel()
+    return np.linalg.norm(got.ravel() - right) / max(np.linalg.norm(right), 1e-9)
+
+
+def _agree_as_models(file, got, expected):
+    """Rounding adds up in a real model. So it may stray by 1e-3, or 5% if quantised, or three times as far as XNNPACK."""
+    tensors = file.subgraphs[0].tensors
+    least = 0.05 if any(tensor.quantization and tensor.quantization.scale for tensor in tensors) else 1e-3
+    outputs = zip(got, expected, _in_litert(file, kernels=OpResolverType.AUTO), strict=True)
+    return all(_distance(ours, right) <= max(least, 3 * _distance(peer, right)) for ours, right, peer in outputs)
+
+
 def _values(file, asked, tolerance):
+    """A tolerance of None is for a real model."""
     try:
-        with ProcessPoolExecutor(1, get_context("fork")) as pool:  # Some of LiteRT's kernels abort on odd scales.
-            expected = pool.submit(run_litert, file, inputs_for(file)).result()
+        expected = _in_litert(file)
     except (RuntimeError, ValueError):
         return "runs"
     got = [np.fromfile(path, right.dtype) for path, right in zip(asked["outputs"], expected, strict=True)]
-    return "right" if agree(got, expected, tolerance) else "wrong"
+    is_right = _agree_as_models(file, got, expected) if tolerance is None else agree(got, expected, tolerance)
+    return "right" if is_right else "wrong"
 
 
 def summarise(file, asked, answer, tolerance=1e-3):
@@ -134,10 +166,10 @@ def ask(names, setting):
         for number, file in enumerate(files):
             write_file(file, path := f"{folder}/{number}.tflite")
             questions.append(question(path, inputs_for(file), len(file.subgraphs[0].outputs), settings))
-        answers = oracle.ask("delegate", settings["backends"], questions, settings["target"])
+        answers = oracle.ask("delegate", settings["backends"], questions, _cpu(settings))
         least = 0.02 if settings.get("reduce_fp32_to_fp16") else 0
         return [
-            summarise(file, asked, answer, max(tolerance_for(name), least))
+            summarise(file, asked, answer, max(tolerance_for(name), least) if is_small(name) else None)
             for name, file, asked, answer in zip(names, files, questions, answers, strict=True)
         ]
 
@@ -192,7 +224,7 @@ def _empty_rows(args):
 
 def _fill(rows, setting, names):
     names = [name for name in names if is_asked(name, setting)]
-    if names and can_ask(SETTINGS[setting]["target"]):
+    if names and can_ask(_cpu(SETTINGS[setting])):
         for name, truth in zip(names, ask(names, setting), strict=True):
             rows[name]["answers"][setting] = truth
 
@@ -225,7 +257,10 @@ def record(args):
     rows |= {row["name"]: row for row in read(RECORDING) if row["name"] in rows}
     chosen = {name for name in rows if args.only is not None and args.only in name}
     for setting in args.settings.split(","):
-        _fill(rows, setting, [name for name in rows if name in chosen or setting not in rows[name]["answers"]])
-        save(RECORDING, rows.values())
+        due = [name for name in rows if name in chosen or setting not in rows[name]["answers"]]
+        due = [name for name in due if is_asked(name, setting)]
+        for start in range(0, len(due), _BATCH):
+            _fill(rows, setting, due[start : start + _BATCH])
+            save(RECORDING, rows.values())
     if PROFILED in chosen or not PROFILE.exists():
         record_profile()
