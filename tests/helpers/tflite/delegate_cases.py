@@ -343,6 +343,13 @@ quantised("int16", I16, -(2**15), 2**16)
 single("int8/MAXIMUM-rescaled", "MAXIMUM", fed(**I8), fed(**I8), **COARSE)
 single("int8/RESIZE_BILINEAR-rescaled", "RESIZE_BILINEAR", fed(**I8), [9, 7], **COARSE)
 single("int8/SUM-two-axes", "SUM", fed(**I8), [1, 2])
+SHIFTED, ZERO_BIASES = {"scale": 1 / 256, "zero_point": 20}, lambda g: g.constant(np.zeros(3, np.int32), 2**-13)
+single(
+    "int8/DEPTHWISE_CONV_2D-zero-point", "DEPTHWISE_CONV_2D", fed((1, 6, 5, 3), **I8), integers(1, 3, 3, 3, **SHIFTED),
+    ZERO_BIASES, scale=1 / 32,
+)  # fmt: skip
+single("int8/TRANSPOSE_CONV-zero-point", "TRANSPOSE_CONV", [1, 6, 5, 3], integers(3, 3, 3, 4, **SHIFTED), fed(**I8))
+single("int8/FULLY_CONNECTED-zero-point", "FULLY_CONNECTED", fed((2, 8), **I8), integers(3, 8, **SHIFTED), ZERO_BIASES)
 single("int8/RSQRT", "RSQRT", fed(**I8 | {"zero_point": -128}), scale=1 / 64, zero_point=-128)
 single("int8/EXP", "EXP", fed(**I8), scale=1 / 4, zero_point=-128)
 single(
@@ -462,7 +469,7 @@ def sparse_weights(g):
         "format": "SPARSE_CSR", "array_segments_type": "Uint8Vector", "array_segments": {"values": (0, 1, 1, 3)},
         "array_indices_type": "Uint8Vector", "array_indices": {"values": (2, 0, 3)},
     })  # fmt: skip
-    sparsity = {"traversal_order": (0, 1, 2, 3), "dim_metadata": tuple(levels)}
+    sparsity = {"traversal_order": (0, 1, 2, 3), "block_map": (), "dim_metadata": tuple(levels)}
     values = Buffer.of(np.array([1, -2, 0.5], "<f2").tobytes())
     stored = g.tensor("sparse", (3, 1, 1, 4), "FLOAT16", buffer=values, sparsity=sparsity)
     return add(g, "CONV_2D", X, of(g.add("DEQUANTIZE", [g.add("DENSIFY", [stored])])), widened(3))

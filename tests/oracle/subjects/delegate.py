@@ -132,6 +132,8 @@ def _values(file, asked, tolerance):
         expected = _in_litert(file)
     except (RuntimeError, ValueError):
         return "runs"
+    if not all(np.isfinite(right).all() for right in expected):
+        return "runs"
     got = [np.fromfile(path, right.dtype) for path, right in zip(asked["outputs"], expected, strict=True)]
     is_right = _agree_as_models(file, got, expected) if tolerance is None else agree(got, expected, tolerance)
     return "right" if is_right else "wrong"
@@ -140,7 +142,7 @@ def _values(file, asked, tolerance):
 def summarise(file, asked, answer, tolerance=1e-3):
     """How it ends: "unopened" by TensorFlow Lite itself, "fails" to load, "fails to run", "right" or "wrong".
 
-    It merely "runs" where LiteRT gives no values to compare with.
+    It merely "runs" where LiteRT gives no finite values to compare with.
     """
     if answer["step"] == "open":
         return {"outcome": "unopened"}

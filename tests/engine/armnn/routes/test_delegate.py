@@ -132,3 +132,8 @@ def test_the_parts_are_joined_into_one_network_that_can_run():
 def test_a_problem_in_another_subgraph_says_which():
     (problem,) = planned("partition/second-subgraph-aborts").problems
     assert problem.where == "PAD in subgraph 1" and not problem.operators
+
+
+def test_a_custom_operator_is_said_to_need_a_kernel_unless_litert_has_one():
+    assert "registers a kernel for Mystery" in planned("refuses/custom").notes[0]
+    assert not any("kernel" in note for note in planned("falls-back/TFLite_Detection_PostProcess").notes)

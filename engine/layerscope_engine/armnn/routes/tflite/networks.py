@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from layerscope_engine.base.wording import listed
 from layerscope_engine.formats.tflite import File, TfLiteSource
 from layerscope_engine.formats.tflite.emitting import NoOperator
 from layerscope_engine.graph import Model, Node
@@ -18,6 +19,7 @@ from .partitions import Partitioner
 
 Placed = TypeVar("Placed", Node, Objection)
 
+_CUSTOM_IN_LITERT = {"TFLite_Detection_PostProcess", "AudioSpectrogram", "Mfcc", "NumericVerify"}
 NOT_WRITABLE = Rule(
     "fixes.no-operator",
     must="A .tflite file must be able to hold the layer.",
@@ -50,6 +52,7 @@ def _delegated(file: File, options: PlanOptions, name: str) -> Network:
     first, count = Partitioner(file.subgraphs[0], options, name).network(), len(file.subgraphs)
     if count > 1:
         first = replace(first, notes=(f"Of the file's {count} subgraphs, only the first one's layers are shown.",))
+    first = replace(first, notes=(*first.notes, *_custom_notes(file)))
     if declined := _declined(file):
         return replace(first, objections=(*declined, *first.objections))
     reshaped = called_with_other_shapes(file)
@@ -62,6 +65,12 @@ def _delegated(file: File, options: PlanOptions, name: str) -> Network:
         f"Subgraph {n} is not judged: it is called with other shapes than it declares." for n in sorted(reshaped)
     ]
     return replace(first, notes=(*first.notes, *unjudged), others=tuple(others))
+
+
+def _custom_notes(file: File) -> Iterator[str]:
+    kinds = {operator.kind for graph in file.subgraphs for operator in graph.operators if operator.type == "CUSTOM"}
+    if unknown := sorted(kinds - _CUSTOM_IN_LITERT):
+        yield f"LiteRT opens the file only if the application registers a kernel for {listed(unknown)}."
 
 
 def _declined(file: File) -> list[Objection]:

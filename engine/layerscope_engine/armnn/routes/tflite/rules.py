@@ -325,6 +325,14 @@ CAST_TO_BOOL = _values(
     "Write it as NOT_EQUAL with 0, or allow this rule if the values are always 0 or 1.",
     "NeonCastWorkload.cpp",
 )
+WEIGHTS_ZERO_POINT = _values(
+    "weights-zero-point",
+    "LiteRT's {operator} takes int8 weights to be symmetric, where Arm NN subtracts their zero point.",
+    "That is {offset}.",
+    "Quantise the weights with the zero point 0.",
+    "Convolution.hpp",
+    summary="LiteRT's kernel takes int8 weights to be symmetric, where Arm NN subtracts their zero point.",
+)
 RESCALED = _values(
     "rescaled",
     "LiteRT's {operator} works on the stored values, where Arm NN rescales them, so its tensors need one quantisation.",

@@ -10,7 +10,7 @@ from layerscope_engine.formats.tflite import values_of
 from layerscope_engine.formats.tflite.recurrent import FIRST_NORM
 from layerscope_engine.graph import Node
 from layerscope_engine.layers.shapes import cropped
-from layerscope_engine.tensors import BOOL, QU8, TensorInfo
+from layerscope_engine.tensors import BOOL, QS8, QU8, TensorInfo
 
 from ...backends.core.quantisation import within_a_step
 from . import rules
@@ -19,6 +19,8 @@ from .front_end import FrontEnd
 _CLAMPS = {"RELU": (0, np.inf), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1)}
 _ON_STORED_VALUES = {"MAXIMUM", "MINIMUM", "RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"}
 """LiteRT's kernels for these neither read nor compare the scales."""
+_SYMMETRIC = {"DEPTHWISE_CONV_2D", "TRANSPOSE_CONV"}
+"""Its int8 kernels for these ignore the weights' zero point."""
 
 
 def note_mismatches(op: FrontEnd, nodes: Sequence[Node]) -> None:
@@ -33,6 +35,8 @@ def note_mismatches(op: FrontEnd, nodes: Sequence[Node]) -> None:
     for tensor in op.touched():
         if tensor.quantization and len(tensor.quantization.scale) > 1 and any(tensor.quantization.zero_point):
             op.note(rules.ZERO_POINTS_DROPPED, tensor.name)
+    if op.operator.type in _SYMMETRIC and op.result().dtype is QS8 and (offset := op.info(1).offset):
+        op.note(rules.WEIGHTS_ZERO_POINT, offset=offset)
     if op.operator.type in _ON_STORED_VALUES and op.info(0).dtype.is_quantised:
         _rescaled(op)
     for node in nodes:
