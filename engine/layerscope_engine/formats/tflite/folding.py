@@ -57,6 +57,7 @@ FOLDS: dict[str, Callable[..., Any]] = {
     "PACK": lambda o, *values: np.stack(values, o["axis"]),
     "CONCATENATION": lambda o, *values: np.concatenate(values, o["axis"]),
     "GATHER": lambda o, x, indices: np.take(x, indices, o["axis"]),
+    "TILE": lambda o, x, times: np.tile(x, times),
     "TRANSPOSE": lambda o, x, order: x.transpose(order),
     "UNPACK": lambda o, x: np.moveaxis(x, o["axis"], 0),
     "SPLIT": lambda o, axis, x: np.stack(np.split(x, o["num_splits"], axis.item())),

@@ -137,3 +137,12 @@ def test_a_problem_in_another_subgraph_says_which():
 def test_a_custom_operator_is_said_to_need_a_kernel_unless_litert_has_one():
     assert "registers a kernel for Mystery" in planned("refuses/custom").notes[0]
     assert not any("kernel" in note for note in planned("falls-back/TFLite_Detection_PostProcess").notes)
+
+
+def test_an_open_batch_before_a_slice_is_mended():
+    before = planned("dynamic/SLICE-open")
+    assert not before.loads and ls.repair(before)[0].accelerated
+
+
+def test_no_fix_retypes_an_operator_that_we_cannot_write():
+    assert not ls.repair(planned("partition/WHERE"))[1]

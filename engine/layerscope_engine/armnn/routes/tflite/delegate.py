@@ -85,7 +85,7 @@ class Delegate(FrontEnd):
             and (known := self._litert.known(self.source(position))) is not None
         ):
             meant = known.ravel()
-        elif self.operator.type == "SLICE" and position == 1:
+        elif self.operator.type == "SLICE":  # What it reads has not been written yet, and is usually zero.
             self.note(rules.DELEGATE_DYNAMIC, name)
             return [0] * tensor.size
         else:

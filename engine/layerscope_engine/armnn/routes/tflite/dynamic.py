@@ -5,7 +5,7 @@ The tables hold for TensorFlow Lite 2.14, the release that Debian builds the del
 
 from collections.abc import Iterator
 
-from layerscope_engine.formats.tflite import ABSENT, File, Operator, Subgraph
+from layerscope_engine.formats.tflite import ABSENT, File, Operator, Subgraph, Tensor
 
 _SHAPED_BY_INPUTS = {
     **dict.fromkeys(
@@ -13,16 +13,20 @@ _SHAPED_BY_INPUTS = {
             "RESHAPE", "TILE", "PAD", "PADV2", "MIRROR_PAD", "TRANSPOSE", "MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN",
             "REDUCE_PROD", "REDUCE_ANY", "REDUCE_ALL", "ARG_MAX", "ARG_MIN", "EXPAND_DIMS", "RESIZE_BILINEAR",
             "RESIZE_NEAREST_NEIGHBOR", "BROADCAST_TO", "TOPK_V2", "SEGMENT_SUM", "RFFT2D", "SPARSE_TO_DENSE",
+            "ONE_HOT",
         ],
         (1,),
     ),
-    **dict.fromkeys(["SPLIT_V", "SPACE_TO_BATCH_ND", "BATCH_TO_SPACE_ND"], (1, 2)),
-    **dict.fromkeys(["SLICE", "SCATTER_ND", "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5"], (2,)),
+    **dict.fromkeys(["SLICE", "SPLIT_V", "SPACE_TO_BATCH_ND", "BATCH_TO_SPACE_ND"], (1, 2)),
+    **dict.fromkeys(["SCATTER_ND", "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5"], (2,)),
     "STRIDED_SLICE": (1, 2, 3),
-    "FILL": (0,),
+    **dict.fromkeys([f"UNSORTED_SEGMENT_{how}" for how in ("SUM", "PROD", "MAX", "MIN")], (1, 2)),
+    **dict.fromkeys(["FILL", "SPLIT", "RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", "CONV_3D_TRANSPOSE"], (0,)),
+    "MULTINOMIAL": (0, 1),
+    "RANGE": (0, 1, 2),
 }  # fmt: skip
 """The inputs whose values decide an output's shape, and have to be known when the operator is prepared."""
-_SHAPED_BY_CONSTANTS = {"WHERE": (0,), "RANGE": (0, 1, 2), "ONE_HOT": (1,), "SPLIT": (0,), "TRANSPOSE_CONV": (0,)}
+_SHAPED_BY_CONSTANTS = {"WHERE": (0,), "TRANSPOSE_CONV": (0,)}
 """These kernels accept only true constants there."""
 _COMPUTED_EARLY = {
     "MUL", "GATHER", "RESHAPE", "REDUCE_PROD", "TILE", "BROADCAST_ARGS", "RANGE", "CONCATENATION", "STRIDED_SLICE",
@@ -35,13 +39,22 @@ def dynamic_operators(file: File, number: int = 0, callers: tuple[int, ...] = ()
     graph = file.subgraphs[number]
     constant, known = _constants(graph), known_early(graph)
     for index, operator in enumerate(graph.operators):
+        inputs, outputs = ([graph.tensors[n] for n in side] for side in (operator.inputs, operator.outputs))
+        if operator.type == "SLICE" and all(tensor.shape and not _is_open(tensor) for tensor in outputs):
+            continue  # It keeps the shape that the file gives.
         if (
             operator.type == "UNIQUE"
+            or (operator.type in ("SLICE", "TOPK_V2") and any(map(_is_open, inputs[:1])))
+            or (operator.type == "READ_VARIABLE" and not all(tensor.shape for tensor in outputs))
             or not known.issuperset(_inputs_at(operator, _SHAPED_BY_INPUTS))
             or not constant.issuperset(_inputs_at(operator, _SHAPED_BY_CONSTANTS))
             or _calls_dynamic_subgraph(file, graph, operator, (*callers, number))
         ):
             yield index
+
+
+def _is_open(tensor: Tensor) -> bool:
+    return -1 in tensor.shape_signature
 
 
 def _constants(graph: Subgraph) -> set[int]:

@@ -380,7 +380,7 @@ DELEGATE_FORM = _delegate(
 DELEGATE_DECLINED = _delegate(
     "declined",
     "LiteRT declines the delegate for the whole model if the shape of any tensor is only known in a run.",
-    "That of an output of {operator} is.",
+    "That holds for an output of {operator}.",
     _STATIC + " Unroll loops, and move steps whose size depends on the data out of the model.",
 )
 DELEGATE_SCALAR = _delegate(

@@ -20,7 +20,12 @@ _MUST_FIT = provided("The values must fit 32 bits.")
 
 
 def needs_64_bits(model: Model, node: Node) -> bool:
-    """Says whether a node computes with a constant that 32 bits cannot hold, as a hash function does."""
+    """Says whether a node computes with a constant that 32 bits cannot hold, as a hash function does.
+
+    An operator that we know only by its name may need them too.
+    """
+    if isinstance(node.layer, layers.StandIn) and node.operation is None:
+        return True
     if operation_of(node) in _ORDERING:
         return False
     low, high = S32.limits
