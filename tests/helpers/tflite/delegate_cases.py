@@ -191,7 +191,9 @@ several("dynamic/UNIQUE", "UNIQUE", [VECTOR], [(5,)] * 2, types={1: "INT32"})
 for name, given in {"computed": computed, "early": early}.items():
     for kind in ("RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL"):
         zeros_like(f"dynamic/{kind}-{name}", kind, given([2, 3]))
-    several(f"dynamic/UNSORTED_SEGMENT_SUM-{name}", "UNSORTED_SEGMENT_SUM", [VECTOR, given([0, 1, 1, 0, 2]), [3]], [(3,)])
+    several(
+        f"dynamic/UNSORTED_SEGMENT_SUM-{name}", "UNSORTED_SEGMENT_SUM", [VECTOR, given([0, 1, 1, 0, 2]), [3]], [(3,)]
+    )
     several(
         f"dynamic/CONV_3D_TRANSPOSE-{name}", "CONV_3D_TRANSPOSE",
         [given([1, 2, 3, 3, 3]), floats(1, 1, 1, 3, 2), fed((1, 2, 3, 3, 2))], [(1, 2, 3, 3, 3)],

@@ -50,7 +50,15 @@ _CPUS = {"raspberry-pi-5": "pi5"}
 _BATCH = 12
 """Answers between two saves, so that a recording can be interrupted."""
 _TERMINALS = ("Input", "Output", "Constant")
-_ONE_IN = {"CpuRef": 4, "Float16": 4, "inferred": 16, "expanded": 16, "GpuAcc": 12, "GpuAcc-Float16": 24, "pi5-Float16": 12}
+_ONE_IN = {
+    "CpuRef": 4,
+    "Float16": 4,
+    "inferred": 16,
+    "expanded": 16,
+    "GpuAcc": 12,
+    "GpuAcc-Float16": 24,
+    "pi5-Float16": 12,
+}
 """An answer takes half a second, and several on GpuAcc, so these settings are put to a sample of the files."""
 _ALWAYS = {
     "CpuRef": ("scalar/", "unscaled/", "option/CONCATENATION", "option/SLICE"),
@@ -119,7 +127,7 @@ def _distance(got, right):
 
 
 def _agree_as_models(file, got, expected):
-    """Rounding adds up in a real model. So it may stray by 1e-3, or 5% if quantised, or three times as far as XNNPACK."""
+    """Rounding adds up, so a real model may stray by 1e-3, or 5% if quantised, or three times as far as XNNPACK."""
     tensors = file.subgraphs[0].tensors
     least = 0.05 if any(tensor.quantization and tensor.quantization.scale for tensor in tensors) else 1e-3
     outputs = zip(got, expected, _in_litert(file, kernels=OpResolverType.AUTO), strict=True)
