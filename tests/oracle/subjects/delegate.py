@@ -148,11 +148,12 @@ def _values(file, asked, tolerance):
 
 
 def summarise(file, asked, answer, tolerance=1e-3):
-    """How it ends: "unopened" by TensorFlow Lite itself, "fails" to load, "fails to run", "right" or "wrong".
+    """How it ends: "fails" to load, "fails to run", "right" or "wrong".
 
+    It is "unopened" where TensorFlow Lite fails on it without Arm NN.
     It merely "runs" where LiteRT gives no finite values to compare with.
     """
-    if answer["step"] == "open":
+    if answer["step"] == "open" or (answer["step"] == "run" and "partitions" not in answer):
         return {"outcome": "unopened"}
     error = answer.get("throws") or answer.get("crashes") or ""
     error = {"error": re.sub(r" at function.*|\[/.*", "", error, flags=re.DOTALL)[:160]}
@@ -244,7 +245,7 @@ def compare(args):
     for setting in args.settings.split(","):
         _fill(rows, setting, [name for name in rows if (args.only or "") in name])
     misses = [note for row in rows.values() if row["answers"] for note in differences(row)]
-    total = sum(len(row["answers"]) for row in rows.values())
+    total = sum(truth["outcome"] != "unopened" for row in rows.values() for truth in row["answers"].values())
     print(*misses, f"{total - len(misses):,} of {total:,} answers agree", sep="\n")
     return bool(misses)
 

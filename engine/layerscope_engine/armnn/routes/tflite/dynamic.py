@@ -3,7 +3,7 @@
 The tables hold for TensorFlow Lite 2.14, the release that Debian builds the delegate with.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from layerscope_engine.formats.tflite import ABSENT, File, Operator, Subgraph, Tensor
 
@@ -85,7 +85,7 @@ def called_with_other_shapes(file: File) -> set[int]:
     return found
 
 
-def _inputs_at(operator: Operator, positions: dict[str, tuple[int, ...]]) -> list[int]:
+def _inputs_at(operator: Operator, positions: Mapping[str, tuple[int, ...]]) -> list[int]:
     return [operator.inputs[at] for at in positions.get(operator.type, ()) if at < len(operator.inputs)]
 
 
