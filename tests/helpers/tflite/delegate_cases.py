@@ -48,6 +48,8 @@ for kind in (*BINARY, "FLOOR_DIV", "LESS", "PRELU"):
     single(f"scalar/{kind}", kind, POSITIVE_SCALAR, 1.5)
 for kind in ("SUM", "REDUCE_MAX", "MEAN"):
     single(f"scalar/{kind}", kind, VECTOR, [0])
+single("scalar/SUM-of-all-axes", "SUM", ROWS, [0, 1, 2])
+single("scalar/REDUCE_MAX-of-all-axes", "REDUCE_MAX", fed((3, 4)), [0, 1])
 single("scalar/LOGICAL_NOT", "LOGICAL_NOT", fed((), type="BOOL"))
 single("scalar/LOGICAL_OR", "LOGICAL_OR", fed((), type="BOOL"), fed((), type="BOOL"))
 single("scalar/CAST", "CAST", fed((), type="INT32"), type="FLOAT32")
@@ -418,6 +420,7 @@ quantised("uint8", U8, 0, 256)
 quantised("int16", I16, -(2**15), 2**16)
 single("int8/MAXIMUM-rescaled", "MAXIMUM", fed(**I8), fed(**I8), **COARSE)
 single("int8/RESIZE_BILINEAR-rescaled", "RESIZE_BILINEAR", fed(**I8), [9, 7], **COARSE)
+single("int8/REDUCE_PROD-two-axes", "REDUCE_PROD", fed((8, 3, 3), **I8), [1, 2])
 single("int8/SUM-two-axes", "SUM", fed(**I8), [1, 2])
 SHIFTED, ZERO_BIASES = {"scale": 1 / 256, "zero_point": 20}, lambda g: g.constant(np.zeros(3, np.int32), 2**-13)
 single(
@@ -426,6 +429,11 @@ single(
 )  # fmt: skip
 single("int8/TRANSPOSE_CONV-zero-point", "TRANSPOSE_CONV", [1, 6, 5, 3], integers(3, 3, 3, 4, **SHIFTED), fed(**I8))
 single("int8/FULLY_CONNECTED-zero-point", "FULLY_CONNECTED", fed((2, 8), **I8), integers(3, 8, **SHIFTED), ZERO_BIASES)
+for channels in (4, 16):
+    single(
+        f"int8/CONV_2D-tanh-{channels}-channels", "CONV_2D", fed((1, 3, 2, channels), **I8), integers(3, 3, 3, channels),
+        ZERO_BIASES, fused_activation_function="TANH",
+    )  # fmt: skip
 single("int8/RSQRT", "RSQRT", fed(**I8 | {"zero_point": -128}), scale=1 / 64, zero_point=-128)
 single("int8/EXP", "EXP", fed(**I8), scale=1 / 4, zero_point=-128)
 single(

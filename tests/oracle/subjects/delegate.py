@@ -198,13 +198,14 @@ def partitions_of(model, plan):
     return [list(part.operators) for part in parts if not part.hosted]
 
 
-def difference(model, settings, truth):
-    """How the plan differs from the real answer, or None."""
+def difference(model, settings, truth, *, is_drawn=False):
+    """How the plan differs from the real answer, or None. A drawn graph's one input need not show its wrong values."""
     if truth["outcome"] == "unopened":
         return None
     plan = ls.plan(model, route="delegate", **settings)
     said = foreseen(plan)
-    if said != truth["outcome"] and not (truth["outcome"] == "runs" and plan.runs):
+    is_unproven = truth["outcome"] == "runs" or (is_drawn and truth["outcome"] == "right")
+    if said != truth["outcome"] and not (is_unproven and plan.runs):
         rules = sorted({why.finding.id for problem in plan.problems for why in problem.reasons})
         return f"the plan says {said} {rules}, the delegate {truth['outcome']} {truth.get('error', '')}"
     if not plan.loads:
@@ -217,8 +218,8 @@ def difference(model, settings, truth):
 
 
 def differences(row):
-    model = lower(file_of(row["name"]))
-    notes = {setting: difference(model, SETTINGS[setting], truth) for setting, truth in row["answers"].items()}
+    model, is_drawn = lower(file_of(row["name"])), row["name"].startswith("drawn/")
+    notes = {setting: difference(model, SETTINGS[setting], truth, is_drawn=is_drawn) for setting, truth in row["answers"].items()}
     return [f"{row['name']} ({setting}): {note}" for setting, note in notes.items() if note]
 
 

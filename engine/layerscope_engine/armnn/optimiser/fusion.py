@@ -18,7 +18,7 @@ from layerscope_engine.support import Backend, Rule, Substitution, Target
 from layerscope_engine.support.rules import CRASHES, WRONG_VALUES
 
 from .graph import Graph, Vertex
-from .ranges import range_of
+from .ranges import Range, range_of
 from .rewrites import fold_pad_into, padded_descriptor
 
 FUSES_ACROSS_BACKENDS = Rule(
@@ -40,15 +40,21 @@ REDUCE_CHANGES_TENSOR = Rule(
     effect=CRASHES,
     subject="output",
 )
-PARTIAL_SUMS_SATURATE = Rule(
+STEPS_SATURATE = Rule(
     "optimize.reduce.chain-saturates",
-    must="A quantised sum over several axes becomes a chain, whose partial sums are clipped to the output's range.",
-    got="Its input can have both signs, so they can leave that range though the whole sum does not.",
-    advice="Reshape the axes into one before the sum.",
+    must="A quantised sum or product over several axes becomes a chain, each step of which clips its result.",
+    got="With this input, a step can leave the output's range though the whole result does not.",
+    advice="Reshape the axes into one first.",
     source="ArmComputeSubgraphUtils.hpp",
     effect=WRONG_VALUES,
     subject="input",
 )
+
+
+def _steps_can_saturate(operation: str, values: Range) -> bool:
+    if operation == "Sum":
+        return values.low < 0 < values.high
+    return operation == "Prod" and not values.within(-1, 1)
 
 
 class Fuser:
@@ -113,10 +119,8 @@ class Fuser:
         if (last := whole.replace(shape=reduced(d.axis))) != vertex.outlet.info:
             self.graph.log.fail(vertex, REDUCE_CHANGES_TENSOR(chain=last, output=vertex.outlet.info), vertex.backend)
             return
-        if d.reduce_operation == "Sum" and whole.dtype.is_quantised:
-            low, high = range_of(vertex.source)
-            if low < 0 < high:
-                self.graph.log.warn(vertex, PARTIAL_SUMS_SATURATE(), vertex.backend)
+        if whole.dtype.is_quantised and _steps_can_saturate(d.reduce_operation, range_of(vertex.source)):
+            self.graph.log.warn(vertex, STEPS_SATURATE(), vertex.backend)
         for done, axis in enumerate(d.axis):
             step = d.replace(axis=(axis if d.keep_dims else (axis - done) % 2**32,))
             if done == len(d.axis) - 1:

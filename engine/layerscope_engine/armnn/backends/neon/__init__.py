@@ -11,7 +11,9 @@ from layerscope_engine.support.rules import CONVERTS
 
 from ..builtin import capabilities
 from ..compute_library.backend import SUBSTITUTIONS, ComputeLibraryBackend
+from ..compute_library.convolution import Convolution
 from . import registry, subtensors
+from .convolution import INDIRECT_GEMM, method_of
 from .half import asked_again
 
 _LAID_OUT = {
@@ -50,6 +52,11 @@ class CpuAcc(ComputeLibraryBackend):
         if found and found[0].rule.effect is CONVERTS:
             return asked_again(layer, target, found)
         return found if target.fp16 else [finding for finding in found if finding.rule.effect is not CONVERTS]
+
+    def fuses_activation(self, layer: Layer, activation: layers.Activation, target: Target) -> bool:
+        """The check of an indirect convolution does not look at the activation."""
+        is_indirect = isinstance(layer, layers.Convolution2d) and method_of(Convolution(layer), target) is INDIRECT_GEMM
+        return is_indirect or super().fuses_activation(layer, activation, target)
 
     def check_sub_tensors(self, layer: Layer, read: SubTensors, written: SubTensors) -> Sequence[Finding]:
         return list(subtensors.faults(layer, read, written))

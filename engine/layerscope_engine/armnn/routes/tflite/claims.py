@@ -50,7 +50,8 @@ def questions(
             layer = layer.replace(input0=first, input1=second)
         elif isinstance(layer, _BIASED) and layer.biases is None:
             layer = layer.replace(biases=TensorInfo((1,), layer.input.dtype), bias_enabled=False)
-        if is_shapeless and "output" in layer.slots:
+        is_chained = isinstance(layer, layers.Reduce) and len(layer.descriptor.axis) > 1  # No check reads its output.
+        if is_shapeless and "output" in layer.slots and not is_chained:
             layer = layer.replace(output=layer.results[0].replace(shape=None))
         yield node, layer
 
