@@ -92,7 +92,7 @@ class Backend:
         return ()
 
     def check_fused(self, layer: Layer, activation: ActivationDescriptor) -> Sequence[Finding]:
-        """Why a layer fails to load with the activation that was fused into it."""
+        """Why a layer fails to load, or computes something else, with the activation that was fused into it."""
         return ()
 
     def fuses_activation(self, layer: Layer, activation: Activation, target: Target) -> bool:

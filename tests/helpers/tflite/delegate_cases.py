@@ -434,6 +434,11 @@ for channels in (4, 16):
         f"int8/CONV_2D-tanh-{channels}-channels", "CONV_2D", fed((1, 3, 2, channels), **I8), integers(3, 3, 3, channels),
         ZERO_BIASES, fused_activation_function="TANH",
     )  # fmt: skip
+for kind, filters in {"CONV_2D": 3, "DEPTHWISE_CONV_2D": 1}.items():
+    convolved = partial(add_as_operand, kind, (fed((1, 4, 5, 3), **I8), integers(filters, 3, 3, 3), ZERO_BIASES), {})
+    single(f"int8/{kind}-then-HARD_SWISH", "HARD_SWISH", convolved)
+    single(f"int8/{kind}-then-LEAKY_RELU", "LEAKY_RELU", convolved, alpha=0.25)
+    single(f"int8/{kind}-then-RELU6", "RELU6", convolved)
 single("int8/RSQRT", "RSQRT", fed(**I8 | {"zero_point": -128}), scale=1 / 64, zero_point=-128)
 single("int8/EXP", "EXP", fed(**I8), scale=1 / 4, zero_point=-128)
 single(

@@ -103,13 +103,13 @@ def load(graph: Graph, backends: Mapping[str, Backend], target: Target, options:
         if backend is None or vertex.hosted:
             continue
         found = [*backend.check_load(vertex.current(), target), *unread_views(vertex, backend)]
+        in_graph = list(dict.fromkeys(sub_tensor_faults(vertex, backend, inside)))
         if vertex.activation:
-            found += backend.check_fused(vertex.current(), vertex.activation)
-        in_place = list(dict.fromkeys(sub_tensor_faults(vertex, backend, inside)))
-        found += [finding for finding in in_place if not finding.is_about_values]
+            in_graph += backend.check_fused(vertex.current(), vertex.activation)
+        found += [finding for finding in in_graph if not finding.is_about_values]
         if found := [finding for finding in found if not _is_spared(finding, vertex, inside)]:
             graph.log.add(Gate.LOAD, failure_severity(found), vertex, reasons(backend.name, found))
         elif vertex not in graph.log.failed:
-            warnings = [*wrong_values(vertex, backend, target, options, rounded), *in_place]
+            warnings = [*wrong_values(vertex, backend, target, options, rounded), *in_graph]
             for finding in dict.fromkeys(warnings):
                 graph.log.warn(vertex, finding, backend.name)

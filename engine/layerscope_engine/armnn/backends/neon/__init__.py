@@ -15,6 +15,7 @@ from ..compute_library.convolution import Convolution
 from . import registry, subtensors
 from .convolution import INDIRECT_GEMM, method_of
 from .half import asked_again
+from .wrong_values import FUSED_INTO_DEPTHWISE
 
 _LAID_OUT = {
     layers.BatchNormalization, layers.BatchToSpaceNd, layers.Convolution2d, layers.Convolution3d,
@@ -52,6 +53,12 @@ class CpuAcc(ComputeLibraryBackend):
         if found and found[0].rule.effect is CONVERTS:
             return asked_again(layer, target, found)
         return found if target.fp16 else [finding for finding in found if finding.rule.effect is not CONVERTS]
+
+    def check_fused(self, layer: Layer, activation: layers.ActivationDescriptor) -> Sequence[Finding]:
+        clamps = activation.function in ("ReLu", "BoundedReLu")
+        if isinstance(layer, layers.DepthwiseConvolution2d) and layer.output.dtype.is_quantised and not clamps:
+            return (FUSED_INTO_DEPTHWISE(function=activation.function),)
+        return ()
 
     def fuses_activation(self, layer: Layer, activation: layers.Activation, target: Target) -> bool:
         """The check of an indirect convolution does not look at the activation."""

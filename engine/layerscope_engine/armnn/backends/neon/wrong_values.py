@@ -25,6 +25,15 @@ _ENOUGH_OF_THE_RANGE = 0.6
 """Above this, a partial mean is clipped as rarely as any calibrated value. MobileNetV2's output covers 0.81, and ending
 its clipping left that model's error on a photograph the same."""
 
+FUSED_INTO_DEPTHWISE = Rule(
+    "values.depthwise.fused-activation",
+    must="A quantised depthwise convolution on CpuAcc can take in only a ReLU: it clamps before any other function too.",
+    got="Optimize() fuses {function} into this one, as both outputs have one quantisation.",
+    advice="Give the activation's output a scale of its own.",
+    source="CpuDepthwiseConv2dAssemblyWrapperKernel.cpp",
+    effect=WRONG_VALUES,
+    subject="output",
+)
 FIFTH_DIMENSION = Rule(
     "neon.values.fifth-dimension",
     must="The first of five dimensions should be 1: the kernel of {kind} steps through only four.",
