@@ -431,8 +431,8 @@ single("int8/TRANSPOSE_CONV-zero-point", "TRANSPOSE_CONV", [1, 6, 5, 3], integer
 single("int8/FULLY_CONNECTED-zero-point", "FULLY_CONNECTED", fed((2, 8), **I8), integers(3, 8, **SHIFTED), ZERO_BIASES)
 for channels in (4, 16):
     single(
-        f"int8/CONV_2D-tanh-{channels}-channels", "CONV_2D", fed((1, 3, 2, channels), **I8), integers(3, 3, 3, channels),
-        ZERO_BIASES, fused_activation_function="TANH",
+        f"int8/CONV_2D-tanh-{channels}-channels", "CONV_2D", fed((1, 3, 2, channels), **I8),
+        integers(3, 3, 3, channels), ZERO_BIASES, fused_activation_function="TANH",
     )  # fmt: skip
 for kind, filters in {"CONV_2D": 3, "DEPTHWISE_CONV_2D": 1}.items():
     convolved = partial(add_as_operand, kind, (fed((1, 4, 5, 3), **I8), integers(filters, 3, 3, 3), ZERO_BIASES), {})

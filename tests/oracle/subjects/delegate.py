@@ -219,7 +219,10 @@ def difference(model, settings, truth, *, is_drawn=False):
 
 def differences(row):
     model, is_drawn = lower(file_of(row["name"])), row["name"].startswith("drawn/")
-    notes = {setting: difference(model, SETTINGS[setting], truth, is_drawn=is_drawn) for setting, truth in row["answers"].items()}
+    notes = {
+        setting: difference(model, SETTINGS[setting], truth, is_drawn=is_drawn)
+        for setting, truth in row["answers"].items()
+    }
     return [f"{row['name']} ({setting}): {note}" for setting, note in notes.items() if note]
 
 

@@ -27,7 +27,7 @@ its clipping left that model's error on a photograph the same."""
 
 FUSED_INTO_DEPTHWISE = Rule(
     "values.depthwise.fused-activation",
-    must="A quantised depthwise convolution on CpuAcc can take in only a ReLU: it clamps before any other function too.",
+    must="A quantised depthwise convolution on CpuAcc can fuse only a ReLU: it clamps before any other function too.",
     got="Optimize() fuses {function} into this one, as both outputs have one quantisation.",
     advice="Give the activation's output a scale of its own.",
     source="CpuDepthwiseConv2dAssemblyWrapperKernel.cpp",
