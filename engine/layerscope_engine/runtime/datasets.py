@@ -18,7 +18,7 @@ from layerscope_engine.base.wording import counted, listed
 from layerscope_engine.graph import Model
 from layerscope_engine.tensors import Shape, shape_text
 
-from .inputs import as_array, by_name, read_input, read_inputs
+from .inputs import SAVE_HINT, array_file, as_array, by_name, read_input, read_inputs
 from .samples import Array
 
 RANDOM = "random"
@@ -60,7 +60,7 @@ def is_random(data: object) -> bool:
     return isinstance(data, str) and data.strip().casefold() == RANDOM
 
 
-def samples_of(model: Model, data: object, argument: str, seed: int = 0) -> Iterator[Sample]:
+def samples_of(model: Model, data: object, argument: str, seed: int = 0, *, strict: bool = True) -> Iterator[Sample]:
     """Yields each sample: finite arrays in their stored types, by input. There is at least one.
 
     Args:
@@ -69,6 +69,7 @@ def samples_of(model: Model, data: object, argument: str, seed: int = 0) -> Iter
             batches, a function that returns one, or a folder of files.
         argument: What the user calls the data, for messages.
         seed: For the random samples.
+        strict: False lets a sample leave inputs out, and hold infinities, as an attention mask can.
     """
     if is_random(data):
         yield from (read_inputs(model, None, fill_seed=seed + number) for number in range(RANDOM_SAMPLES))
@@ -76,8 +77,8 @@ def samples_of(model: Model, data: object, argument: str, seed: int = 0) -> Iter
     count = 0
     try:
         for batch in _batches(model, data):
-            for sample in _samples(model, batch):
-                yield {name: _checked(model, name, values, count) for name, values in sample.items()}
+            for sample in _samples(model, batch, strict):
+                yield {name: _checked(model, name, values, count, strict) for name, values in sample.items()}
                 count += 1
     except LayerscopeError as error:
         raise LayerscopeError(str(error), argument) from None
@@ -85,10 +86,10 @@ def samples_of(model: Model, data: object, argument: str, seed: int = 0) -> Iter
         raise LayerscopeError("It holds no samples.", argument)
 
 
-def _checked(model: Model, name: str, given: Array, number: int) -> Array:
+def _checked(model: Model, name: str, given: Array, number: int, strict: bool) -> Array:
     with np.errstate(over="ignore"):
         values = read_input(model, name, given)
-    if values.dtype.kind in "fc" and not np.isfinite(values).all():
+    if values.dtype.kind in "fc" and (~np.isfinite(values) if strict else np.isnan(values)).any():
         what = "NaN" if np.isnan(values).any() else "an infinite value"
         raise LayerscopeError(f"Sample {number} has {what} in input {name!r}. Leave that sample out, or mend it.")
     return values
@@ -105,9 +106,10 @@ def _is_one_array(given: object) -> bool:
 
 def _batches(model: Model, data: object) -> Iterable[object]:
     if isinstance(data, str | os.PathLike) and (folder := expanded(data)).is_dir():
-        files = sorted(file for file in folder.iterdir() if file.suffix.casefold() in _SUFFIXES)
+        visible = (file for file in folder.iterdir() if not file.name.startswith("."))  # macOS leaves ._x.npy files.
+        files = sorted(file for file in visible if file.suffix.casefold() in _SUFFIXES)
         if not files:
-            raise LayerscopeError(f"{folder} holds no .npy or .npz file.")
+            raise LayerscopeError(f"{folder} holds no .npy or .npz file. {SAVE_HINT}")
         return files
     if _is_path(data) or hasattr(data, "__array__") or isinstance(data, Mapping):
         return [data]
@@ -135,20 +137,21 @@ def _archived(model: Model, path: PathLike) -> list[object]:
     return [list(arrays.values()) if is_nameless else arrays]
 
 
-def _samples(model: Model, batch: object) -> Iterator[Sample]:
+def _samples(model: Model, batch: object, strict: bool) -> Iterator[Sample]:
     if isinstance(batch, str | os.PathLike) and not _is_one_array(batch):
         for inner in _archived(model, batch):
-            yield from _samples(model, inner)
+            yield from _samples(model, inner, strict)
         return
     is_numbers = isinstance(batch, list | tuple) and batch and isinstance(batch[0], list | float | int)
     named = by_name(model.inputs, [batch] if is_numbers and len(model.inputs) == 1 else batch)
-    if missing := [name for name in model.inputs if name not in named]:
+    if strict and (missing := [name for name in model.inputs if name not in named]):
         raise LayerscopeError(f"No values were given for {listed(missing)}.")
-    columns = [_pieces(name, named[name], model.tensors[name].shape) for name in model.inputs]
+    names = [name for name in model.inputs if name in named]
+    columns = [_pieces(name, named[name], model.tensors[name].shape) for name in names]
     for count, row in enumerate(itertools.zip_longest(*columns)):
-        if ended := [name for name, values in zip(model.inputs, row, strict=True) if values is None]:
+        if ended := [name for name, values in zip(names, row, strict=True) if values is None]:
             raise LayerscopeError(f"Input {ended[0]!r} has {counted(count, 'sample')}, and another input has more.")
-        yield dict(zip(model.inputs, row, strict=True))
+        yield dict(zip(names, row, strict=True))
 
 
 def _count(name: str, given: Shape, wanted: Shape) -> int:
@@ -169,7 +172,7 @@ def _count(name: str, given: Shape, wanted: Shape) -> int:
 
 def _pieces(name: str, given: object, shape: Shape) -> Iterator[Array]:
     if isinstance(given, str | os.PathLike):
-        given = _Stored(checked_path(given))
+        given = _Stored(array_file(given))
     if isinstance(given, _Stored):
         return _stored_pieces(name, given, shape)
     return _array_pieces(name, as_array(given), shape)

@@ -204,6 +204,8 @@ def differences(
     twins = _inner_twins(original, changed) if by_layer else {}
     kept = {*twins.values(), *outputs}
     right = {name: x for name, x in _values(original, inputs, tick, "Running the original") if name in kept}
+    if any(right[name].size for name in outputs) and not any(np.isfinite(right[name]).any() for name in outputs):
+        raise LayerscopeError("On these inputs, all of the original's outputs are infinite or NaN. Give other inputs.")
 
     by_value: dict[str, float] = {}
     got: dict[str, Array] = {}

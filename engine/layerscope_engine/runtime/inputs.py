@@ -4,6 +4,7 @@ import os
 import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from layerscope_engine.graph import Model
 from layerscope_engine.tensors import TensorInfo, shape_text
 
 from .samples import Array, Sampler, stored_type
+
+SAVE_HINT = "Prepare the data as the model takes it, and save it with numpy.save."
 
 
 def by_name(names: Sequence[str], given: object) -> dict[str, object]:
@@ -54,7 +57,7 @@ def read_input(model: Model, name: str, given: object) -> Array:
     info = model.tensors[name]
     try:
         values = _load(given) if isinstance(given, str | os.PathLike) else as_array(given)
-        if values.shape != info.shape and not (values.size == info.size == 1):
+        if info.shape not in (values.shape, (1, *values.shape)) and not (values.size == info.size == 1):
             raise LayerscopeError(f"It needs the shape {shape_text(info.shape)}, not {shape_text(values.shape)}.")
         stored = stored_type(model, name)
         if values.dtype != stored and not _converts(values, stored, typed=not isinstance(given, list | tuple | int)):
@@ -64,9 +67,21 @@ def read_input(model: Model, name: str, given: object) -> Array:
     return np.array(values, stored, copy=True if isinstance(values, np.memmap) else None).reshape(info.shape)
 
 
+def array_file(path: PathLike) -> Path:
+    """Returns the path of a .npy file. Anything else, such as a picture or raw bytes, is refused."""
+    file = checked_path(path)
+    with file.open("rb") as stream:
+        if stream.read(len(np.lib.format.MAGIC_PREFIX)) == np.lib.format.MAGIC_PREFIX:
+            return file
+    hint = (
+        "A .npz file holds all the inputs: give it alone, with that suffix." if zipfile.is_zipfile(file) else SAVE_HINT
+    )
+    raise LayerscopeError(f"{file} is not a .npy file of numbers. {hint}")
+
+
 def _load(path: PathLike) -> Array:
     """Mapped, so that a file of the wrong shape is refused without being read. The caller copies it at once."""
-    file = checked_path(path)
+    file = array_file(path)
     try:
         values: Array = np.lib.format.open_memmap(file, mode="r")
     except (ValueError, OSError) as error:

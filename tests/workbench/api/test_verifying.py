@@ -60,6 +60,9 @@ def test_names_stay_text():
         (chain(), {"tolerance": -1}, "tolerance"),
         (chain(), {"tolerance": float("nan")}, "tolerance"),
         (chain(), {"inputs": {"z": ONES}}, "Unknown input"),
+        (chain(2), {"inputs": ONES * np.nan}, "has NaN"),
+        (chain(2), {"inputs": ONES * np.inf}, "all of the original's outputs are infinite or NaN"),
+        (chain(), {"inputs": __file__}, "not a .npy file of numbers. Prepare"),
     ],
 )
 def test_what_cannot_be_compared_is_refused(changed, options, message):
@@ -75,6 +78,29 @@ def test_inputs_come_from_an_archive_by_name_or_in_order(tmp_path):
     (tmp_path / "bad.npz").write_text("no")
     with pytest.raises(ls.LayerscopeError, match=r"not a \.npz"):
         ls.run(chain(), tmp_path / "bad.npz")
+
+
+def test_the_worst_of_many_samples_decides(tmp_path):
+    samples = np.concatenate([0 * ONES, ONES, 0 * ONES])
+    np.save(tmp_path / "many.npy", samples)
+    (tmp_path / "._many.npy").write_bytes(b"\0\5\26\7")
+    np.savez(tmp_path / "many.npz", data=samples)
+    for given in (samples, tmp_path / "many.npy", tmp_path / "many.npz", tmp_path):
+        checked = ls.verify(chain(), chain(1.3), given)
+        assert not checked and checked.rows[0]["difference"] == pytest.approx(0.2)
+        assert checked.layers.difference.max() == pytest.approx(0.3) and "the worst of" in checked.notes[0]
+
+
+def test_an_input_may_lack_its_batch_of_one():
+    assert ls.verify(chain(), chain(1.3), ONES[0]).rows[0]["difference"] == pytest.approx(0.2)
+    np.testing.assert_array_equal(ls.run(chain(), [ONES[0]])[0], 3 * ONES)
+
+
+@pytest.mark.parametrize("text", ["5", "-1", "0,01", "nan"])
+def test_a_tolerance_that_is_no_share_is_refused(text, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["fix", "m.tflite", "-o", "new.tflite", "--tolerance", text])
+    assert "--tolerance: Expected" in capsys.readouterr().err
 
 
 def test_a_drawn_mask_keeps_three_quarters_of_its_row():
@@ -110,7 +136,7 @@ def test_fix_exits_1_past_the_tolerance_and_still_writes(tmp_path, capsys):
     command = ["fix", str(original), "-o", str(new), "--unbounded"]
     assert main([*command, "--tolerance", "0"]) == 1 and ls.plan(new).accelerated
     assert "The values differ past the tolerance of 0" in capsys.readouterr().out
-    assert main([*command, "--tolerance", "10", "--format", "json"]) == 0
+    assert main([*command, "--tolerance", "1000%", "--format", "json"]) == 0
     assert json.loads(capsys.readouterr().out)["verification"]["passed"]
     assert main([*command, "--no-verify"]) == 0
     assert "The values" not in capsys.readouterr().out

@@ -16,13 +16,12 @@ from ..render.comparisons import comparison_html, comparison_text
 from ..render.components import notebook_output
 from .planning import Plan, plan_of
 from .saved_results import document
-from .verifying import as_computed
+from .verifying import SAMPLES, as_computed
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-SAMPLES = 8
 """By default, the values are compared on at most so many."""
 
 
@@ -228,7 +227,7 @@ def _value_notes(entries: Sequence[Entry]) -> list[str]:
             why = ": a value may have overflowed Float16" if entry.plan.options.reduce_fp32_to_fp16 else ""
             notes.append(f"An output of {entry.name} is infinite or NaN{why}.")
         if entry.differences and entry.plan.result is Outcome.WRONG_VALUES:
-            notes.append(f"The difference of {entry.name} is of what it means. Arm NN computes something else.")
+            notes.append(f"The difference of {entry.name} leaves out the wrong values that Arm NN gives it.")
     return notes
 
 

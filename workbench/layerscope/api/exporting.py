@@ -20,7 +20,7 @@ from .fixing import Backends, Fixes, fixes, repair
 from .planning import Plan, PlanComparison, model_of, planned
 from .saved_results import document
 from .saving import check_destination, planned_as_tflite, save_tflite
-from .verifying import Verification, checked_tolerance, verify
+from .verifying import Verification, checked_tolerance, given_samples, verify
 
 
 @dataclass(frozen=True, repr=False)
@@ -89,16 +89,6 @@ def written_and_read_back(
     return Export(before, applied, file, after)
 
 
-def _checked_inputs(model: Model, inputs: object, seed: int) -> object:
-    """Reads the user's inputs, so that a bad one is refused before the work."""
-    from layerscope_engine.runtime.execution import checked_seed, runnable_model
-    from layerscope_engine.runtime.inputs import by_name, read_input
-
-    checked_seed(seed)
-    given = by_name(runnable_model(model).inputs, inputs)
-    return {name: read_input(model, name, values) for name, values in given.items()}
-
-
 def export(
     model: object,
     path: PathLike,
@@ -145,8 +135,10 @@ def export(
     with reporting(progress) as tick:
         tick(0, 1, "Reading the model")
         original = load(model_of(model) if kept else model, shapes, example_inputs=example_inputs)
-        if inputs is not None or seed:
-            inputs = _checked_inputs(original, inputs, seed) or None
+        if inputs is not None or seed:  # Read now, so that bad ones are refused before the work.
+            from layerscope_engine.runtime.execution import checked_seed
+
+            inputs, seed = given_samples(original, inputs) or None, checked_seed(seed)
         tick(0, 1, "Planning")
         before = planned_as_tflite(original, chosen, channels_last=channels_last)
         after, applied = repair(before, unbounded=unbounded, progress=tick)

@@ -1,7 +1,9 @@
 """Whether a changed model still computes what the original does."""
 
+import itertools
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -17,8 +19,11 @@ from .planning import Plan, model_of
 if TYPE_CHECKING:
     import pandas as pd
 
+    from layerscope_engine.runtime.datasets import Sample
     from layerscope_engine.runtime.differences import Differences, OutputDifference
 
+SAMPLES = 8
+"""How many of the user's samples two models are compared on."""
 FLOAT_TOLERANCE = 0.01
 QUANTISED_TOLERANCE = 0.1
 """A quantised layer turns any change before it into whole steps, and later layers magnify those."""
@@ -121,6 +126,31 @@ def as_computed(subject: object) -> Model:
     return model_of(subject)
 
 
+def given_samples(model: Model, inputs: object) -> "list[Sample]":
+    """Reads the first samples of the user's inputs. Each may leave inputs out, and with no inputs there is none."""
+    from layerscope_engine.runtime.datasets import is_random, samples_of
+    from layerscope_engine.runtime.execution import runnable_model
+
+    if inputs is None or is_random(inputs) or (isinstance(inputs, Mapping) and not inputs):
+        return []
+    if isinstance(inputs, list | tuple) and len(inputs) == len(model.inputs) > 1 and not isinstance(inputs[0], Mapping):
+        inputs = dict(zip(model.inputs, inputs, strict=True))
+    return list(itertools.islice(samples_of(runnable_model(model), inputs, "inputs", strict=False), SAMPLES))
+
+
+def _worst(each: Sequence[Verification]) -> Verification:
+    """Joins the results on several samples: every output and every layer has its worst."""
+    first, runs = each[0], [checked.differences for checked in each]
+    outputs = tuple(
+        max(found, key=lambda output: (not first.is_within(output), output.difference))
+        for found in zip(*(run.outputs for run in runs), strict=True)
+    )
+    layers = {node: max(run.layers.get(node, 0) for run in runs) for node in first.differences.layers}
+    notes = [f"Each figure is the worst of {len(each)} samples."] if len(each) > 1 else []
+    notes += dict.fromkeys(note for checked in each for note in checked.notes)
+    return Verification(replace(first.differences, outputs=outputs, layers=layers), first.tolerance, tuple(notes))
+
+
 def verify(
     original: object,
     changed: object,
@@ -138,7 +168,8 @@ def verify(
     Args:
         original: A Model, a plan, or anything that `load` takes.
         changed: A fixed, converted or quantised copy, with the same sizes. A plan's `reduce_fp32_to_fp16` counts.
-        inputs: The original's, as for `run`. Any that are left out are drawn from `seed`.
+        inputs: The original's, as for `run`, or many samples of them, as for `quantize`. The first eight are used.
+            Inputs that are left out are drawn from `seed`.
         tolerance: The difference allowed, as a share of an output's norm (default: 0.01, or 0.1 if quantised).
         seed: For the random inputs.
         channels_last: Says that the copy's inputs and outputs were turned to NHWC, where their shapes do not show it.
@@ -146,17 +177,19 @@ def verify(
     """
     from layerscope_engine.runtime.differences import comparable, differences
     from layerscope_engine.runtime.execution import checked_seed, runnable_model
-    from layerscope_engine.runtime.inputs import by_name, read_inputs
+    from layerscope_engine.runtime.inputs import read_inputs
 
     loaded = runnable_model(model_of(original))
     before, prepared = comparable(loaded)
     after = comparable(as_computed(changed))[0]
     allowed = _default_tolerance(before, after) if tolerance is None else checked_tolerance(tolerance)
-    given = by_name(loaded.inputs, inputs)
-    arrays = read_inputs(before, given, fill_seed=checked_seed(seed))
+    each = []
     with reporting(progress) as tick:
-        found = differences(before, after, arrays, tick, channels_last=channels_last)
-    drawn = [name for name in before.inputs if name not in given]
-    which = listed(drawn) if given else "the inputs"
-    notes = [f"The values of {which} were random, from seed {seed}. Your own data can differ more."] if drawn else []
-    return Verification(found, allowed, (*notes, *prepared, *found.notes))
+        for given in given_samples(loaded, inputs) or [{}]:
+            arrays = read_inputs(before, given, fill_seed=checked_seed(seed))
+            found = differences(before, after, arrays, tick, channels_last=channels_last)
+            drawn = [name for name in before.inputs if name not in given]
+            which = listed(drawn) if given else "the inputs"
+            note = f"The values of {which} were random, from seed {seed}. Your own data can differ more."
+            each.append(Verification(found, allowed, (*([note] if drawn else []), *prepared, *found.notes)))
+    return _worst(each)

@@ -9,6 +9,7 @@ from typing import Any
 from layerscope_engine.base.errors import LayerscopeError, UnknownName, brief
 from layerscope_engine.support import DEFAULT_TARGET, PlanOptions, route_names, target_names, target_of
 from layerscope_engine.support.boards import BUILDS
+from layerscope_engine.tensors.values import read_real
 
 _FLAG_HINTS = {
     "reduce_fp32_to_fp16": "Optimize()'s option of that name",
@@ -56,10 +57,30 @@ def shapes_of(arguments: argparse.Namespace) -> dict[str, str]:
     return shapes
 
 
-def add_inputs(parser: argparse.ArgumentParser) -> None:
-    hint = "an input's .npy file, or a .npz file of all (default: random)"
+def add_inputs(
+    parser: argparse.ArgumentParser, hint: str = "an input's .npy file, or a .npz file of all (default: random)"
+) -> None:
     parser.add_argument("--input", action="append", default=[], metavar="[NAME=]FILE", help=hint)
     parser.add_argument("--seed", type=int, default=0, help="for the random inputs (default: 0)")
+
+
+def add_tolerance(parser: argparse.ArgumentParser, default: str) -> None:
+    hint = f"how far an output may differ, as a share of its norm, such as 0.05 or 5%% (default: {default})"
+    parser.add_argument("--tolerance", type=_share, metavar="SHARE", help=hint)
+
+
+def _share(given: str) -> float:
+    """A bare number over 1 is refused: it is likelier a percentage than a wish to let every output pass."""
+    number, is_percentage = given.strip().removesuffix("%"), given.strip().endswith("%")
+    try:
+        value = read_real(number)
+    except LayerscopeError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    if value < 0 or (value > 1 and not is_percentage):
+        raise argparse.ArgumentTypeError(
+            f"Expected a share from 0 to 1, or a percentage such as 5%, not {brief(given)}."
+        )
+    return value / 100 if is_percentage else value
 
 
 def data_of(given: list[str], option: str) -> list[str] | dict[str, str] | None:

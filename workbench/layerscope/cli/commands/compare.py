@@ -7,11 +7,20 @@ from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.base.file_kinds import Kind
 from layerscope_engine.support import Outcome
 
-from ...api.comparing import SAMPLES, compare, named_plans
+from ...api.comparing import compare, named_plans
 from ...api.planning import Plan, plan_of
 from ...api.quantising import precision_variants
 from ...api.sharing import to_csv
-from ..options import add_calibration, add_plan_options, files_of, plan_options, refuse_unheeded, samples_named
+from ...api.verifying import SAMPLES
+from ..options import (
+    add_calibration,
+    add_inputs,
+    add_plan_options,
+    files_of,
+    plan_options,
+    refuse_unheeded,
+    samples_named,
+)
 from ..outputs import IMAGES, check_outputs, save_figure
 
 HELP = "Set models side by side: verdict, MACs, size, memory, values and time."
@@ -23,15 +32,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("files", nargs="+", metavar="FILE", help="models; the values of the others are compared with the first's")
     add("--precisions", action="store_true", help="compare one float model in float32, float16 and int8")
     add_calibration(parser)
-    add(
-        "--input",
-        action="append",
-        default=[],
-        metavar="[NAME=]FILE",
-        help="samples to compare the values on (default: the calibration data, or random)",
-    )
+    add_inputs(parser, "samples to compare the values on (default: the calibration data, or random)")
     add("--samples", type=int, default=SAMPLES, metavar="N", help=f"the most of them to use (default: {SAMPLES})")
-    add("--seed", type=int, default=0, help="for random data (default: 0)")
     add("--no-values", action="store_true", help="do not compare the values")
     add("--times", action="store_true", help="time each model on this host")
     add_plan_options(parser)

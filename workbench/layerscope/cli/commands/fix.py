@@ -10,7 +10,15 @@ from ...api.exporting import export
 from ...api.fixing import fixes
 from ...api.planning import plan_of
 from ...api.saved_results import document
-from ..options import add_inputs, add_plan_options, input_files, inputs_of, plan_options, refuse_unheeded
+from ..options import (
+    add_inputs,
+    add_plan_options,
+    add_tolerance,
+    input_files,
+    plan_options,
+    refuse_unheeded,
+    samples_named,
+)
 from ..outputs import check_outputs
 
 HELP = "List the fixes for a model or a layer, and write a .tflite with them."
@@ -26,8 +34,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--output", "-o", metavar="FILE", help="apply the fixes, and write the result to this new .tflite")
     add("--unbounded", action="store_true", help="also apply fixes whose effect on the values has no stated bound")
     add("--channels-last", action="store_true", help="for a converted model: make its inputs and outputs NHWC too")
-    add_inputs(parser)
-    add("--tolerance", type=float, help="how far an output may differ (default: 0.01, or 0.1 if quantised)")
+    add_inputs(parser, "samples to compare the values on: a .npy or .npz file, or a folder of them (default: random)")
+    add_tolerance(parser, "0.01, or 0.1 if quantised")
     add("--no-verify", action="store_true", help="do not compare the new file's values with the original's")
     add_plan_options(parser)
     add("--format", type=str.lower, choices=("text", "json"), default="text")
@@ -52,7 +60,7 @@ def _list(arguments: argparse.Namespace) -> int:
 def _write(arguments: argparse.Namespace) -> int:
     check_outputs([arguments.file, *input_files(arguments)], (arguments.output, Kind.TFLITE))
     made = export(
-        arguments.file, arguments.output, **plan_options(arguments), inputs=inputs_of(arguments),
+        arguments.file, arguments.output, **plan_options(arguments), inputs=samples_named(arguments.input, "--input"),
         tolerance=arguments.tolerance, seed=arguments.seed, verify=not arguments.no_verify,
         unbounded=arguments.unbounded, channels_last=arguments.channels_last,
     )  # fmt: skip

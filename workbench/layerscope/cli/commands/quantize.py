@@ -13,10 +13,18 @@ from ...api.planning import plan_of, planned
 from ...api.quantising import FLOAT16, INT8, PRECISIONS, quantize
 from ...api.saving import check_destination, save_tflite, tflite_options
 from ...api.sensitivity import sensitivity
-from ...api.verifying import checked_tolerance
 from ...render import text
 from ...render.comparisons import sensitivity_text
-from ..options import add_calibration, add_plan_options, files_of, plan_options, refuse_unheeded, samples_named
+from ..options import (
+    add_calibration,
+    add_inputs,
+    add_plan_options,
+    add_tolerance,
+    files_of,
+    plan_options,
+    refuse_unheeded,
+    samples_named,
+)
 from ..outputs import check_outputs
 
 HELP = "Write a float model as a .tflite in int8 or Float16, or show which layers cost the most accuracy."
@@ -40,15 +48,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="list the N layers that cost the most accuracy (default: 10)",
     )
-    add(
-        "--input",
-        action="append",
-        default=[],
-        metavar="[NAME=]FILE",
-        help="samples to measure the difference on (default: the first of the calibration data)",
-    )
-    add("--tolerance", type=float, help="how far an output may differ, as a share of its norm (default: any)")
-    add("--seed", type=int, default=0, help="for random data (default: 0)")
+    add_inputs(parser, "samples to measure the difference on (default: the first of the calibration data)")
+    add_tolerance(parser, "any")
     add_plan_options(parser)
     add("--format", type=str.lower, choices=("text", "json"), default="text")
 
@@ -56,8 +57,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _check(arguments: argparse.Namespace) -> None:
     if arguments.sensitivity is not None and (arguments.sensitivity < 1 or arguments.format == "json"):
         raise LayerscopeError("--sensitivity takes a number from 1, and prints text.")
-    if arguments.tolerance is not None:
-        checked_tolerance(arguments.tolerance)
     if arguments.output:
         check_destination(arguments.output)
     elif not arguments.sensitivity:
