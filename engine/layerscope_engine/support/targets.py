@@ -60,6 +60,11 @@ TARGETS = {
 }
 """The two targets that are no particular board."""
 DEFAULT_TARGET = "armv8.2"
+_ARCHITECTURES = {
+    **dict.fromkeys(("armv8", "armv8-a", "armv8.0-a", "arm64-v8a"), "armv8.0"),
+    **dict.fromkeys(("armv8.2-a", "arm64-v8.2-a"), "armv8.2"),
+}
+"""The names that compilers and Arm's downloads have for those two."""
 
 _BOARDS = {board.name: board for board in BUILT_IN_BOARDS}
 BOARDS: Mapping[str, Board] = MappingProxyType(_BOARDS)
@@ -68,7 +73,9 @@ BOARDS: Mapping[str, Board] = MappingProxyType(_BOARDS)
 
 def _names(boards: Iterable[Board]) -> Vocabulary[Target | Board]:
     named = {board.name: board for board in boards}
-    return Vocabulary("target", {**TARGETS, **named}, {a: board for board in named.values() for a in board.aliases})
+    aliases: dict[str, Target | Board] = {alias: TARGETS[name] for alias, name in _ARCHITECTURES.items()}
+    aliases |= {alias: board for board in named.values() for alias in board.aliases}
+    return Vocabulary("target", {**TARGETS, **named}, aliases)
 
 
 def checked_board(board: object) -> Board:

@@ -29,6 +29,8 @@ def test_the_recording_tells_the_malis_apart():
         ("pi5", "raspberry-pi-5:debian"),
         ("Raspberry Pi 5 : ARMv8.2", "raspberry-pi-5:armv8.2"),
         ("i.MX 8M Plus", "imx8m-plus:debian"),
+        ("arm64-v8a", "armv8.0"),
+        ("armv8.2-a", "armv8.2"),
         ("Pixel 7", "pixel-7:armv8.2"),
     ],
 )
