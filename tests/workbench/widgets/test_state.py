@@ -129,6 +129,16 @@ def test_a_profile_comes_back_with_its_target_and_its_version(bench):
     assert view.profile.record == record
 
 
+def test_reload_says_that_it_drops_the_times(opened, tmp_path):
+    view = opened(ProfileView(export(tmp_path / "m.onnx"), shapes={"x": "4,8"}))
+    view._budget.value = "0"
+    run_here(view)
+    press(view, "Reload")
+    assert view.profile is None and "times of its earlier copy were dropped" in text_of(view)
+    press(view, "Reload")
+    assert "were dropped" not in text_of(view)
+
+
 def test_cancelling_keeps_the_earlier_results(bench):
     view = bench.profile_view
     run_here(view)

@@ -169,7 +169,8 @@ def _parsed(path: PathLike) -> dict[str, Any]:
     try:
         top = tomllib.loads(content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
     except (ValueError, RecursionError) as error:
-        raise LayerscopeError(f"{path} is not valid TOML: {error}.") from None
+        forms = f'Text and paths go in straight quotes, as in target = "pi5" or {_FORMS["models"]}.'
+        raise LayerscopeError(f"{path} is not valid TOML: {error}. {forms}") from None
     with _located(os.fspath(path)):
         for key, value in top.items():
             if isinstance(value, dict) and set(key) & set("*/.?"):

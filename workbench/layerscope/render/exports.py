@@ -28,7 +28,8 @@ def _remarks(made: "Export") -> Iterator[str]:
 
 
 def export_text(made: "Export") -> str:
-    blocks = ["\n".join(map(text.wrapped, made.before.changes))]
+    changes = [text.wrapped(change, "  - ", "    ") for change in made.before.changes]
+    blocks = ["\n".join(["Changes before any fix:", *changes])] if changes else []
     if made.applied:
         blocks += [printable(made.before.headline), fixes_text(made.applied)]
         blocks.append(comparison_text(made.comparison))
@@ -54,10 +55,11 @@ def export_html(made: "Export") -> Markup:
 
 
 def file_check_html(made: "Export") -> Markup:
-    """Draws just the written file's verdict and values, for the workbench."""
+    """Draws just the written file's verdict, values and problems, for the workbench."""
     fixed = [f"{fix.where}: {fix.description}" for fix in made.applied]
     return stack(
         banner(OUTCOME_LOOKS[made.plan.result], made.plan.headline),
         "" if made.verification is None else verification_html(made.verification),
+        problem_section("Problems of the written file", made.plan.problems),
         notes([made.unverified, *fixed]),
     )

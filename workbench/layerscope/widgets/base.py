@@ -84,6 +84,11 @@ def entry(label: str, entered: Callable[[], object] | None = None, classes: str 
     return control(ipywidgets.Text, label, entered, classes, continuous_update=False, **traits)
 
 
+def unquoted(text: str) -> str:
+    """Returns a typed path without the spaces and quotes that come with a pasted one."""
+    return text.strip().strip("'\"")
+
+
 def flag(label: str, changed: Callable[[], object] | None = None, **traits: Any) -> Any:
     widget = make(ipywidgets.Checkbox, "ls-flag", description=label, indent=False, **traits)
     if changed:

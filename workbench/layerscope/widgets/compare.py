@@ -24,7 +24,7 @@ from ..api.sharing import to_csv
 from ..render import markup
 from ..render.comparisons import comparison_html, sensitivity_html
 from .background import Derived, Job
-from .base import box, button, entry, flag, html, on_edit, reporting, show
+from .base import box, button, entry, flag, html, on_edit, reporting, show, unquoted
 from .compare_tasks import Request, Subjects
 from .frame import ViewOfModel
 from .runner import Run, Runner
@@ -158,7 +158,7 @@ class CompareView(ViewOfModel):
             self._others = others
 
     def _path_entered(self, text: str) -> None:
-        if typed := _unquoted(text):
+        if typed := unquoted(text):
             with reporting(self._notice):
                 self.add(expanded(typed))
                 with self._quiet:
@@ -180,7 +180,7 @@ class CompareView(ViewOfModel):
         return self._next()
 
     def _request(self, *, with_variants: bool) -> Request:
-        subjects, typed = self._subjects(), _unquoted(self._samples.value)
+        subjects, typed = self._subjects(), unquoted(self._samples.value)
         if subjects is None:
             raise LayerscopeError("Open a model first.")
         if with_variants and not typed:
@@ -281,7 +281,3 @@ def _changes(measured: _Measured) -> list[str]:
     shared = plans[FLOAT32].changes
     own = [f"{name}: {change}" for name in (FLOAT16, INT8) for change in plans[name].changes[len(shared) :]]
     return [*(f"All three: {change}" for change in shared), *own]
-
-
-def _unquoted(text: str) -> str:
-    return text.strip().strip("'\"")

@@ -12,9 +12,10 @@ from layerscope_engine.transforms.fixes import ModelFix
 from ..api.exporting import with_verification, written_and_read_back
 from ..api.fixing import Fixes, repair
 from ..api.saving import planned_as_tflite
+from ..api.verifying import given_samples
 from ..render import markup
 from ..render.exports import file_check_html
-from .base import Drawn, box, button, entry, html, show
+from .base import Drawn, box, button, entry, html, show, unquoted
 from .state import State
 from .transfer import download, written
 
@@ -45,7 +46,8 @@ class Exporter:
         with state.lock:
             name, case, versions = state.download_name, state.case, state.versions
         plan = state.required_plan()
-        typed = self._inputs.value.strip().strip("'\"")
+        original = load(versions[0].model, versions[-1].shapes)
+        samples = given_samples(original, unquoted(self._inputs.value) or None)
 
         def report(content: str) -> None:
             with state.lock:
@@ -62,8 +64,7 @@ class Exporter:
             if not isinstance(plan.model.source, TfLiteSource):
                 after, applied = repair(before, progress=tick)
             made = written_and_read_back(before, after, applied, file, name)
-            original = load(versions[0].model, versions[-1].shapes)
-            report(file_check_html(with_verification(made, original, typed or None, tick)))
+            report(file_check_html(with_verification(made, original, samples or None, tick)))
 
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(report, "")

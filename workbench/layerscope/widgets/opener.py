@@ -12,7 +12,7 @@ from layerscope_engine.tensors import shape_text
 
 from ..api.samples import sample_names, sample_path
 from ..render import markup
-from .base import Drawn, Quiet, box, button, entry, html, menu, offer, on_edit, reporting, show
+from .base import Drawn, Quiet, box, button, entry, html, menu, offer, on_edit, reporting, show, unquoted
 from .exporter import Exporter
 from .shapes import ShapeFields
 from .state import Pending, State
@@ -104,7 +104,7 @@ class Opener:
         return reported
 
     def _path_entered(self, text: str) -> None:
-        if typed := text.strip().strip("'\""):
+        if typed := unquoted(text):
             self._try(Path(os.path.expanduser(typed)))  # noqa: PTH111
 
     def _try(self, path: Path) -> None:

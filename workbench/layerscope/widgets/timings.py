@@ -213,7 +213,7 @@ def _time_columns(
 
 def _card(backend: str, layer: LayerRecord, status: str | None) -> Card:
     timing, ran_on = layer.timing, "ran on" if status is None else "timed as on"
-    note = "Arm NN does not run this layer: the time is of what it means." if status == "fails" else ""
+    note = "Arm NN does not run this layer: the time is only the engine's." if status == "fails" else ""
     times = {"median": timing.median, "spread": timing.spread, "first run": timing.first}
     numbers = {"GFLOP/s": gflops(layer), "error vs CpuRef": layer.error}
     pairs = [

@@ -230,6 +230,8 @@ class State:
         versions, remarks, model = [first], [f"{origin.name} has been read again."], first.model
         if fixed:
             remarks.append(f"Its earlier copy had {counted(fixed, 'fix', 'fixes')}; this one has none yet.")
+        if self.has_other_profiles:
+            remarks.append("The times of its earlier copy were dropped: profile it again.")
         sizes = {name: shapes[name] for name in model.inputs if name in shapes}
         if others := {name: shape for name, shape in sizes.items() if shape != model.tensors[name].shape}:
             try:
