@@ -113,7 +113,7 @@ def _batches(model: Model, data: object) -> Iterable[object]:
         return files
     if _is_path(data) or hasattr(data, "__array__") or isinstance(data, Mapping):
         return [data]
-    if isinstance(data, list | tuple) and len(data) == len(model.inputs) > 1 and all(map(_is_one_array, data)):
+    if isinstance(data, list | tuple) and data and len(model.inputs) > 1 and all(map(_is_one_array, data)):
         return [data]
     if callable(data) and not isinstance(data, Iterable):
         data = data()

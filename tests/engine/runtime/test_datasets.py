@@ -69,6 +69,11 @@ def test_several_inputs_are_read_side_by_side(tmp_path):
             list(samples_of(two_inputs(), data, "data"))
 
 
+def test_a_wrong_number_of_arrays_is_stated():
+    with pytest.raises(ls.LayerscopeError, match=r"Expected 2 input.*not 3"):
+        list(samples_of(two_inputs(), [DATA] * 3, "data"))
+
+
 def with_value(value):
     spoilt = DATA.astype(float)
     spoilt[2, 0, 0, 0] = value

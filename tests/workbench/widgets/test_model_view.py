@@ -137,6 +137,13 @@ def test_a_download_is_converted_and_checked_on_the_users_inputs(opened, tmp_pat
     assert ls.plan(tmp_path / name).accelerated and "The values are the same" in text_of(view)
 
 
+def test_a_download_with_wrong_values_says_why_and_that_the_check_cannot_see_them(opened):
+    view = opened(ModelView(ls.sample_path("fallback")))
+    enter(view, "Shape", "1,32,32,3")
+    download(view, "Download .tflite")
+    assert "Problems of the written file" in text_of(view) and "will be wrong" in text_of(view)
+
+
 def test_a_model_that_was_resized_after_a_fix_is_checked_at_that_size(opened):
     view = opened(ModelView(ls.sample_path("fallback")))
     turn_to(view, "Problems and fixes")

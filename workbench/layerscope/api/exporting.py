@@ -72,11 +72,14 @@ class Export:
 def with_verification(made: Export, original: Model, inputs: object, tick: Progress, **options: Any) -> Export:
     """Adds the comparison of values, or why the engine cannot make it. A user's inputs are never passed over."""
     try:
-        return replace(made, verification=verify(original, made.plan, inputs, progress=tick, **options))
+        checked = verify(original, made.plan, inputs, progress=tick, **options)
     except LayerscopeError as error:
         if inputs is not None:
             raise
         return replace(made, unverified=f"The values were not compared. {error}")
+    if made.plan.wrong_values:
+        checked = replace(checked, notes=("These are the engine's values: Arm NN's will be wrong.", *checked.notes))
+    return replace(made, verification=checked)
 
 
 def written_and_read_back(

@@ -69,7 +69,9 @@ def _of_plan(made: Plan) -> Fixes[ModelFix]:
     elif sizes:
         headline = f"A fix for {about} needs a size. {sizes}"
     elif made.result is not Outcome.ACCELERATED:
-        headline = f"No fix is known for {about}. The plan's problems say what to change at export."
+        headline = (
+            f"No fix is known for {about}. The plan's problems, which `layerscope check` prints, say what to change."
+        )
     else:
         headline = f"{about} needs no fix."
     return Fixes(found, headline, made.options)

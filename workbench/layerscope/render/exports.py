@@ -55,11 +55,11 @@ def export_html(made: "Export") -> Markup:
 
 
 def file_check_html(made: "Export") -> Markup:
-    """Draws just the written file's verdict, values and problems, for the workbench."""
+    """Draws just the written file's verdict, problems and values, for the workbench."""
     fixed = [f"{fix.where}: {fix.description}" for fix in made.applied]
     return stack(
         banner(OUTCOME_LOOKS[made.plan.result], made.plan.headline),
-        "" if made.verification is None else verification_html(made.verification),
         problem_section("Problems of the written file", made.plan.problems),
+        "" if made.verification is None else verification_html(made.verification),
         notes([made.unverified, *fixed]),
     )
