@@ -1,6 +1,6 @@
 """Shape arithmetic that several layer families share."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from layerscope_engine.base.errors import ShapeError
 from layerscope_engine.tensors import Shape, TensorInfo, shape_text
@@ -76,3 +76,8 @@ def same_padding(side: int, kernel: int, stride: int, dilation: int = 1) -> tupl
     """The padding that TensorFlow calls SAME. An odd total puts the extra at the end."""
     total = max(0, (-(-side // stride) - 1) * stride + (kernel - 1) * dilation + 1 - side)
     return total // 2, total - total // 2
+
+
+def reduced(shape: Shape, axes: Container[int], *, keep: bool) -> Shape:
+    """Returns a shape without these axes, counted from 0, or with `keep` with sizes of 1 there."""
+    return tuple([1 if axis in axes else size for axis, size in enumerate(shape) if keep or axis not in axes])

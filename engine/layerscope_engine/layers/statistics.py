@@ -16,7 +16,7 @@ from .enums import (
     ReduceOperation,
 )
 from .layer import member
-from .shapes import axis_index
+from .shapes import axis_index, reduced
 
 
 class Statistic(Unary, family="statistics", abstract=True):
@@ -27,7 +27,7 @@ class Statistic(Unary, family="statistics", abstract=True):
 
 def _reduced(shape: Shape, axes: tuple[int, ...], *, keep: bool) -> Shape:
     gone = {axis_index(axis, len(shape)) for axis in axes} or range(len(shape))
-    return tuple([1 if axis in gone else size for axis, size in enumerate(shape) if keep or axis not in gone]) or (1,)
+    return reduced(shape, gone, keep=keep) or (1,)
 
 
 class MeanDescriptor(Descriptor):

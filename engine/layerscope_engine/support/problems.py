@@ -4,12 +4,24 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from typing import Any, Protocol
 
 from layerscope_engine.base.wording import alternatives, counted, listed
 
 from .routes import Gate
 from .rules import CRASHES, Finding, Tag
+
+
+class _Located(Protocol):
+    @property
+    def operator(self) -> int | None: ...
+    @property
+    def name(self) -> str: ...
+
+
+def origin(layer: _Located) -> int | str:
+    """Returns what ties a layer, a place and a time together: the operator or, where the model has none, the name."""
+    return layer.name if layer.operator is None else layer.operator
 
 
 class Severity(StrEnum):
@@ -105,7 +117,7 @@ class Problem:
     @property
     def where(self) -> str:
         """The places in words, such as "Activation from CONV_2D × 3 (operators 2, 5 and 9)"."""
-        places = {(p.operator_type or self.layer, p.name if p.operator is None else p.operator) for p in self.places}
+        places = {(p.operator_type or self.layer, origin(p)) for p in self.places}
         kinds = Counter(sorted(kind for kind, _ in places if kind))
         what = listed([kind if n == 1 else f"{kind} × {n:,}" for kind, n in kinds.most_common()], most=4)
         if self.layer and self.layer.casefold() != what.partition(" ")[0].replace("_", "").casefold():

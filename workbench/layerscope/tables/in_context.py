@@ -10,7 +10,6 @@ from layerscope_engine.support import (
     Backend,
     Finding,
     Gate,
-    Place,
     PlanOptions,
     Problem,
     Severity,
@@ -18,14 +17,11 @@ from layerscope_engine.support import (
     Verdict,
     backends_of,
 )
+from layerscope_engine.support.problems import origin
 from layerscope_engine.support.rules import CONVERTS
 from layerscope_engine.support.verdict import accepted_status
 
 _FAILING = (Severity.FAILS, Severity.FAILS_TO_RUN)
-
-
-def _key(place: Place | Node) -> int | str:
-    return place.name if place.operator is None else place.operator
 
 
 class Context:
@@ -42,11 +38,11 @@ class Context:
         }
         self._kinds: defaultdict[int | str, set[str]] = defaultdict(set)
         for node in nodes:
-            self._kinds[_key(node)].add(node.layer.kind)
+            self._kinds[origin(node)].add(node.layer.kind)
         self._problems: defaultdict[int | str, list[Problem]] = defaultdict(list)
         for problem in plan.problems:
             if problem.gate is not Gate.BACKEND and problem.backend in (None, backend.name):
-                for key in dict.fromkeys(map(_key, problem.places)):
+                for key in dict.fromkeys(map(origin, problem.places)):
                     self._problems[key].append(problem)
 
     @property
@@ -59,7 +55,7 @@ class Context:
         """The verdict on a layer alone, with what the plan says about its loading and its values."""
         if not verdict.supported:
             return verdict
-        key, kind = _key(node), node.layer.kind
+        key, kind = origin(node), node.layer.kind
         problems = [p for p in self._problems.get(key, ()) if p.layer == kind or p.layer not in self._kinds[key]]
         if key in self._elsewhere and not problems:
             return verdict.allowing(self._allow)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from layerscope_engine.support import PLUMBING, Place, PlannedLayer, PlanRecord, Problem, Severity
+from layerscope_engine.support.problems import origin
 
 COLUMNS = (
     "layer", "backend", "operator", "operator_type", "name", "operators", "activation", "macs", "bytes", "partition",
@@ -54,18 +55,14 @@ class _Index:
 
     def rows_for(self, place: Place, problem: Problem) -> list[int]:
         """The layers of the problem's type, or else all that do the operator's work."""
-        near = [(position, self._layers[position].kind) for position in self._rows.get(_key(place), ())]
+        near = [(position, self._layers[position].kind) for position in self._rows.get(origin(place), ())]
         same = [position for position, kind in near if kind == problem.layer]
         working = [position for position, kind in near if kind not in PLUMBING]
         folded = [position for position, _ in near if problem.layer]
-        return same or working or folded or self._added.get(_key(place), [])
+        return same or working or folded or self._added.get(origin(place), [])
 
     def add(self, place: Place, position: int) -> list[int]:
-        return self._added.setdefault(_key(place), [position])
-
-
-def _key(place: Place) -> int | str:
-    return place.name if place.operator is None else place.operator
+        return self._added.setdefault(origin(place), [position])
 
 
 def _row_without_layer(place: Place, problem: Problem) -> dict[str, Any]:

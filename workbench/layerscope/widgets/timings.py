@@ -11,6 +11,7 @@ from layerscope_engine.base.wording import own_name
 from layerscope_engine.graph import Model
 from layerscope_engine.profiles.records import BackendRecord, LayerRecord
 from layerscope_engine.support import PLUMBING
+from layerscope_engine.support.problems import origin
 
 from ..api.planning import Plan
 from ..api.profiling import Profile
@@ -24,7 +25,7 @@ from .background import Lock, holding
 from .base import Drawn, box, html, make, show
 from .panes import Cards, Column, Table, gravity, tabs
 from .transfer import download, written
-from .verdicts import LAYER_COLUMNS, Names, origin, own_names, type_aliases
+from .verdicts import LAYER_COLUMNS, Names, own_names, type_aliases
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from layerscope_engine.base.wording import own_name
-from layerscope_engine.graph import Model, Node
+from layerscope_engine.graph import Model
 from layerscope_engine.layers import Constant, Layer, StandIn
-from layerscope_engine.profiles.records import BackendRecord, LayerRecord
-from layerscope_engine.support import Place, PlannedLayer, Status
+from layerscope_engine.profiles.records import BackendRecord
+from layerscope_engine.support import Status
 
 from ..render.components import Card, verdict_card
 from ..render.markup import card_head, facts, muted, tag
@@ -75,11 +75,6 @@ def layer_columns(grid: Grid, *, compact: bool) -> list[Column]:
     width = 62 if compact else 124
     verdicts = (Column(name, "status", max(width, 8 * len(name) + 14), compact=compact) for name in grid.columns)
     return [*LAYER_COLUMNS, *verdicts]
-
-
-def origin(layer: Node | LayerRecord | Item | Place | PlannedLayer) -> int | str:
-    """What ties a layer to its time: its operator or, where the model has none, its name."""
-    return layer.name if layer.operator is None else layer.operator
 
 
 def own_names(model: Model) -> dict[int | None, str]:

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from layerscope_engine import layers
 from layerscope_engine.base.errors import LayerscopeError, ShapeError
-from layerscope_engine.layers.shapes import axis_index, broadcast
-from layerscope_engine.tensors import Shape, shape_text
+from layerscope_engine.layers.shapes import axis_index, broadcast, reduced
+from layerscope_engine.tensors import shape_text
 
 from ..positional import operators
 from . import arithmetic, movement
@@ -57,30 +57,30 @@ def densify(op: LiteRtImporter) -> Made:
     return op.builder.constant(op.label, op.result(0, op.shape(0)), Stored(op.tensor(0), op.shape(0)))
 
 
-def _reduced(op: LiteRtImporter, axes: Sequence[int], *, keep: bool) -> Shape:
-    return tuple([1 if axis in axes else n for axis, n in enumerate(op.shape(0)) if keep or axis not in axes])
-
-
 @own("MEAN", *operators.REDUCTIONS)
 def reduce(op: LiteRtImporter) -> Made:
     axes, keep = operators.reduced_axes(op), op.options["keep_dims"]
     if not axes or not op.shape(0):
         return op.reshape(op.value(0), op.shape(0))
     if op.operator.type == "MEAN":
-        return op.shaped(op.add(layers.Mean, op.value(0), axis=axes, keep_dims=keep), _reduced(op, axes, keep=keep))
-    return op.shaped(operators.reduce(op), _reduced(op, axes, keep=keep))
+        return op.shaped(
+            op.add(layers.Mean, op.value(0), axis=axes, keep_dims=keep), reduced(op.shape(0), axes, keep=keep)
+        )
+    return op.shaped(operators.reduce(op), reduced(op.shape(0), axes, keep=keep))
 
 
 @own("REDUCE_ANY", "REDUCE_ALL")
 def reduce_truth(op: LiteRtImporter) -> Made:
     axes = operators.reduced_axes(op)
-    return op.operation(op.operator.type.lower(), _reduced(op, axes, keep=op.options["keep_dims"]), axes=tuple(axes))
+    return op.operation(
+        op.operator.type.lower(), reduced(op.shape(0), axes, keep=op.options["keep_dims"]), axes=tuple(axes)
+    )
 
 
 @own("ARG_MAX", "ARG_MIN")
 def arg_min_max(op: LiteRtImporter) -> Made:
     made = operators.arg_min_max(op, output_type=op.result().dtype)
-    return op.shaped(made, _reduced(op, operators.reduced_axes(op), keep=False))
+    return op.shaped(made, reduced(op.shape(0), operators.reduced_axes(op), keep=False))
 
 
 @own("TOPK_V2")

@@ -8,8 +8,8 @@ import numpy as np
 
 from layerscope_engine import layers
 from layerscope_engine.base.errors import ShapeError
-from layerscope_engine.layers.shapes import axis_index
-from layerscope_engine.tensors import BOOL, S32, S64, Shape, TensorInfo, shape_text
+from layerscope_engine.layers.shapes import axis_index, reduced
+from layerscope_engine.tensors import BOOL, S32, S64, TensorInfo, shape_text
 from layerscope_engine.tensors.quantisation import Array
 
 from ..node import Operation
@@ -18,10 +18,6 @@ from .movement import along, axes_of, reshape, with_size
 from .values import Fold, Inexpressible, Value
 
 _REDUCTIONS: dict[str, Fold] = {"Sum": np.sum, "Max": np.max, "Min": np.min, "Mean": np.mean, "Prod": np.prod}
-
-
-def _reduced(shape: Shape, axes: Sequence[int], keep: bool) -> Shape:
-    return tuple([1 if axis in axes else size for axis, size in enumerate(shape) if keep or axis not in axes])
 
 
 def reduce(operation: str, x: Value, axes: Sequence[int], keep: bool = True) -> Value:
@@ -34,7 +30,7 @@ def reduce(operation: str, x: Value, axes: Sequence[int], keep: bool = True) -> 
     kind, fields = (layers.Mean, {}) if operation == "Mean" else (layers.Reduce, {"reduce_operation": operation})
     fold = partial(_REDUCTIONS[operation], axis=axes) if x.size else None
     result = x.graph.layer(kind, x, fold=fold, axis=axes, keep_dims=bool(keep), **fields)
-    return reshape(result, _reduced(x.shape, axes, keep))
+    return reshape(result, reduced(x.shape, axes, keep=keep))
 
 
 def norm(x: Value, order: float, axes: Sequence[int], keep: bool = True) -> Value:
@@ -48,7 +44,7 @@ def norm(x: Value, order: float, axes: Sequence[int], keep: bool = True) -> Valu
 def arg_extreme(function: str, x: Value, axis: int, keep: bool) -> Value:
     axis = axis_index(axis, x.rank)
     found = x.graph.layer(layers.ArgMinMax, x, function=function, axis=axis, output_type=S64)
-    return reshape(found, _reduced(x.shape, [axis], keep))
+    return reshape(found, reduced(x.shape, [axis], keep=keep))
 
 
 def top_k(x: Value, count: int, axis: int, largest: bool) -> list[Value]:

@@ -9,11 +9,11 @@ from layerscope_engine.formats.tflite.emitting import NoOperator, check_operator
 from layerscope_engine.formats.tflite.kernels import check_kernel
 from layerscope_engine.graph import Model, Node
 from layerscope_engine.graph.edits import Nodes, reading, substituted
-from layerscope_engine.layers import Layer, Reshape, StandIn, Transpose
+from layerscope_engine.layers import Layer, StandIn, Transpose
 from layerscope_engine.layers.recurrent import Gated
 from layerscope_engine.support import Finding
-from layerscope_engine.tensors import MAX_ARMNN_RANK
 
+from ..fixes.passes.ranks import excess_dimensions
 from ..fixes.search import Search
 from ..fixes.wiring import Change, Wiring, rewrites_of, with_parameter
 
@@ -88,18 +88,11 @@ def legalised(model: Model) -> tuple[Model, list[Change]]:
     return _with_chains(model, chains), changes
 
 
-def _excess_dimensions(layer: Layer) -> Sequence[Finding]:
-    rank = max((info.rank for info in layer.tensors.values()), default=0)
-    if rank <= MAX_ARMNN_RANK or isinstance(layer, Reshape | Transpose):
-        return []
-    return [NOT_WRITABLE(cause=f"It has {rank} dimensions.")]
-
-
 def in_fewer_dimensions(model: Model) -> Model:
     """Leaves tensors of more dimensions than Arm NN has, where it can, to Reshapes and Transposes alone.
 
     The layout pass then does away with them.
     """
-    search = Search(_excess_dimensions)
+    search = Search(lambda layer: [] if isinstance(layer, Transpose) else excess_dimensions(layer))
     solutions = {node: search.best(node) for node in model.nodes if search.judge(node.layer) and not node.operation}
     return _with_chains(model, {node: found.chain for node, found in solutions.items() if found})

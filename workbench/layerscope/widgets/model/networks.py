@@ -9,6 +9,7 @@ from layerscope_engine.base.wording import counted, size_text
 from layerscope_engine.layers import StandIn
 from layerscope_engine.profiles.records import BackendRecord
 from layerscope_engine.support import PLUMBING, Gate, PlannedLayer, PlanRecord
+from layerscope_engine.support.problems import origin
 
 from ...render import markup
 from ...render.components import Card
@@ -26,7 +27,6 @@ from ..verdicts import (
     layer_card,
     layer_cells,
     layer_columns,
-    origin,
     placed,
     row_cards,
 )

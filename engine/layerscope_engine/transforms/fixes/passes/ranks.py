@@ -27,8 +27,8 @@ def scalars_as_vectors(model: Model, faults: Faults) -> Edited | None:
     return None if changed is model else Edited(changed, [Change("Make each scalar a vector of one value", advice)])
 
 
-def _excess_dimensions(layer: layers.Layer) -> list[Finding]:
-    """A Reshape may have any number, since it can as well take or give a vector."""
+def excess_dimensions(layer: layers.Layer) -> list[Finding]:
+    """Objects to more dimensions than Arm NN has. A Reshape may have any number: it can as well take a vector."""
     rank = max((info.rank for info in layer.tensors.values()), default=0)
     is_sound = rank <= MAX_ARMNN_RANK or isinstance(layer, layers.Reshape)
     return [] if is_sound else [NOT_WRITABLE(cause=f"It has {rank} dimensions.")]
@@ -45,7 +45,7 @@ def in_five_dimensions(model: Model, faults: Faults) -> Edited | None:
     deep = [name for name, info in model.tensors.items() if info.rank > MAX_ARMNN_RANK]
     if not deep or any(name in model.inputs + model.outputs for name in deep):
         return None
-    search, deviation = Search(_excess_dimensions), EXACT
+    search, deviation = Search(excess_dimensions), EXACT
     chains: dict[Nodes, Model] = {}
     for node in model.nodes:
         if search.judge(node.layer):
