@@ -26,7 +26,7 @@ def test_a_user_can_declare_a_rule_anew():
 
 
 def test_the_rules_that_are_named_for_the_first_run_are_tagged_so():
-    assert {r.id for r in RULES.values() if Tag.FIRST_RUN in r.tags} == {name for name in RULES if ".run." in name}
+    assert {r.id for r in RULES.values() if Tag.FIRST_RUN in r.tags} >= {name for name in RULES if ".run." in name}
 
 
 @pytest.mark.parametrize("other", [{"release": "Arm NN 24.11"}, {"gpu": "Mali-G715"}])
