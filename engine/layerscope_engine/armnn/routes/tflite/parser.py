@@ -1,5 +1,6 @@
 """Arm NN's TfLiteParser: the operators that it knows, how it types and shapes tensors, and what it checks."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -189,6 +190,7 @@ class Parser(FrontEnd):
 
     def check_outputs(self) -> None:
         """An application gets each output's size from the file or from a detector, whatever the parser worked out."""
+        self._check_bindings()
         makers = {value: node for node in self.builder.nodes for value in node.outputs}
         detectors = [node for node in self.builder.nodes if isinstance(node.layer, layers.DetectionPostProcess)]
         if detectors:
@@ -200,6 +202,16 @@ class Parser(FrontEnd):
             if maker and made.size != declared.size:
                 finding = rules.OUTPUT_SIZE(self.tensor_name(index), made=made.shape, declared=declared.shape)
                 self.objections.append(Objection(finding, maker.operator, maker.operator_type))
+
+    def _check_bindings(self) -> None:
+        graph = self.graph
+        for index, count in Counter(graph.outputs).items():
+            if count > 1:
+                self.objections.append(Objection(rules.OUTPUT_TWICE(self.tensor_name(index), count=count)))
+        for ends, indices in (("inputs", graph.inputs), ("outputs", graph.outputs)):
+            for name, count in Counter(graph.tensors[index].name for index in dict.fromkeys(indices)).items():
+                if count > 1:
+                    self.objections.append(Objection(rules.SHARED_NAME(name, count=count, ends=ends)))
 
     def _check_detection_outputs(self, detectors: Sequence[Node]) -> None:
         listed = [info for node in detectors for info in node.layer.results]

@@ -104,6 +104,13 @@ def pack(op: Parser) -> Made:
     return movement.pack(op)
 
 
+@own("TRANSPOSE")
+def transpose(op: Parser) -> Made:
+    if min(axes := op.ints(1), default=0) < 0:
+        raise op.refusal(rules.NEGATIVE_AXIS, axes=axes)
+    return operators.transpose(op)
+
+
 @own("UNPACK")
 def unpack(op: Parser) -> Made:
     if (axis := op.options["axis"]) < 0:

@@ -209,6 +209,20 @@ OUTPUT_SIZE = _parser(
     FAILS_AT_LOAD,
     tags=Tag.FIRST_RUN,
 )
+SHARED_NAME = _parser(
+    "run.shared-name",
+    "To run, each input and each output needs a name of its own: the parser gives the application their ids by name.",
+    "{count} {ends} have this name.",
+    "Give them different names at export, or use the delegate.",
+    FAILS_AT_LOAD,
+    tags=Tag.FIRST_RUN,
+)
+OUTPUT_TWICE = _parser(
+    "output-twice",
+    "A tensor can be listed only once among the outputs, since its index becomes the output's id.",
+    "This one is listed {count} times.",
+    "Return it once.",
+)
 DETECTION_OUTPUTS = _parser(
     "run.detection-outputs",
     "To run, a model with DetectionPostProcess must give out just its boxes, classes, scores and count, in that order: "
@@ -317,13 +331,6 @@ LSTM_STATE = _values(
     "Arm NN starts an LSTM from zero in every inference, while LiteRT carries its state over.",
     "This LSTM takes one step in each inference, so it is made to carry state.",
     "Export the state as inputs and outputs, with the LSTM unrolled.",
-)
-CAST_TO_BOOL = _values(
-    "cast-to-bool",
-    "Arm NN casts to Boolean as it does to uint8, so a negative value or a fraction becomes false.",
-    "This CAST reads {dtype}.",
-    "Write it as NOT_EQUAL with 0, or allow this rule if the values are always 0 or 1.",
-    "NeonCastWorkload.cpp",
 )
 WEIGHTS_ZERO_POINT = _values(
     "weights-zero-point",

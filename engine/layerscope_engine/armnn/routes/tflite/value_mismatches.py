@@ -10,7 +10,7 @@ from layerscope_engine.formats.tflite import values_of
 from layerscope_engine.formats.tflite.recurrent import FIRST_NORM
 from layerscope_engine.graph import Node
 from layerscope_engine.layers.shapes import cropped
-from layerscope_engine.tensors import BOOL, QS8, QU8, TensorInfo
+from layerscope_engine.tensors import QS8, TensorInfo
 
 from ...backends.core.quantisation import within_a_step
 from . import rules
@@ -41,8 +41,6 @@ def note_mismatches(op: FrontEnd, nodes: Sequence[Node]) -> None:
         _rescaled(op)
     for node in nodes:
         match node.layer:
-            case layers.Cast() as layer if layer.output.dtype is BOOL and layer.input.dtype not in (BOOL, QU8):
-                op.note(rules.CAST_TO_BOOL, dtype=op.tensor(0).type.lower())
             case layers.Resize() as layer:
                 _resize(op, layer)
             case layers.Pad() as layer if op.has(2):
