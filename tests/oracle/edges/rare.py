@@ -18,6 +18,7 @@ def tensors():
     yield ls.Quantize(X, output=PER_AXIS)
     yield ls.Cast(PER_AXIS, output=T(X.shape, "QAsymmU8", 0.5))
     yield ls.Cast(X, output=PER_AXIS)
+    yield ls.Cast(X, output="Boolean")
     yield ls.Cast(PER_AXIS.replace(scales=[0.5], shape=(1, 3, 4)), output="Float32")
     yield ls.Softmax(INT8.replace(scale=-0.5))
 

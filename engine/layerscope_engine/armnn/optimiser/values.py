@@ -18,8 +18,9 @@ from layerscope_engine.layers import (
 )
 from layerscope_engine.support import Backend, Finding, PlanOptions, Rule, Target
 from layerscope_engine.support.rules import WRONG_VALUES, Findings
-from layerscope_engine.tensors import BOOL, F16, S32, S64
+from layerscope_engine.tensors import F16, S32, S64
 
+from ..backends.compute_library.elementwise import CAST_TO_BOOLEAN
 from ..backends.core import outputs
 from ..backends.core.quantisation import COPYING, SCALE_NOT_POSITIVE
 from ..backends.neon.wrong_values import POWER_OF_NEGATIVE
@@ -37,15 +38,6 @@ CAST_SATURATES = Rule(
     got="Nothing keeps this one between {low} and {high}.",
     advice="Clamp it before the cast, or allow this rule if it always fits.",
     source="NeonCastWorkload.cpp",
-    effect=WRONG_VALUES,
-    subject="input",
-)
-CAST_TO_BOOLEAN = Rule(
-    "values.cast.to-boolean",
-    must="Arm NN casts to Boolean as it does to an unsigned byte, so every value under 1 becomes false, not only 0.",
-    got="Nothing keeps this {dtype} input from holding such a value.",
-    advice="Compare it with 0 instead, or allow this rule if it is never negative or a fraction.",
-    source="ArmComputeTensorUtils.cpp",
     effect=WRONG_VALUES,
     subject="input",
 )
@@ -81,9 +73,7 @@ def _casts_large_integers(vertex: Vertex) -> bool:
 
 
 def _cast(vertex: Vertex, rounded: set[Vertex]) -> Findings:
-    source, dtype = vertex.inlets[0].info.dtype, vertex.outlet.info.dtype
-    if dtype is BOOL and (source.is_float or range_of(vertex.source).low < 0):
-        yield CAST_TO_BOOLEAN(dtype=source)
+    dtype = vertex.outlet.info.dtype
     if vertex.source.owner in rounded and dtype in (S32, S64):
         yield INTEGERS_THROUGH_FLOAT16(dtype=dtype)
     if vertex.operation == WRAPPING_CAST and not range_of(vertex.source).within(*dtype.limits):
@@ -118,4 +108,6 @@ def _is_ruled_out(finding: Finding, vertex: Vertex, options: PlanOptions) -> boo
         tensors = [inlet.info for inlet in vertex.inlets] + [outlet.info for outlet in vertex.outlets]
         is_plain = not any(info.scale or info.offset or info.scales for info in tensors if info.dtype.is_quantised)
         return is_plain and vertex.kind in _NEED_NO_SCALE
+    if finding.rule is CAST_TO_BOOLEAN:
+        return not vertex.inlets[0].info.dtype.is_float and range_of(vertex.source).low >= 0
     return finding.rule is POWER_OF_NEGATIVE and not _base_may_be_negative(vertex)

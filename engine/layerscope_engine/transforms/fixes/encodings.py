@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from layerscope_engine import layers
-from layerscope_engine.armnn.optimiser.values import CAST_SATURATES, CAST_TO_BOOLEAN
+from layerscope_engine.armnn.backends.compute_library.elementwise import CAST_TO_BOOLEAN
+from layerscope_engine.armnn.optimiser.values import CAST_SATURATES
 from layerscope_engine.layers import Layer
 from layerscope_engine.layers.recurrent import Gated
 from layerscope_engine.layers.weighted import Weighted

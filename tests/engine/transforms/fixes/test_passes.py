@@ -2,12 +2,14 @@ import numpy as np
 import pytest
 
 import layerscope as ls
+from layerscope_engine.formats.tflite import lower
 from layerscope_engine.graph.ops import ArrayBuilder, Value, elementwise
 from layerscope_engine.tensors import BOOL
 from tests.helpers.fixes.choices import IDIOMS, MASKS
 from tests.helpers.fixes.graphs import model
 from tests.helpers.fixes.neighbours import NEIGHBOURS
 from tests.helpers.fixes.values import distance, drawn_inputs, in_litert
+from tests.helpers.tflite import delegate_cases
 from tests.oracle.subjects.fixes import trial
 
 ALL = IDIOMS | MASKS | NEIGHBOURS
@@ -25,6 +27,12 @@ def test_the_repaired_file_is_accelerated_with_the_same_ends_and_values(name, ro
     runs = [drawn_inputs(original, seed) for seed in range(3)]
     for got, expected in zip(in_litert(fixed, runs), in_litert(original, runs), strict=True):
         np.testing.assert_allclose(got[0], expected[0], rtol=1e-6 if got[0].dtype.kind == "f" else 0, equal_nan=False)
+
+
+def test_a_constant_that_the_delegate_would_connect_twice_is_copied(tmp_path):
+    original = lower(delegate_cases.CASES["constant/added-then-bias"]())
+    made = ls.export(original, tmp_path / "new.tflite", route="delegate")
+    assert not made.before.loads and made and made.verification.rows[0]["difference"] == 0
 
 
 @pytest.mark.oracle

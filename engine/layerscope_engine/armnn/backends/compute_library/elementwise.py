@@ -5,6 +5,7 @@ from collections.abc import Mapping, Set
 from layerscope_engine.layers import (
     ActivationFunction,
     BinaryOperation,
+    Cast,
     Dequantize,
     ElementwiseBinary,
     Layer,
@@ -13,9 +14,9 @@ from layerscope_engine.layers import (
 )
 from layerscope_engine.layers.common import Binary
 from layerscope_engine.layers.elementwise import OLDER_BINARY
-from layerscope_engine.support import Rule, Tag
-from layerscope_engine.support.rules import Findings, Found
-from layerscope_engine.tensors import FLOATS, QS8, QSYMM16, QU8, QUANTISED, DataType, TensorInfo
+from layerscope_engine.support import Rule, Tag, Target
+from layerscope_engine.support.rules import WRONG_VALUES, Findings, Found
+from layerscope_engine.tensors import BOOL, FLOATS, QS8, QSYMM16, QU8, QUANTISED, DataType, TensorInfo
 
 from .matching import ACTIVATIONS, mirrors, not_empty, quantised_as, require, same_shape, same_type, shaped
 from .tensors import dims, is_empty
@@ -56,6 +57,15 @@ NO_BROADCAST = Rule(
     got="They are {first} and {second}.",
     source="TensorShape.h",
     tags=Tag.BROADCAST,
+)
+CAST_TO_BOOLEAN = Rule(
+    "values.cast.to-boolean",
+    must="Arm NN casts to Boolean as it does to an unsigned byte, so every value under 1 becomes false, not only 0.",
+    got="Nothing keeps this {dtype} input from holding such a value.",
+    advice="Compare it with 0 instead, or allow this rule if it is never negative or a fraction.",
+    source="ArmComputeTensorUtils.cpp",
+    effect=WRONG_VALUES,
+    subject="input",
 )
 
 
@@ -122,3 +132,9 @@ def dequantize(layer: Dequantize) -> Findings:
     if not is_empty(layer.output):
         yield from require.dtype_in(layer.output, "output", FLOATS)
         yield from same_shape(layer.output, "output", layer.input)
+
+
+def cast_values(layer: Cast, target: Target) -> Findings:
+    source = layer.input.dtype
+    if layer.output.dtype is BOOL and source not in (BOOL, QU8):
+        yield CAST_TO_BOOLEAN(dtype=source)

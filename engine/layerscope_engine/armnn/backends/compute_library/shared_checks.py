@@ -4,7 +4,7 @@ from layerscope_engine import layers
 from layerscope_engine.support.rules import RuleBook, Stage
 
 from ..conditions import NOWHERE
-from . import blocks, joining, movement, reduction, slicing
+from . import blocks, elementwise, joining, movement, reduction, slicing
 
 _ALWAYS = (layers.Input, layers.Output, layers.MemCopy, layers.MemImport, layers.Rank, layers.Fill)
 LACKING = (*NOWHERE, layers.Debug, layers.DetectionPostProcess, layers.FakeQuantization, layers.ReverseV2, layers.Shape)
@@ -24,3 +24,4 @@ def register(checks: RuleBook, load_checks: RuleBook, value_checks: RuleBook) ->
     load_checks(layers.Reduce, stage=Stage.OUTPUTS)(reduction.chain_loads)
     value_checks(layers.Reduce, stage=Stage.OUTPUTS)(reduction.chain_values)
     value_checks(layers.Permute, stage=Stage.OUTPUTS)(movement.permuted_values)
+    value_checks(layers.Cast, stage=Stage.OUTPUTS)(elementwise.cast_values)

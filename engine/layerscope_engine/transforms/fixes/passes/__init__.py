@@ -9,6 +9,7 @@ from .masks import booleans_as_masks
 from .neighbours import (
     concat_inputs_apart,
     concat_inputs_sliced,
+    constants_apart,
     gpu_fusions_apart,
     mirror_pads_apart,
     splits_as_slices,
@@ -19,7 +20,7 @@ from .rewriter import Edited, Faults, ModelPass
 
 MODEL_PASSES: Sequence[ModelPass] = (
     in_five_dimensions, selects_as_idioms, int32_inside, booleans_as_masks, mirror_pads_apart, concat_inputs_apart,
-    concat_inputs_sliced, splits_as_slices, gpu_fusions_apart,
+    concat_inputs_sliced, splits_as_slices, gpu_fusions_apart, constants_apart,
     detections_in_order, stateful_lstms_unrolled, unread_inputs_echoed,
 )  # fmt: skip
 """In the order to run them."""

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from layerscope_engine import layers
 from layerscope_engine.armnn.backends.compute_library.subtensors import READS_FROM_SPLIT, WRITES_INTO_CONCAT
 from layerscope_engine.armnn.backends.opencl.depthwise import FUSED_DOES_NOT_COMPILE
@@ -9,7 +11,9 @@ from layerscope_engine.armnn.backends.opencl.subtensors import ABORTS_ON_CONCAT,
 from layerscope_engine.armnn.backends.opencl.wrong_values import POOL_PADS_STORED_ZERO
 from layerscope_engine.armnn.optimiser.rewrites import MIRROR_FOLDED
 from layerscope_engine.armnn.optimiser.subtensors import CONCAT_SKIPPED, UNREAD_VIEW
+from layerscope_engine.armnn.routes.tflite.rules import DELEGATE_CONNECTED_TWICE
 from layerscope_engine.graph import Model, Node
+from layerscope_engine.graph.derived import Derived
 from layerscope_engine.graph.ops import Value
 from layerscope_engine.support import Rule
 
@@ -110,3 +114,22 @@ def gpu_fusions_apart(model: Model, faults: Faults) -> Edited | None:
 
     description = "Reshape a tensor to its own shape, which keeps GpuAcc from merging the layers around it"
     return _edited(g, g.rewritten(replacement), Change(description, "Put a Reshape between the two layers."))
+
+
+def constants_apart(model: Model, faults: Faults) -> Edited | None:
+    """Gives an operator constants of its own, where the delegate would connect a shared one twice."""
+    g = Rewriter(model)
+
+    def own(name: str) -> Value:
+        if name not in model.constants or len(g.index.readers(name)) == 1:
+            return g.of(name)
+        info = model.tensors[name]
+        return g.weights(name, info, Derived(np.asarray, (model.constants[name],), info))
+
+    def replacement(node: Node) -> Sequence[Value] | None:
+        if not _breaks(faults, node, DELEGATE_CONNECTED_TWICE) or isinstance(node.layer, layers.StandIn):
+            return None
+        return g.placed(node.layer, [own(name) for name in node.inputs])
+
+    change = Change("Give it its own copy of each constant", DELEGATE_CONNECTED_TWICE.advice)
+    return _edited(g, g.rewritten(replacement), change)

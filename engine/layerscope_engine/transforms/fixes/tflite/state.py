@@ -71,6 +71,8 @@ def state_outside(editor: Editor) -> Change | None:
             editor.place(number)
         _expose(editor, last, f"{name}:out", "outputs")
     editor.drops_subgraphs = True
+    if not first:
+        return Change("Drop the variables, which are never read before they are written", "Export it without them.")
     zero = all(_starts_at_zero(editor, call) for _, call in editor.numbered("CALL_ONCE"))
     return state_passed(len(first), "real zeros" if zero else "the values that the original's CALL_ONCE assigns")
 
