@@ -233,7 +233,7 @@ def drawn_net(seed):
 
 def drawn_file(seed):
     """A drawn .tflite graph, whose weights of all ones are replaced by random ones."""
-    from layerscope_engine.formats.tflite import lower  # A GPU machine may lack the tflite package.
+    from layerscope_engine.formats.tflite import lower  # A GPU machine may lack flatbuffers.
     from tests.oracle import graphs
 
     model, numbers = lower(graphs.graph(seed), "drawn"), np.random.default_rng(seed)

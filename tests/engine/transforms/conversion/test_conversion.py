@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import tflite
 import torch
 from ai_edge_litert.interpreter import Interpreter
 
@@ -173,6 +174,16 @@ def test_a_resnet_has_one_transpose_a_signature_and_no_more_work(resnet, tmp_pat
     assert sum(layer.macs for layer in new.layers) <= sum(layer.macs for layer in model.layers)
     got = Interpreter(str(path)).get_signature_runner("serving_default")(x=x.numpy())
     np.testing.assert_allclose(got["output"], module(x).detach(), atol=1e-4)
+
+
+def test_an_older_schema_finds_each_weight_whole_and_aligned(resnet, tmp_path):
+    data = ls.save_tflite(resnet[1], tmp_path / "resnet.tflite").read_bytes()
+    file, start = tflite.Model.GetRootAs(data), np.frombuffer(data, np.uint8).ctypes.data
+    graph = file.Subgraphs(0)
+    tensors = [tensor for tensor in map(graph.Tensors, range(graph.TensorsLength())) if tensor.Buffer()]
+    stored = [file.Buffers(tensor.Buffer()).DataAsNumpy() for tensor in tensors]
+    assert [len(values) for values in stored] == [4 * np.prod(tensor.ShapeAsNumpy()) for tensor in tensors]
+    assert max(map(len, stored)) > 512 and all((values.ctypes.data - start) % 16 == 0 for values in stored)
 
 
 def test_inputs_can_have_their_channels_last_too(resnet):
