@@ -43,6 +43,11 @@ def test_a_models_rows_have_its_own_names_and_the_caption_its_options():
         ls.support_matrix(LAYERS, infer_shapes=True)
 
 
+def test_a_board_without_a_mali_adds_no_rows_for_inputs_and_weights():
+    usual, without = (ls.support_matrix(ls.sample_path("fallback"), target=name) for name in ("rk3588", "pi5"))
+    assert list(without.index) == list(usual.index) and set(without["GpuAcc"]) == {"unsupported"}
+
+
 def test_types_on_several_backends():
     matrix = ls.type_matrix("CpuAcc, GpuAcc", target="pi5")
     assert matrix.loc["Softmax"].xs("Float16", level="dtype").tolist() == ["via_fp32", "unsupported"]

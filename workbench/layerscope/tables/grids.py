@@ -4,6 +4,7 @@ import functools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 from layerscope_engine.armnn.optimiser.folding import nodes_as_asked
 from layerscope_engine.base.errors import LayerscopeError, brief
@@ -127,7 +128,10 @@ def grid_of_nodes(
         return alone if is_weight else contexts[judge].applied(alone, node)
 
     judged = ((node, tuple(cell(node, judge) for judge in judges)) for node in nodes)
-    shown = [(node, row) for node, row in judged if not (isinstance(node.layer, _TERMINALS) and all(row))]
+    present = [not judge.absence(options.target) for judge in judges]  # A backend that the board lacks refuses all.
+    shown = [
+        (node, row) for node, row in judged if not (isinstance(node.layer, _TERMINALS) and all(compress(row, present)))
+    ]
     if any(context.failures_of_the_whole for context in contexts.values()):
         whole = Node(StandIn.exactly({"inputs": [], "outputs": []}), (), (), WHOLE_MODEL, None, "Model")
         failures = ((judge, context.failures_of_the_whole) for judge, context in contexts.items())
