@@ -16,7 +16,7 @@ Declared = tuple[int | str, ...] | None
 class MissingShapes(LayerscopeError):
     """`inputs` holds each input that needs a shape, with what the model declares of it."""
 
-    def __init__(self, inputs: Mapping[str, Declared]) -> None:
+    def __init__(self, inputs: Mapping[str, Declared], is_module: bool = False) -> None:
         shown = [
             repr(name) if shape is None else f"{name!r} ({'×'.join(map(str, shape))})" for name, shape in inputs.items()
         ]
@@ -27,11 +27,10 @@ class MissingShapes(LayerscopeError):
         argument = ", ".join(f"{name!r}: ({', '.join(sizes)})" for name, sizes in examples.items())
         flags = " ".join(f"--shape {name}={','.join(sizes)}" for name, sizes in examples.items())
         subject = f"shape of input {shown[0]} is" if len(shown) == 1 else f"shapes of inputs {', '.join(shown)} are"
-        super().__init__(
-            f"The {subject} not fixed. Give every size: shapes={{{argument}}}, or {flags} on the command line."
-        )
+        other = "load it with ls.load(module, example_inputs=...)" if is_module else f"{flags} on the command line"
+        super().__init__(f"The {subject} not fixed. Give every size: shapes={{{argument}}}, or {other}.")
         self.inputs = dict(inputs)
-        self.args = (self.inputs,)
+        self.args = (self.inputs, is_module)
 
 
 def resizing_text(shapes: Mapping[str, Shape]) -> str:

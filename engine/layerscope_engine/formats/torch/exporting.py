@@ -57,10 +57,11 @@ def input_shapes(module: nn.Module, shapes: Mapping[str, Shape]) -> dict[str, Sh
     else:
         chosen = {(known.get(name) or name) if is_open else known[name]: shape for name, shape in shapes.items()}
         if missing := [name for name in needed or ([] if shapes else ["x"]) if name not in chosen]:
-            raise MissingShapes(dict.fromkeys(missing))
+            raise MissingShapes(dict.fromkeys(missing), is_module=True)
         given = {p.name: chosen[p.name] for p in named if p.name in chosen} | chosen
     if partial := {name: shape for name, shape in given.items() if UNKNOWN in shape}:
-        raise MissingShapes({name: tuple(["?" if n == UNKNOWN else n for n in s]) for name, s in partial.items()})
+        declared = {name: tuple(["?" if n == UNKNOWN else n for n in shape]) for name, shape in partial.items()}
+        raise MissingShapes(declared, is_module=True)
     return {name: checked_input(shape, f"shapes[{name!r}]") for name, shape in given.items()}
 
 

@@ -91,7 +91,7 @@ def test_an_exported_program_with_quantisation():
 
 
 def test_a_missing_shape_names_the_input_and_the_flag():
-    with pytest.raises(MissingShapes, match=r"'x'.*shapes=.*--shape x="):
+    with pytest.raises(MissingShapes, match=r"'x'.*shapes=.*example_inputs="):
         ls.load(ResNet())
     with pytest.raises(MissingShapes, match="'input2'"):
         ls.load(nn.Bilinear(2, 2, 2), shapes={"input1": (1, 2)})
