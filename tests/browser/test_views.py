@@ -161,7 +161,7 @@ def test_a_reload_or_a_new_backend_leaves_nothing_stale(lab, tmp_path):
 
 def test_plans_are_changed_fixed_compared_and_undone(lab, tmp_path):
     lab.show("ls.widgets.ModelView(ls.sample_path('fallback_and_refusal'))")
-    verdict = lab.find(".ls-verdict")
+    verdict = lab.find(".ls-status-line .ls-verdict")
     lab.tab("delegate")
     expect(verdict).to_contain_text("delegate")
     lab.tab("parser")
@@ -176,8 +176,10 @@ def test_plans_are_changed_fixed_compared_and_undone(lab, tmp_path):
     lab.tab("Before and after")
     expect(lab.view).to_contain_text("The model now runs")
     assert ls.plan(lab.download("Download .tflite", tmp_path), "GpuAcc").accelerated
+    expect(lab.find(".ls-file-check")).to_contain_text("The values agree")
     lab.button("Undo").click()
     expect(verdict).to_contain_text("does not load")
+    expect(lab.find(".ls-file-check")).to_have_count(0)
 
 
 def test_a_model_larger_than_a_message_uploads_and_a_bad_one_leaves_it_open(lab, tmp_path):
