@@ -81,6 +81,8 @@ def _real_function(layer: Layer) -> Real | None:
         return functools.partial(torch.softmax, dim=layer.descriptor.axis)
     if isinstance(layer, layers.Prelu) and layer.input.shape == shape:
         along = [axis for axis, size in enumerate(layer.alpha.shape, -layer.alpha.rank) if size > 1]
+        if along == [-1]:
+            return lambda x, slopes: F.prelu(x.reshape(-1, shape[-1]), slopes.flatten()).view(shape)
         if len(along) == 1 and len(shape) > 1:  # torch wants the slopes along axis 1.
             axis = along[0]
             return lambda x, slopes: F.prelu(x.movedim(axis, 1), slopes.flatten()).movedim(1, axis)

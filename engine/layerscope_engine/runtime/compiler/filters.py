@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from operator import methodcaller
 
 import torch
 import torch.nn.functional as F
@@ -15,6 +16,7 @@ from .machine import Stage
 Window = tuple[list[int], list[int], list[int], int]
 """The strides, padding, dilations and groups, as torch's convolutions take them."""
 NO_PADS = (0, 0), (0, 0)
+_BOTH_BYTES = torch.tensor(257, dtype=torch.int16, device="cpu")
 _SHORTEST_FAST_COPY = 128
 """torch concatenates rows of fewer bytes than this more slowly than it widens them."""
 
@@ -110,7 +112,7 @@ def widened(filter: Filter, lanes: int) -> tuple[Stage | None, Filter]:
     count = fitting[0]
     shape = 1, 1, filter.pixels // count, count * channels
     weights = torch.block_diag(*[filter.weights.flatten(1)] * count)[..., None, None]
-    return lambda image: image.reshape(shape), Filter(shape, weights, filter.bias.repeat(count))
+    return methodcaller("reshape", shape), Filter(shape, weights, filter.bias.repeat(count))
 
 
 def _parts(weights: Tensor, limit: int) -> list[Tensor]:
@@ -135,8 +137,7 @@ def heightened(filter: Filter, limit: int) -> tuple[Stage, Filter]:
 
 def _each_byte_twice(image: Tensor) -> Tensor:
     """Times 257, a byte fills both halves of a 16-bit number."""
-    wide = image.to(torch.int16, memory_format=torch.contiguous_format).mul_(257)
-    return wide.view(-1).view(torch.uint8).view(*image.shape[:-1], -1)
+    return image.to(torch.int16, memory_format=torch.contiguous_format).mul_(_BOTH_BYTES).view(torch.uint8)
 
 
 def narrowed(filter: Filter, limit: int) -> tuple[Stage | None, Filter]:

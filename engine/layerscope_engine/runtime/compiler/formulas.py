@@ -36,7 +36,9 @@ def _gelu(bound: Bound, graph: LoweringGraph) -> Stage:
     if not graph.machine.for_cpu:
         return functools.partial(F.gelu, approximate="tanh")
     # The same function by way of the sigmoid, which takes a CPU a fifth of the time of tanh.
-    return lambda x: torch.add(x, x.pow(3), alpha=0.044715).mul_(math.sqrt(8 / math.pi)).sigmoid_().mul_(x)
+    slope = torch.tensor(math.sqrt(8 / math.pi))
+    curve = 0.044715 * float(slope)
+    return lambda x: torch.addcmul(slope, x, x, value=curve).mul_(x).sigmoid_().mul_(x)
 
 
 def _layer_norm(bound: Bound, graph: LoweringGraph) -> Stage | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import methodcaller
 
 import torch
 from torch import Tensor
@@ -80,15 +81,27 @@ def type_name(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
 
 
-def chain(*stages: Stage | None) -> Stage:
-    """One function that applies the stages in turn."""
-    present = [stage for stage in stages if stage]
-    if len(present) == 1:
-        return present[0]
+class _Chain:
+    __slots__ = ("stages",)
 
-    def in_turn(values: Tensor) -> Tensor:
-        for stage in present:
+    def __init__(self, stages: list[Stage]) -> None:
+        self.stages = stages
+
+    def run(self, values: Tensor) -> Tensor:
+        for stage in self.stages:
             values = stage(values)
         return values
 
-    return in_turn
+
+def chain(*stages: Stage | None) -> Stage:
+    """One function that applies the stages in turn. Chains among them are spliced in, which spares a call each."""
+    flat: list[Stage] = []
+    for stage in filter(None, stages):
+        owner = getattr(stage, "__self__", None)
+        flat += owner.stages if isinstance(owner, _Chain) else [stage]
+    return flat[0] if len(flat) == 1 else _Chain(flat).run
+
+
+def on_image(function: Stage) -> Stage:
+    """Makes a function of a batch, channels, height, width image work on one with its channels last."""
+    return chain(methodcaller("permute", 0, 3, 1, 2), function, methodcaller("permute", 0, 2, 3, 1))

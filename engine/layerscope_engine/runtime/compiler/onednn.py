@@ -14,7 +14,7 @@ from torch import Tensor
 
 from .activations import NO_FINISH, Finish
 from .filters import Filter, Window
-from .machine import Stage
+from .machine import Stage, on_image
 
 _MISSING = (AttributeError, RuntimeError, TypeError)
 """What a build raises that lacks an operator, cannot run it, or has it with other parameters."""
@@ -27,14 +27,10 @@ def _caller(operator: Any, *rest: object) -> Stage:
     return lambda values: call(handle, values, *rest)
 
 
-def _on_image(convolve: Stage) -> Stage:
-    return lambda image: convolve(image.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
-
-
 def float_kernel(filter: Filter, finish: Finish) -> Stage:
     ops, weights, bias = torch.ops.mkldnn, filter.weights.contiguous(), filter.bias.contiguous()
     if not filter.is_matrix_product:
-        return _on_image(convolution_kernel(weights, bias, filter.window, filter.torch_shape, finish))
+        return on_image(convolution_kernel(weights, bias, filter.window, filter.torch_shape, finish))
     packed = ops._reorder_linear_weight(weights.flatten(1), filter.pixels)
     return _caller(ops._linear_pointwise, packed, bias, finish.name, finish.arguments, "")
 
@@ -52,6 +48,7 @@ def int8_kernel(filter: Filter, scales: Tensor, finish: Finish, *, as_convolutio
     """From uint8 to uint8: the int32 sums times `scales`, plus the bias, rounded and saturated.
 
     Zero points are the caller's to fold into the bias: given one, oneDNN packs the weights again in every call.
+    A matrix product that is run `as_convolution` needs its input in the shape of the filter's image.
     """
     ops, weights, scales = torch.ops.onednn, filter.weights.to(torch.int8).contiguous(), scales.contiguous()
     unscaled, affine = (1.0, 0), (scales, torch.zeros(len(scales), dtype=torch.int64), filter.bias.contiguous())
@@ -60,8 +57,7 @@ def int8_kernel(filter: Filter, scales: Tensor, finish: Finish, *, as_convolutio
         packed = ops.qlinear_prepack(weights.flatten(1), [filter.pixels, filter.image[3]])
         return _caller(ops.qlinear_pointwise, *unscaled, packed, *affine, *last)
     packed = ops.qconv_prepack(weights, scales, *unscaled, *filter.window, filter.torch_shape)
-    convolve = _on_image(_caller(ops.qconv_pointwise, *unscaled, packed, *affine, *filter.window, *last))
-    return (lambda rows: convolve(rows.reshape(filter.image))) if filter.is_matrix_product else convolve
+    return on_image(_caller(ops.qconv_pointwise, *unscaled, packed, *affine, *filter.window, *last))
 
 
 def transposed_kernel(

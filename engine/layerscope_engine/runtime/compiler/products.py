@@ -2,6 +2,7 @@
 
 import platform
 from dataclasses import replace
+from operator import methodcaller
 
 import torch
 import torch.nn.functional as F
@@ -95,6 +96,8 @@ def _onednn_int8(filter: Filter, scales: Tensor, bounds: tuple[int, int], machin
     widen, filter = widened(filter, 64)
     finish = NO_FINISH if bounds == (0, 255) else bounded(*bounds)
     as_convolution = limit < 128 and filter.pixels >= _FEWEST_ROWS_TO_CONVOLVE
+    if as_convolution and filter.is_matrix_product and not widen:
+        widen = methodcaller("reshape", filter.image)
     scales = scales.repeat(len(filter.bias) // len(scales))
     return chain(spread, widen, onednn.int8_kernel(filter, scales, finish, as_convolution=as_convolution))
 

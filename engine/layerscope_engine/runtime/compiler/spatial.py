@@ -15,17 +15,15 @@ from layerscope_engine.tensors import Shape, same_encoding
 from ..kernels.images import padded
 from .arithmetic import averaging, on_real_values
 from .lowering import Fused, LoweringGraph
-from .machine import Stage, chain, is_8_bit, is_float, type_name
+from .machine import Stage, chain, is_8_bit, is_float, on_image, type_name
 
 _FEW_TAPS = 6
 """Up to this height plus width, the maxima of shifted views beat torch's pooling on a CPU, which also finds indices."""
 
 
-def _on_image(function: Stage, layout: layers.DataLayout) -> Stage:
+def _in_layout(function: Stage, layout: layers.DataLayout) -> Stage:
     """Makes a function of a batch, channels, height, width image work in that layout."""
-    if channels_last(layout):
-        return lambda image: function(image.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
-    return function
+    return on_image(function) if channels_last(layout) else function
 
 
 def pooling(node: Node, graph: LoweringGraph) -> Fused | None:
@@ -44,7 +42,7 @@ def pooling(node: Node, graph: LoweringGraph) -> Fused | None:
     even = _even_pads(sides, counts, window, strides, pads) if any(map(any, pads)) else None
     if d.pool_type == "Max" and even and is_float(layer.input):
         largest = functools.partial(F.max_pool2d, kernel_size=window, stride=strides, padding=even)
-        return on_real_values(node, graph, _on_image(largest, d.data_layout))
+        return on_real_values(node, graph, _in_layout(largest, d.data_layout))
     if d.pool_type == "Max":
         return _max_pooling(node, layer, graph, window, strides, pads)
     if any(map(any, pads)):
@@ -53,11 +51,11 @@ def pooling(node: Node, graph: LoweringGraph) -> Fused | None:
         pool = functools.partial(
             F.avg_pool2d, kernel_size=window, stride=strides, padding=even, count_include_pad=False
         )
-        return averaging(node, graph, _on_image(pool, d.data_layout))
+        return averaging(node, graph, _in_layout(pool, d.data_layout))
     if window == sides:
         axes = (1, 2) if channels_last(d.data_layout) else (2, 3)
         return averaging(node, graph, lambda image: image.mean(axes, keepdim=True))
-    return averaging(node, graph, _on_image(lambda image: F.avg_pool2d(image, window, strides), d.data_layout))
+    return averaging(node, graph, _in_layout(lambda image: F.avg_pool2d(image, window, strides), d.data_layout))
 
 
 def _even_pads(
@@ -89,7 +87,7 @@ def _max_pooling(
     else:
         pool = chain(pad, lambda image: F.max_pool2d(image, window, strides))
         pool = chain(Tensor.float, pool, machine.to_steps) if is_8_bit(source) else pool
-    return Fused((node,), node.inputs, _on_image(pool, layer.descriptor.data_layout), computed_in)
+    return Fused((node,), node.inputs, _in_layout(pool, layer.descriptor.data_layout), computed_in)
 
 
 def _running_maximum(axis: int, size: int, stride: int) -> Stage:
@@ -104,11 +102,11 @@ def resize(node: Node, graph: LoweringGraph) -> Fused | None:
     sides, wanted = (split_image(info.shape, d.data_layout)[1] for info in (layer.input, layer.output))
     if d.method == "Bilinear" and d.align_corners != d.half_pixel_centers:
         scale = functools.partial(F.interpolate, size=wanted, mode="bilinear", align_corners=d.align_corners)
-        return averaging(node, graph, _on_image(scale, d.data_layout))
+        return averaging(node, graph, _in_layout(scale, d.data_layout))
     factors = [size / side for size, side in zip(wanted, sides, strict=True)]
     if d.method == "Bilinear" or d.align_corners or not all(factor in (1, 2, 4, 8, 16, 32) for factor in factors):
         return None  # With other factors, the rounding of positions decides which pixel is nearest.
     if not same_encoding(layer.input, layer.output) or not (is_float(layer.input) or is_8_bit(layer.input)):
         return None
     repeat = functools.partial(F.interpolate, size=wanted, mode="nearest")
-    return Fused((node,), node.inputs, _on_image(repeat, d.data_layout), "copy")
+    return Fused((node,), node.inputs, _in_layout(repeat, d.data_layout), "copy")
