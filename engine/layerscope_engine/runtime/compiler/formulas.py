@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -72,12 +72,12 @@ FORMULAS = (
     Formula(("Mul", "x", ("Mul", _GATE, 0.5)), _gelu),
 )
 _GATED = ("Mul", "x", ("ReLu6", ("Add", "x", 3.0)))
-GATES: tuple[tuple[tuple[Any, ...], Stage, Finish], ...] = (
-    (("Mul", "x", ("Sigmoid", "x")), F.silu, SWISH),
-    (("Div", _GATED, 6.0), F.hardswish, HARD_SWISH),
-    (("Mul", _GATED, 1 / 6), F.hardswish, HARD_SWISH),
-)
-"""The formulas that can also finish a convolution's kernel. Each has its pattern, its own kernel and that finish."""
+GATES = {
+    Formula(("Mul", "x", ("Sigmoid", "x")), _always(F.silu)): SWISH,
+    Formula(("Div", _GATED, 6.0), _always(F.hardswish)): HARD_SWISH,
+    Formula(("Mul", _GATED, 1 / 6), _always(F.hardswish)): HARD_SWISH,
+}
+"""The formulas that can also finish a convolution's kernel, each with that finish."""
 
 
 def formula(node: Node, graph: LoweringGraph) -> Fused | None:
@@ -87,7 +87,7 @@ def formula(node: Node, graph: LoweringGraph) -> Fused | None:
 
 def gate(node: Node, graph: LoweringGraph) -> Fused | None:
     """Lowers one of the `GATES` that no convolution has taken."""
-    return _lowered(node, graph, [Formula(pattern, _always(kernel)) for pattern, kernel, _ in GATES])
+    return _lowered(node, graph, GATES)
 
 
 def gate_after(value: str, graph: LoweringGraph) -> tuple[tuple[Node, ...], Finish] | None:
@@ -96,14 +96,14 @@ def gate_after(value: str, graph: LoweringGraph) -> tuple[tuple[Node, ...], Fini
     if len(readers) != 2 or readers[-1] not in graph.free:
         return None
     for end in filter(None, (readers[-1], graph.follower(readers[-1]))):
-        for pattern, kernel, finish in GATES:
-            fused = _lowered(end, graph, [Formula(pattern, _always(kernel))])
+        for each, finish in GATES.items():
+            fused = _lowered(end, graph, [each])
             if fused and fused.inputs == (value,) and graph.is_inside(value, fused.nodes):
                 return fused.nodes, finish
     return None
 
 
-def _lowered(node: Node, graph: LoweringGraph, formulas: Sequence[Formula]) -> Fused | None:
+def _lowered(node: Node, graph: LoweringGraph, formulas: Iterable[Formula]) -> Fused | None:
     if len(node.outputs) != 1 or not is_float(result := node.layer.results[0]):
         return None
     matcher = graph.matcher()

@@ -14,6 +14,7 @@ from .activations import NO_FINISH, finish_of
 from .filters import Filter
 from .lowering import Fused, LoweringGraph
 from .machine import chain, is_8_bit, type_name, zero_point
+from .movement import joins_in_order, only_moves
 from .products import float_kernel, quantised_kernel
 from .tables import clamp_bounds
 from .weighted import in_output_steps, node_filter
@@ -82,12 +83,8 @@ def _joins(node: Node, groups: Sequence[Sequence[Node]], graph: LoweringGraph) -
     layer = node.layer
     if not isinstance(layer, layers.Concat) or node.inputs != tuple(group[-1].outputs[0] for group in groups):
         return False
-    in_order = layers.Concat(inputs=layer.inputs, descriptor=layers.OriginsDescriptor(concat_axis=3)).descriptor
-    if layer.descriptor.concat_axis % 4 != 3 or layer.descriptor.view_origins not in ((), in_order.view_origins):
-        return False
-    return all(
-        graph.only_reader(name) is node and same_encoding(graph.info(name), layer.output) for name in node.inputs
-    )
+    is_along_channels = layer.descriptor.concat_axis % 4 == 3 and joins_in_order(layer)
+    return is_along_channels and only_moves(node) and all(graph.only_reader(name) is node for name in node.inputs)
 
 
 def _geometry(filter: Filter) -> tuple[object, ...]:

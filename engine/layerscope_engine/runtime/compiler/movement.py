@@ -22,7 +22,8 @@ _MOVING = (
 )  # fmt: skip
 
 
-def _only_moves(node: Node) -> bool:
+def only_moves(node: Node) -> bool:
+    """Says whether a node's results have the type and quantisation of its data."""
     layer = node.layer
     data = layer.sources if isinstance(layer, layers.Concat) else layer.sources[:1]
     return all(same_encoding(source, result) and not source.scales for source in data for result in layer.results)
@@ -31,7 +32,7 @@ def _only_moves(node: Node) -> bool:
 def view(node: Node, graph: LoweringGraph) -> Fused | None:
     """A view leaves the copying to the layer that reads it. A model's output is laid out in full."""
     layer = node.layer
-    if not isinstance(layer, _MOVING) or not _only_moves(node):
+    if not isinstance(layer, _MOVING) or not only_moves(node):
         return None
     if isinstance(layer, layers.Splitter):
         split = functools.partial(inspect.unwrap(LAYER_KERNELS[layers.Splitter]), layer)
@@ -42,7 +43,7 @@ def view(node: Node, graph: LoweringGraph) -> Fused | None:
         return _gather(node, layer, graph)
     nodes = [node]
     while (follower := graph.follower(nodes[-1])) and isinstance(follower.layer, layers.Reshape | layers.Transpose):
-        if not _only_moves(follower):
+        if not only_moves(follower):
             break
         nodes.append(follower)
     finish = Tensor.contiguous if nodes[-1].outputs[0] in graph.model.outputs else None
@@ -70,15 +71,19 @@ def _gather(node: Node, layer: layers.Gather, graph: LoweringGraph) -> Fused | N
     return Fused((node,), node.inputs[:1], lambda values: values.index_select(axis, indices).reshape(shape), "copy")
 
 
+def joins_in_order(layer: layers.Concat) -> bool:
+    """Says whether each part starts where the one before it ends, as `torch.cat` has them."""
+    d = layer.descriptor
+    in_order = layers.Concat(inputs=layer.inputs, descriptor=layers.OriginsDescriptor(concat_axis=d.concat_axis))
+    return not d.view_origins or d.view_origins == in_order.descriptor.view_origins
+
+
 def concat(node: Node, graph: LoweringGraph) -> Fused | None:
     layer = node.layer
-    if not isinstance(layer, layers.Concat):
+    if not isinstance(layer, layers.Concat) or not joins_in_order(layer):
         return None
-    axis, origins = layer.descriptor.concat_axis, layer.descriptor.view_origins
-    in_order = layers.Concat(inputs=layer.inputs, descriptor=layers.OriginsDescriptor(concat_axis=axis))
-    if origins and origins != in_order.descriptor.view_origins:
-        return None
-    if _only_moves(node):
+    axis = layer.descriptor.concat_axis
+    if only_moves(node):
         return Fused((node,), node.inputs, lambda *parts: torch.cat(parts, axis), "copy")
     if not all(map(is_8_bit, layer.tensors.values())):
         return None
@@ -92,7 +97,7 @@ def concat(node: Node, graph: LoweringGraph) -> Fused | None:
 
 def pad(node: Node, graph: LoweringGraph) -> Fused | None:
     layer = node.layer
-    if not isinstance(layer, layers.Pad) or layer.descriptor.padding_mode != "Constant" or not _only_moves(node):
+    if not isinstance(layer, layers.Pad) or layer.descriptor.padding_mode != "Constant" or not only_moves(node):
         return None
     fill = _held_fill(layer.descriptor.pad_value, layer.output)
     if fill is None:
