@@ -110,13 +110,15 @@ def _has_turned(original: Model, changed: Model, ends: Mapping[str, str], channe
     return turned
 
 
-def _fed(original: Model, changed: Model, given: Mapping[str, Array], turned: bool) -> dict[str, Array]:
+def _fed(
+    original: Model, changed: Model, ends: Mapping[str, str], given: Mapping[str, Array], turned: bool
+) -> dict[str, Array]:
     """Returns the same real values as the copy's inputs take them. An input that only it has is zero."""
     feed = {}
     for name in changed.inputs:
         info = changed.tensors[name]
         feed[name] = encoded(np.zeros(info.shape), info).astype(stored_type(changed, name))
-    for name, twin in _twins(original.inputs, changed.inputs, "input").items():
+    for name, twin in ends.items():
         values, info = decoded(given[name], original.tensors[name]), changed.tensors[twin]
         if turned and values.ndim == 4:
             values = values.transpose(_CHANNELS_LAST)
@@ -209,10 +211,10 @@ def differences(
 
     by_value: dict[str, float] = {}
     got: dict[str, Array] = {}
-    for name, stored in _values(changed, _fed(original, changed, inputs, turned), tick, "Running the copy"):
+    for name, stored in _values(changed, _fed(original, changed, ends, inputs, turned), tick, "Running the copy"):
         if name in changed.outputs:
             got[name] = decoded(stored, changed.tensors[name])
-        if (twin := twins.get(name)) in right and twin:
+        if (twin := twins.get(name)) and twin in right:
             real = decoded(stored, changed.tensors[name]), decoded(right[twin], original.tensors[twin])
             if (found := _difference_in_any_order(*real)) is not None:
                 by_value[twin] = found

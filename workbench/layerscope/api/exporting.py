@@ -10,14 +10,14 @@ from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.base.files import PathLike
 from layerscope_engine.formats import load
 from layerscope_engine.graph import Model
-from layerscope_engine.support import PlanOptions, Target
+from layerscope_engine.support import Target
 from layerscope_engine.transforms.fixes import ModelFix
 
 from ..parallel.progress import Progress, reporting
 from ..render.components import notebook_output
 from ..render.exports import export_html, export_text
 from .fixing import Backends, Fixes, fixes, repair
-from .planning import Plan, PlanComparison, model_of, planned
+from .planning import Plan, PlanComparison, options_for, planned
 from .saved_results import document
 from .saving import check_destination, planned_as_tflite, save_tflite
 from .verifying import Verification, checked_tolerance, given_samples, verify
@@ -132,12 +132,10 @@ def export(
         raise LayerscopeError("Inputs and a tolerance are for the comparison of values, which is turned off.")
     if tolerance is not None:
         checked_tolerance(tolerance)
-    kept = model.options.as_arguments() if isinstance(model, Plan) else {}
-    given = {"backends": backends, "target": target, **options}
-    chosen = PlanOptions.of(**kept | {name: value for name, value in given.items() if value is not None})
+    chosen = options_for(model, backends=backends, target=target, **options)
     with reporting(progress) as tick:
         tick(0, 1, "Reading the model")
-        original = load(model_of(model) if kept else model, shapes, example_inputs=example_inputs)
+        original = load(model.model if isinstance(model, Plan) else model, shapes, example_inputs=example_inputs)
         if inputs is not None or seed:  # Read now, so that bad ones are refused before the work.
             from layerscope_engine.runtime.execution import checked_seed
 

@@ -101,17 +101,22 @@ def model_of(subject: object) -> Model:
     return subject.model if isinstance(subject, Plan) else load(subject)
 
 
+def options_for(subject: object, **options: Any) -> PlanOptions:
+    """Returns a plan's options, or the defaults for anything else, changed by those given that are not None."""
+    kept = subject.options.as_arguments() if isinstance(subject, Plan) else {}
+    return PlanOptions.of(**kept | {name: value for name, value in options.items() if value is not None})
+
+
 def plan_of(subject: object, *, shapes: Mapping[str, object] | None = None, **options: Any) -> Plan:
     """Plans anything that `plan` takes, or a plan's model.
 
     A plan keeps its options but for those given, and is returned as it is where they change nothing.
     """
-    given = {name: value for name, value in options.items() if value is not None}
     if not isinstance(subject, Plan):
-        return planned(load(subject, shapes), PlanOptions.of(**given))
-    if not given and not shapes:
+        return planned(load(subject, shapes), options_for(subject, **options))
+    if all(value is None for value in options.values()) and not shapes:
         return subject
-    wanted = PlanOptions.of(**subject.options.as_arguments() | given)
+    wanted = options_for(subject, **options)
     return subject if wanted == subject.options and not shapes else planned(load(subject.model, shapes), wanted)
 
 

@@ -13,7 +13,7 @@ from layerscope_engine.runtime import execution
 from layerscope_engine.runtime.program import REFERENCE, RunOptions
 from layerscope_engine.support import Backend, PlanOptions, Target, backend_of
 
-from .planning import Plan
+from .planning import Plan, options_for
 
 
 def subject_of(source: object, shapes: Mapping[str, object] | None = None) -> Layer | Model:
@@ -24,11 +24,9 @@ def subject_of(source: object, shapes: Mapping[str, object] | None = None) -> La
 
 
 def options_of(source: object, **options: Any) -> PlanOptions:
-    """Returns a plan's options, or the defaults for anything else, changed by those given that are not None."""
-    given = {name: value for name, value in options.items() if value is not None}
-    if not isinstance(source, Plan):
-        return PlanOptions.of(**given)
-    return PlanOptions.of(**source.settings | given | {"backends": source.options.backends})
+    """As `options_for`, but a plan keeps its own backends, whatever is given or has been registered since."""
+    own = {"backends": source.options.backends} if isinstance(source, Plan) else {}
+    return options_for(source, **options | own)
 
 
 def _backend_for(source: object, backend: Backend | str | None) -> Backend:

@@ -59,9 +59,10 @@ class Exporter:
                 report(markup.busy(f"{label}: {percent(round(done / total, 2))}"))
 
         def write(file: Path) -> None:
-            before = after = planned_as_tflite(plan.model, plan.options)
-            applied = Fixes[ModelFix]([], "", before.options)
-            if not isinstance(plan.model.source, TfLiteSource):
+            if isinstance(plan.model.source, TfLiteSource):
+                before, after, applied = plan, plan, Fixes[ModelFix]([], "", plan.options)
+            else:
+                before = planned_as_tflite(plan.model, plan.options)
                 after, applied = repair(before, progress=tick)
             made = written_and_read_back(before, after, applied, file, name)
             report(file_check_html(with_verification(made, original, samples or None, tick)))
