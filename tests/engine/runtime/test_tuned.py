@@ -8,17 +8,18 @@ from unittest import mock
 
 import numpy as np
 import pytest
+import torch
 
 import layerscope as ls
 from layerscope_engine.graph import ModelBuilder
-from layerscope_engine.runtime.compiler import onednn, products
+from layerscope_engine.runtime.compiler import onednn, products, quint8
 from layerscope_engine.runtime.compiler.cpu import compile_cpu
 from layerscope_engine.runtime.inputs import read_inputs
 from layerscope_engine.runtime.program import RunOptions
 from tests.helpers.runtime.comparing import assert_agrees_with_plain_kernels
 from tests.helpers.runtime.nets import Net, drawn_file, drawn_layers, drawn_net, layer_model
 
-PROBES = (onednn._probe_float_kernels, onednn._probe_transposed_kernel, onednn._probe_weight_limit)
+PROBES = (onednn._probe_float_kernels, onednn._probe_transposed_kernel, onednn._probe_weight_limit, quint8._probe)
 
 
 def checked(model, inputs=None):
@@ -84,14 +85,27 @@ def test_values_are_right_without_vnni():
     assert done.returncode == 0, done.stderr.decode()
 
 
-def test_values_are_right_without_onednn(monkeypatch, request):
-    def lacking(*arguments):
-        raise AttributeError("This build has no such operator.")
-
-    monkeypatch.setattr(onednn, "_caller", lacking)
+@pytest.fixture
+def fresh_probes():
     for probe in PROBES:
         probe.cache_clear()
-        request.addfinalizer(probe.cache_clear)
+    yield
+    for probe in PROBES:
+        probe.cache_clear()
+
+
+def test_values_are_right_without_quantised_tensors(monkeypatch, fresh_probes):
+    limit = onednn._probe_weight_limit.__wrapped__(False)
+    quint8._probe.cache_clear()
+    monkeypatch.delattr(torch, "_empty_affine_quantized")
+    assert not quint8.is_available()
+    assert onednn._probe_weight_limit(False) == limit
+    check_on_this_cpu()
+
+
+def test_values_are_right_without_onednn(monkeypatch, fresh_probes):
+    for module in (onednn, quint8):
+        monkeypatch.setattr(module, "bound", mock.Mock(side_effect=AttributeError("This build has no such operator.")))
     assert check_extreme_products() == {"float32"}
     check_on_this_cpu()
 

@@ -16,6 +16,7 @@ from layerscope_engine.layers.elementwise import OLDER_BINARY
 
 from ..kernels.elementwise import BINARY
 from ..kernels.registry import LAYER_KERNELS
+from . import quint8
 from .activations import finish_of
 from .lowering import Fused, LoweringGraph
 from .machine import Stage, chain, dequantiser, is_8_bit, is_float, type_name, zero_point
@@ -110,7 +111,7 @@ def conversion(node: Node, graph: LoweringGraph) -> Fused | None:
 def quantised_binary(node: Node, graph: LoweringGraph) -> Fused | None:
     """An 8-bit sum, difference or product, with the scales and offsets gathered into as few passes as can be.
 
-    torch's own `onednn.qadd` and `qmul` are of no use: their AVX-512 kernels read values above 127 as negative.
+    `onednn.qadd` and `qmul`, which take uint8, are of no use: their AVX-512 kernels read values above 127 as negative.
     """
     layer, name = node.layer, operation_of(node)
     if name not in ("Add", "Sub", "Mul") or not all(map(is_8_bit, layer.tensors.values())):
@@ -123,6 +124,12 @@ def quantised_binary(node: Node, graph: LoweringGraph) -> Fused | None:
     x_zero, y_zero, half_up = zero_point(first), zero_point(second), zero_point(result) + 0.5
     follower = graph.follower(node)
     bounds = follower and clamp_bounds(follower, graph)
+    nodes = (node, follower) if follower and bounds else (node,)
+    if graph.machine.for_cpu and name != "Sub" and quint8.is_available():
+        encodings = (first.scale, x_zero), (second.scale, y_zero), (result.scale, zero_point(result))
+        combine = quint8.binary(name, (first.shape, second.shape), encodings)
+        return Fused(nodes, (x, y), (lambda x, y: combine(x, y).clamp_(*bounds)) if bounds else combine, "float32")
+
     (low, high), to_steps = bounds or (0, 255), graph.machine.to_steps
     x_factor, y_factor = x_sign * first.scale / result.scale, y_sign * second.scale / result.scale
     shift = torch.tensor(half_up - x_zero * x_factor - y_zero * y_factor, device=graph.machine.device)
@@ -135,5 +142,4 @@ def quantised_binary(node: Node, graph: LoweringGraph) -> Fused | None:
         factors = y.float().sub_(y_zero).mul_(x_factor * second.scale)
         return to_steps(x.float().sub_(x_zero).mul_(factors).add_(half_up).clamp_(low, high))
 
-    nodes = (node, follower) if follower and bounds else (node,)
     return Fused(nodes, (x, y), multiply if name == "Mul" else add, "float32")

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from operator import methodcaller
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from layerscope_engine.tensors import Shape
@@ -16,9 +15,6 @@ from .machine import Stage
 Window = tuple[list[int], list[int], list[int], int]
 """The strides, padding, dilations and groups, as torch's convolutions take them."""
 NO_PADS = (0, 0), (0, 0)
-_BOTH_BYTES = torch.tensor(257, dtype=torch.int16, device="cpu")
-_SHORTEST_FAST_COPY = 128
-"""torch concatenates rows of fewer bytes than this more slowly than it widens them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,59 +109,3 @@ def widened(filter: Filter, lanes: int) -> tuple[Stage | None, Filter]:
     shape = 1, 1, filter.pixels // count, count * channels
     weights = torch.block_diag(*[filter.weights.flatten(1)] * count)[..., None, None]
     return methodcaller("reshape", shape), Filter(shape, weights, filter.bias.repeat(count))
-
-
-def _parts(weights: Tensor, limit: int) -> list[Tensor]:
-    """Whole numbers from -limit to below limit that add up to the weights."""
-    parts, left = list[Tensor](), weights
-    while left.any() or not parts:
-        parts.append(left.clamp(-limit, min(limit, 127)))
-        left = left - parts[-1]
-    return parts
-
-
-def heightened(filter: Filter, limit: int) -> tuple[Stage, Filter]:
-    """As `narrowed`, for any filter without dilation: a larger weight is spread over copies of its row."""
-    parts = _parts(filter.weights, limit)
-    copies, (batch, height, *row), ((top, bottom), sides) = len(parts), filter.image, filter.pads
-    taller = replace(
-        filter, image=(batch, copies * height, *row), weights=torch.stack(parts, 3).flatten(2, 3),
-        strides=(copies * filter.strides[0], filter.strides[1]), pads=((copies * top, copies * bottom), sides),
-    )  # fmt: skip
-    return lambda image: torch.stack([image] * copies, 2).flatten(1, 2), taller
-
-
-def _each_byte_twice(image: Tensor) -> Tensor:
-    """Times 257, a byte fills both halves of a 16-bit number."""
-    return image.to(torch.int16, memory_format=torch.contiguous_format).mul_(_BOTH_BYTES).view(torch.uint8)
-
-
-def narrowed(filter: Filter, limit: int) -> tuple[Stage | None, Filter]:
-    """An ungrouped filter whose whole-number weights are from -limit to below limit, and how to make its image.
-
-    A larger weight is spread over copies of its channel, which is exact.
-    """
-    parts = _parts(filter.weights, limit)
-    if len(parts) == 1:
-        return None, filter
-    if len(parts) == 2 and filter.image[3] < _SHORTEST_FAST_COPY:
-        doubled = replace(
-            filter, image=(*filter.image[:3], 2 * filter.image[3]), weights=torch.stack(parts, 2).flatten(1, 2)
-        )
-        return _each_byte_twice, doubled
-    used = [part.abs().amax((0, 2, 3)).nonzero().flatten() for part in parts[1:]]
-    extra, copies = torch.cat(used), len(parts)
-    if 8 * len(extra) > filter.image[3]:  # Picking a channel costs several times as much as copying it with the rest.
-        weights = torch.cat(parts, 1)
-
-        def spread(image: Tensor) -> Tensor:
-            return torch.cat([image] * copies, -1)
-    else:
-        spare = -len(extra) % 4  # Kernels multiply four channels at a time.
-        picked = [part[:, channels] for part, channels in zip(parts[1:], used, strict=True)]
-        weights, extra = F.pad(torch.cat([parts[0], *picked], 1), (0, 0, 0, 0, 0, spare)), F.pad(extra, (0, spare))
-
-        def spread(image: Tensor) -> Tensor:
-            return torch.cat([image, image[..., extra]], -1)
-
-    return spread, replace(filter, image=(*filter.image[:3], weights.shape[1]), weights=weights)

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+from operator import itemgetter, methodcaller
 
 import torch
 import torch.nn.functional as F
@@ -11,6 +12,7 @@ from layerscope_engine import layers
 from layerscope_engine.graph import Node
 from layerscope_engine.tensors import TensorInfo, same_encoding
 
+from ..kernels.movement import forward_slices
 from ..kernels.registry import LAYER_KERNELS
 from .lowering import Fused, LoweringGraph
 from .machine import Stage, chain, held_step, is_8_bit, is_float
@@ -53,10 +55,13 @@ def view(node: Node, graph: LoweringGraph) -> Fused | None:
 def _mover(layer: layers.Layer) -> Stage:
     shape = layer.results[0].shape
     if isinstance(layer, layers.Reshape):
-        return lambda values: values.reshape(shape)
+        return methodcaller("reshape", shape)
     if isinstance(layer, layers.Transpose):
-        order = layer.descriptor.dim_mappings
-        return lambda values: values.permute(order)
+        return methodcaller("permute", layer.descriptor.dim_mappings)
+    if isinstance(layer, layers.StridedSlice):
+        forwards, flipped = forward_slices(layer, layer.input.shape)
+        flip = methodcaller("flip", flipped) if flipped else None
+        return chain(itemgetter(forwards), flip, methodcaller("reshape", shape))
     move = inspect.unwrap(LAYER_KERNELS[type(layer)])
     return lambda values: move(layer, values).reshape(shape)
 

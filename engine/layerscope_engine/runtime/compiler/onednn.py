@@ -1,30 +1,21 @@
 """oneDNN's kernels, with weights packed once, and the probes that say whether this torch and this CPU get them right.
 
-The operators are the ones that torch's own compiler calls. They take ordinary tensors, not quantised ones.
+The operators are the ones that torch's own compiler calls. Each call sets its kernel up anew, in tens of microseconds.
 """
 
 import functools
-import platform
 from collections.abc import Callable
-from typing import Any
+from operator import methodcaller
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from . import quint8
 from .activations import NO_FINISH, Finish
 from .filters import Filter, Window
-from .machine import Stage, on_image
-
-_MISSING = (AttributeError, RuntimeError, TypeError)
-"""What a build raises that lacks an operator, cannot run it, or has it with other parameters."""
-
-
-def _caller(operator: Any, *rest: object) -> Stage:
-    """The operator with all but its first argument fixed. Calling it boxed spares a search of those for subclasses."""
-    call: Callable[..., Any] = torch._C._dispatch_call_boxed
-    handle = operator.default._handle
-    return lambda values: call(handle, values, *rest)
+from .machine import Stage, chain, on_image
+from .operators import MISSING, bound, has_onednn
 
 
 def float_kernel(filter: Filter, finish: Finish) -> Stage:
@@ -32,7 +23,7 @@ def float_kernel(filter: Filter, finish: Finish) -> Stage:
     if not filter.is_matrix_product:
         return on_image(convolution_kernel(weights, bias, filter.window, filter.torch_shape, finish))
     packed = ops._reorder_linear_weight(weights.flatten(1), filter.pixels)
-    return _caller(ops._linear_pointwise, packed, bias, finish.name, finish.arguments, "")
+    return bound(ops._linear_pointwise.default, packed, bias, finish.name, finish.arguments, "")
 
 
 def convolution_kernel(
@@ -41,23 +32,23 @@ def convolution_kernel(
     """Takes and gives what `F.conv2d` or `F.conv3d` does."""
     ops, (strides, pads, *rest) = torch.ops.mkldnn, window
     packed = ops._reorder_convolution_weight(weights, pads, strides, *rest, image)
-    return _caller(ops._convolution_pointwise, packed, bias, pads, strides, *rest, finish.name, finish.arguments, "")
+    last = finish.name, finish.arguments, ""
+    return bound(ops._convolution_pointwise.default, packed, bias, pads, strides, *rest, *last)
 
 
-def int8_kernel(filter: Filter, scales: Tensor, finish: Finish, *, as_convolution: bool = False) -> Stage:
+def int8_kernel(filter: Filter, scales: Tensor) -> Stage:
     """From uint8 to uint8: the int32 sums times `scales`, plus the bias, rounded and saturated.
 
     Zero points are the caller's to fold into the bias: given one, oneDNN packs the weights again in every call.
-    A matrix product that is run `as_convolution` needs its input in the shape of the filter's image.
     """
+    if quint8.is_available():
+        return quint8.convolution(filter, scales)
     ops, weights, scales = torch.ops.onednn, filter.weights.to(torch.int8).contiguous(), scales.contiguous()
     unscaled, affine = (1.0, 0), (scales, torch.zeros(len(scales), dtype=torch.int64), filter.bias.contiguous())
-    last = *unscaled, None, finish.name, finish.arguments, ""
-    if filter.is_matrix_product and not as_convolution:
-        packed = ops.qlinear_prepack(weights.flatten(1), [filter.pixels, filter.image[3]])
-        return _caller(ops.qlinear_pointwise, *unscaled, packed, *affine, *last)
     packed = ops.qconv_prepack(weights, scales, *unscaled, *filter.window, filter.torch_shape)
-    return on_image(_caller(ops.qconv_pointwise, *unscaled, packed, *affine, *filter.window, *last))
+    last = *unscaled, None, NO_FINISH.name, (), ""
+    convolve = bound(ops.qconv_pointwise.default, *unscaled, packed, *affine, *filter.window, *last)
+    return chain(methodcaller("reshape", filter.image), on_image(convolve))
 
 
 def transposed_kernel(
@@ -66,13 +57,7 @@ def transposed_kernel(
     """Takes and gives what `F.conv_transpose2d` does."""
     ops, window = torch.ops.mkldnn, (pads, [0, 0], strides, [1, 1], 1)
     packed = ops._reorder_convolution_transpose_weight(weights, *window, image)
-    return _caller(ops._convolution_transpose_pointwise, packed, bias, *window, NO_FINISH.name, (), "")
-
-
-def _is_present() -> bool:
-    """On other CPUs, oneDNN may answer these operators with slow reference code."""
-    is_on = torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled
-    return bool(is_on) and platform.machine().casefold() in ("x86_64", "amd64")
+    return bound(ops._convolution_transpose_pointwise.default, packed, bias, *window, NO_FINISH.name, (), "")
 
 
 def _agrees(make: Callable[[Filter], Stage], filter: Filter, image: Tensor, scale: float) -> bool:
@@ -81,31 +66,33 @@ def _agrees(make: Callable[[Filter], Stage], filter: Filter, image: Tensor, scal
     expected = F.conv2d(image.permute(0, 3, 1, 2).float(), weights, filter.bias, *filter.window).permute(0, 2, 3, 1)
     try:
         return bool((make(filter)(image) - expected).abs().max() < 0.6)
-    except _MISSING:
+    except MISSING:
         return False
 
 
 def _extreme_filter(limit: int, channels: int, size: int) -> Filter:
-    extremes = torch.tensor([min(limit, 127), -limit] * 16, dtype=torch.float32)
-    return Filter(
-        (1, 6, 6, 32), extremes[:, None, None, None].expand(32, channels, size, size), torch.full((32,), 128.0)
-    )
+    """Weights at the limit, of each sign. Below 128, half of the filters put a pair's allowance in one weight."""
+    weights = torch.tensor([min(limit, 127), -limit] * 16, dtype=torch.float32)[:, None, None, None]
+    weights = weights.repeat(1, channels, size, size)
+    if limit < 128 and channels > 1:
+        weights[16:, 0::2], weights[16:, 1::2] = weights[16:, 0::2].sign() * (2 * limit - 1), weights[16:, 1::2].sign()
+    return Filter((1, 6, 6, 32), weights, torch.full((32,), 128.0))
 
 
 def has_float_kernels() -> bool:
-    return _is_present() and _probe_float_kernels()
+    return has_onednn() and _probe_float_kernels()
 
 
 def has_transposed_kernel() -> bool:
-    return _is_present() and _probe_transposed_kernel()
+    return has_onednn() and _probe_transposed_kernel()
 
 
 def exact_weight_limit(*, depthwise: bool) -> int:
     """The size up to which int8 weights are multiplied exactly; 0 where there are no int8 kernels.
 
-    Without VNNI, x86 adds pairs of products in 16 bits, which saturate unless the weights stay within 64.
+    Without VNNI, x86 adds pairs of products in 16 bits, which saturate unless the two weights average 64 at most.
     """
-    return _probe_weight_limit(depthwise) if _is_present() else 0
+    return _probe_weight_limit(depthwise) if has_onednn() else 0
 
 
 @functools.cache
@@ -121,7 +108,7 @@ def _probe_transposed_kernel() -> bool:
     expected = F.conv_transpose2d(image, weights, stride=2, padding=1)
     try:
         return transposed_kernel(weights, None, [2, 2], [1, 1], [1, 2, 3, 4])(image).equal(expected)
-    except _MISSING:
+    except MISSING:
         return False
 
 
@@ -130,7 +117,7 @@ def _probe_weight_limit(depthwise: bool) -> int:
     def is_exact(filter: Filter) -> bool:
         scale = 100 / (255 * float(filter.weights[1].abs().sum()))
         image, scales = torch.full(filter.image, 255, dtype=torch.uint8), torch.full((32,), scale)
-        return _agrees(lambda f: int8_kernel(f, scales, NO_FINISH), filter, image, scale)
+        return _agrees(lambda f: int8_kernel(f, scales), filter, image, scale)
 
     shapes = [(1, 3), (1, 5)] if depthwise else [(32, 1), (32, 3)]
     return next((limit for limit in (128, 64) if all(is_exact(_extreme_filter(limit, *shape)) for shape in shapes)), 0)

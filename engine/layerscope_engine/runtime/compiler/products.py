@@ -12,8 +12,9 @@ from ..memory import system_file
 from . import onednn
 from .activations import NO_FINISH, Finish, bounded
 from .depthwise import shifted_products
-from .filters import Filter, evenly_padded, heightened, narrowed, widened
+from .filters import Filter, evenly_padded, widened
 from .machine import Machine, Stage, chain
+from .wide_weights import heightened, narrowed
 
 _IS_INTEL = "GenuineIntel" in (system_file("/proc/cpuinfo") or platform.processor())
 """torch's own matrix product is MKL's, which is at its best there."""
@@ -22,8 +23,6 @@ _SMALL_PRODUCT = 1 << (25 if _IS_INTEL else 21)
 _SMALL_RESULT = 1 << (17 if _IS_INTEL else 15)
 SMALL_INT8_PRODUCT = {128: 1 << 18, 64: 1 << 20}
 """By the exact weight limit: up to this many multiplications, float32 is done before a call into oneDNN has begun."""
-_FEWEST_ROWS_TO_CONVOLVE = 32
-"""Without VNNI, oneDNN's 1×1 convolution beats its matrix product from about this many pixels on."""
 _FEWEST_TO_SPREAD = 8
 """With fewer channels in a group, large weights are spread faster over copies of the rows than of the channels."""
 
@@ -87,19 +86,17 @@ def _onednn_int8(filter: Filter, scales: Tensor, bounds: tuple[int, int], machin
     is_small = filter.pixels * filter.weights.numel() <= SMALL_INT8_PRODUCT[limit]
     if is_small and _suits_plain_product(filter, bounded(*bounds)):
         return None
-    if _fits(filter, limit) or filter.is_matrix_product or filter.weights.shape[1] >= _FEWEST_TO_SPREAD:
+    if _fits(filter, limit):
+        spread = None
+    elif filter.is_matrix_product or filter.weights.shape[1] >= _FEWEST_TO_SPREAD:
         spread, filter = narrowed(filter, limit)
     elif filter.dilations[0] == 1:
         spread, filter = heightened(filter, limit)
     else:
         return None
-    widen, filter = widened(filter, 64)
-    finish = NO_FINISH if bounds == (0, 255) else bounded(*bounds)
-    as_convolution = limit < 128 and filter.pixels >= _FEWEST_ROWS_TO_CONVOLVE
-    if as_convolution and filter.is_matrix_product and not widen:
-        widen = methodcaller("reshape", filter.image)
-    scales = scales.repeat(len(filter.bias) // len(scales))
-    return chain(spread, widen, onednn.int8_kernel(filter, scales, finish, as_convolution=as_convolution))
+    widen, filter = widened(filter, 64 if limit == 128 else 16)
+    clamp = None if bounds == (0, 255) else methodcaller("clamp_", *bounds)
+    return chain(spread, widen, onednn.int8_kernel(filter, scales.repeat(len(filter.bias) // len(scales))), clamp)
 
 
 def _fits(filter: Filter, limit: int) -> bool:

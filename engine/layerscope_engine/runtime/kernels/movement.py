@@ -73,19 +73,24 @@ def cut(layer: layers.Slice, x: Tensor) -> Tensor:
     return x[_box(layer.descriptor.begin, layer.descriptor.size)]
 
 
-@kernel(layers.StridedSlice)
-@copying
-def strided_slice(layer: layers.StridedSlice, x: Tensor) -> Tensor:
-    """torch takes no negative step, so such an axis is sliced forwards and then flipped."""
-    entries = [entry for entry in layer.descriptor.index(x.dim()) if entry is not None]
+def forward_slices(layer: layers.StridedSlice, shape: Shape) -> tuple[tuple[slice, ...], list[int]]:
+    """Returns a slice for each axis, and the axes to flip afterwards: torch takes no negative step."""
+    entries = [entry for entry in layer.descriptor.index(len(shape)) if entry is not None]
     forwards, flipped = [], []
-    for axis, (entry, size) in enumerate(zip(entries, x.shape, strict=True)):
+    for axis, (entry, size) in enumerate(zip(entries, shape, strict=True)):
         picked = range(size)[entry if isinstance(entry, slice) else slice(entry, entry + 1 or None)]
         if picked.step < 0:
             picked = picked[::-1]
             flipped.append(axis)
         forwards.append(slice(picked.start, picked.stop, picked.step) if picked else slice(0))
-    return x[tuple(forwards)].flip(flipped) if flipped else x[tuple(forwards)]
+    return tuple(forwards), flipped
+
+
+@kernel(layers.StridedSlice)
+@copying
+def strided_slice(layer: layers.StridedSlice, x: Tensor) -> Tensor:
+    forwards, flipped = forward_slices(layer, x.shape)
+    return x[forwards].flip(flipped) if flipped else x[forwards]
 
 
 @kernel(layers.Tile)

@@ -87,7 +87,7 @@ def _products(arithmetic: str, side: int, device: torch.device) -> Iterator[Call
         return
     filter = Filter((1, 1, side, side), torch.ones(side, side, 1, 1), torch.zeros(side))
     if arithmetic == "int8" and onednn.exact_weight_limit(depthwise=False):
-        yield functools.partial(onednn.int8_kernel(filter, torch.ones(side), NO_FINISH), matrix.byte())
+        yield functools.partial(onednn.int8_kernel(filter, torch.ones(side)), matrix.byte())
     if arithmetic == "float32":
         yield functools.partial(multiply, matrix, matrix.T)
         if onednn.has_float_kernels():
