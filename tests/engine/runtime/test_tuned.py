@@ -52,6 +52,7 @@ def check_extreme_products():
 
 
 @mock.patch.dict(products.SMALL_INT8_PRODUCT, {64: 0, 128: 0})
+@mock.patch.object(products, "_SMALL_PRODUCT", 0)
 def check_on_this_cpu():
     check_extreme_products()
     for seed in range(1000, 1040):

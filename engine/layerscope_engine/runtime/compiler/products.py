@@ -17,30 +17,42 @@ from .machine import Machine, Stage, chain
 from .wide_weights import heightened, narrowed
 
 _IS_INTEL = "GenuineIntel" in (system_file("/proc/cpuinfo") or platform.processor())
-"""torch's own matrix product is MKL's, which is at its best there."""
-_SMALL_PRODUCT = 1 << (25 if _IS_INTEL else 21)
+_MKL_KEEPS_UP = _IS_INTEL or torch.backends.cpu.get_cpu_capability() == "AVX2"
+"""torch's own matrix product is MKL's, which uses AVX-512 only on Intel. oneDNN uses it wherever it is."""
+_SMALL_PRODUCT = 1 << (25 if _MKL_KEEPS_UP else 21)
 """Up to this many multiplications, a call into oneDNN costs more than its better kernel saves."""
-_SMALL_RESULT = 1 << (17 if _IS_INTEL else 15)
+_SMALL_RESULT = 1 << (17 if _MKL_KEEPS_UP else 15)
 SMALL_INT8_PRODUCT = {128: 1 << 18, 64: 1 << 20}
 """By the exact weight limit: up to this many multiplications, float32 is done before a call into oneDNN has begun."""
+_SMALL_INT8_RESULT = 1 << 15
+_LANES = 16
+"""A product with fewer filters than this leaves some of a kernel's vector lanes idle."""
 _FEWEST_TO_SPREAD = 8
 """With fewer channels in a group, large weights are spread faster over copies of the rows than of the channels."""
 
 
 def _suits_plain_product(filter: Filter, finish: Finish) -> bool:
-    """A small product does, and on Intel one with nothing to fuse and too few weights to gain from packing."""
+    """A small product does. If MKL keeps up, so does one with nothing to fuse and too few weights to pack."""
     pixels, filters = filter.pixels, len(filter.weights)
-    most = _SMALL_PRODUCT if _IS_INTEL or filters >= 16 else _SMALL_PRODUCT // 16  # Few filters leave lanes idle.
+    most = _SMALL_PRODUCT if _MKL_KEEPS_UP or filters >= _LANES else _SMALL_PRODUCT // 16
     is_small = pixels * filter.weights.numel() <= most and pixels * filters <= _SMALL_RESULT
-    is_bare = _IS_INTEL and finish is NO_FINISH and pixels >= filters and not filter.bias.any()
+    is_bare = _MKL_KEEPS_UP and finish is NO_FINISH and pixels >= filters and not filter.bias.any()
     return filter.is_matrix_product and (is_small or is_bare)
+
+
+def _is_quicker_in_float(filter: Filter, limit: int) -> bool:
+    """Says whether an 8-bit filter is a matrix product too small to repay a call into oneDNN."""
+    pixels, filters = filter.pixels, len(filter.weights)
+    most = SMALL_INT8_PRODUCT[limit] if filters >= _LANES else SMALL_INT8_PRODUCT[limit] // 8
+    is_small = pixels * filter.weights.numel() <= most and pixels * filters <= _SMALL_INT8_RESULT
+    return filter.is_matrix_product and is_small
 
 
 def float_kernel(filter: Filter, finish: Finish, machine: Machine, dtype: torch.dtype) -> Stage:
     """From an NHWC image to one with the result's values in order, but perhaps not in its shape."""
     before, filter, after = evenly_padded(filter, 0)
     if machine.for_cpu and onednn.has_float_kernels() and not _suits_plain_product(filter, finish):
-        widen, filter = widened(filter, 16)
+        widen, filter = widened(filter, _LANES)
         return chain(before, widen, onednn.float_kernel(filter, finish), after)
     weights, bias = filter.weights.to(machine.device, dtype), filter.bias.to(machine.device, dtype)
     if filter.is_matrix_product:
@@ -83,8 +95,7 @@ def _onednn_int8(filter: Filter, scales: Tensor, bounds: tuple[int, int], machin
     limit = onednn.exact_weight_limit(depthwise=filter.is_depthwise)
     if not limit or (filter.groups > 1 and not filter.is_depthwise):
         return None
-    is_small = filter.pixels * filter.weights.numel() <= SMALL_INT8_PRODUCT[limit]
-    if is_small and _suits_plain_product(filter, bounded(*bounds)):
+    if _is_quicker_in_float(filter, limit):
         return None
     if _fits(filter, limit):
         spread = None
@@ -94,7 +105,7 @@ def _onednn_int8(filter: Filter, scales: Tensor, bounds: tuple[int, int], machin
         spread, filter = heightened(filter, limit)
     else:
         return None
-    widen, filter = widened(filter, 64 if limit == 128 else 16)
+    widen, filter = widened(filter, 4 * _LANES if limit == 128 else _LANES)
     clamp = None if bounds == (0, 255) else methodcaller("clamp_", *bounds)
     return chain(spread, widen, onednn.int8_kernel(filter, scales.repeat(len(filter.bias) // len(scales))), clamp)
 

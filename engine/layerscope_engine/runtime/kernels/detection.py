@@ -30,8 +30,8 @@ def _suppress(
     Each turn takes the best that is left in any row, and works on that row alone. It returns the boxes' indices, their
     rows and their scores, which are -inf past the last.
     """
-    low, high = boxes[:, :2].T.contiguous(), boxes[:, 2:].T.contiguous()
-    areas = (high - low).prod(0)
+    geometry = torch.cat([boxes.T, (boxes[:, 2:] - boxes[:, :2]).prod(1)[None]])
+    low, high, areas = geometry.split(2)
     remaining = scores.masked_fill(~(scores >= d.nms_score_threshold), -math.inf).contiguous()
     best_of_row, room = remaining.amax(-1), torch.full((len(scores),), most_of_a_row, device=scores.device)
     kept, rows = (
@@ -42,15 +42,18 @@ def _suppress(
         score, row = best_of_row.max(0, keepdim=True)
         if score.device.type == "cpu" and score == -math.inf:
             break
-        (left,) = remaining.index_select(0, row)
-        best = left.argmax(0, keepdim=True)
+        left = remaining.index_select(0, row)
+        best = left.argmax(1)
         kept[turn : turn + 1], rows[turn : turn + 1], kept_scores[turn : turn + 1] = best, row, score
-        sides = (torch.minimum(high[:, best], high) - torch.maximum(low[:, best], low)).clamp_(min=0)
-        shared = sides[0] * sides[1]
-        room[row] -= 1
-        dropped = (shared / (areas[best] + areas - shared) > d.nms_iou_threshold) | (room[row] <= 0)
-        left.masked_fill_(dropped, -math.inf).index_fill_(0, best, -math.inf)
-        remaining[row], best_of_row[row] = left, left.amax(0)
+        own_low, own_high, own_area = geometry.index_select(1, best).split(2)
+        shared = (torch.minimum(own_high, high) - torch.maximum(own_low, low)).clamp_(min=0).prod(0, keepdim=True)
+        dropped = shared / (own_area + areas - shared) > d.nms_iou_threshold
+        if most_of_a_row < len(kept):
+            room[row] -= 1
+            dropped |= room[row] <= 0
+        left.masked_fill_(dropped, -math.inf).index_fill_(1, best, -math.inf)
+        remaining.index_copy_(0, row, left)
+        best_of_row.index_copy_(0, row, left.amax(1))
     return kept, rows, kept_scores
 
 
