@@ -2,12 +2,13 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from layerscope_engine.base.errors import LayerscopeError
+from layerscope_engine.base.progress import Progress
 from layerscope_engine.base.wording import listed
 from layerscope_engine.formats.tflite import TfLiteSource
 from layerscope_engine.graph import Model, Node
@@ -31,8 +32,6 @@ ROUNDING = 1e-5
 """A difference up to this is put down to Float32's rounding."""
 _CHANNELS_LAST, _CHANNELS_FIRST = (0, 2, 3, 1), (0, 3, 1, 2)
 _MOST_AXES = 5
-
-Tick = Callable[[int, int, str], None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,14 +126,14 @@ def _fed(
     return feed
 
 
-def _values(model: Model, feed: Mapping[str, Array], tick: Tick, label: str) -> Iterator[tuple[str, Array]]:
+def _values(model: Model, feed: Mapping[str, Array], progress: Progress, label: str) -> Iterator[tuple[str, Array]]:
     """Runs the plain kernels, and yields each value as it is computed, and then the outputs that none computes."""
     prepared, done = Prepared(compile_plain(model)), set[str]()
     given = {name: to_tensor(feed[name]) for name in model.inputs}
     for count, made in enumerate(prepared.stepwise(list(given.values()))):
         done.update(made)
         yield from ((name, values.numpy()) for name, values in made.items())
-        tick(count + 1, len(prepared.program.steps), label)
+        progress(count + 1, len(prepared.program.steps), label)
     at_hand = {**prepared.program.constants, **given}
     yield from ((name, at_hand[name].numpy()) for name in model.outputs if name not in done)
 
@@ -184,7 +183,7 @@ def differences(
     original: Model,
     changed: Model,
     inputs: Mapping[str, Array],
-    tick: Tick,
+    progress: Progress,
     *,
     channels_last: bool = False,
     by_layer: bool = True,
@@ -195,7 +194,7 @@ def differences(
         original: The model whose values count as right.
         changed: Its copy. It may store inputs and outputs in other types, and may have more of them.
         inputs: The original's, in their stored types.
-        tick: Is told the steps done, their total and what they belong to.
+        progress: Is told the steps done, their total and what they belong to.
         channels_last: Says that the copy's inputs and outputs have turned, where their shapes do not show it.
         by_layer: False compares only the outputs, which takes less time and memory.
     """
@@ -205,13 +204,13 @@ def differences(
     turned = _has_turned(original, changed, ends | outputs, channels_last)
     twins = _inner_twins(original, changed) if by_layer else {}
     kept = {*twins.values(), *outputs}
-    right = {name: x for name, x in _values(original, inputs, tick, "Running the original") if name in kept}
+    right = {name: x for name, x in _values(original, inputs, progress, "Running the original") if name in kept}
     if any(right[name].size for name in outputs) and not any(np.isfinite(right[name]).any() for name in outputs):
         raise LayerscopeError("On these inputs, all of the original's outputs are infinite or NaN. Give other inputs.")
 
     by_value: dict[str, float] = {}
     got: dict[str, Array] = {}
-    for name, stored in _values(changed, _fed(original, changed, ends, inputs, turned), tick, "Running the copy"):
+    for name, stored in _values(changed, _fed(original, changed, ends, inputs, turned), progress, "Running the copy"):
         if name in changed.outputs:
             got[name] = decoded(stored, changed.tensors[name])
         if (twin := twins.get(name)) and twin in right:

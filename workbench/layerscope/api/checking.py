@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING, Any
 
 from layerscope_engine.base.errors import LayerscopeError, brief, printable
 from layerscope_engine.base.files import PathLike
+from layerscope_engine.base.progress import Progress
 from layerscope_engine.graph import Model
 from layerscope_engine.layers import Layer
 from layerscope_engine.support import FLAGS, Backend, Target, support
 
 from ..parallel.executors import completed
-from ..parallel.progress import Progress, reporting
+from ..parallel.progress import reporting
 from ..render.layers import layer_headline, layer_text
 from ..render.options import extra_options
 from .check_settings import Config, Offer, Selection, Settings, select

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from layerscope_engine.base.errors import LayerscopeError, brief
+from layerscope_engine.base.progress import Progress
 from layerscope_engine.base.wording import counted, listed
 from layerscope_engine.support import Outcome
 from layerscope_engine.transforms.variation import read_size
 
-from ..parallel.progress import Progress, reporting
+from ..parallel.progress import reporting
 from ..render.comparisons import comparison_html, comparison_text
 from ..render.components import notebook_output
 from .planning import Plan, plan_of

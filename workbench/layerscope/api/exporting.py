@@ -8,12 +8,13 @@ from typing import Any
 
 from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.base.files import PathLike
+from layerscope_engine.base.progress import Progress
 from layerscope_engine.formats import load
 from layerscope_engine.graph import Model
 from layerscope_engine.support import Target
 from layerscope_engine.transforms.fixes import ModelFix
 
-from ..parallel.progress import Progress, reporting
+from ..parallel.progress import reporting
 from ..render.components import notebook_output
 from ..render.exports import export_html, export_text
 from .fixing import Backends, Fixes, fixes, repair

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from layerscope_engine.base.errors import LayerscopeError
+from layerscope_engine.base.progress import Progress
 from layerscope_engine.base.wording import counted
 from layerscope_engine.graph import Model
 from layerscope_engine.layers import Layer
@@ -16,7 +17,7 @@ from layerscope_engine.support import (
 from layerscope_engine.transforms import fixes as engine
 from layerscope_engine.transforms.fixes import Fix, LayerFix, ModelFix
 
-from ..parallel.progress import Progress, reporting
+from ..parallel.progress import reporting
 from ..render.components import notebook_output
 from ..render.fixes import fixes_html, fixes_text
 from .planning import Plan, model_of, plan_of, planned

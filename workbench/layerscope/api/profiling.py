@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 from layerscope_engine.base.errors import LayerscopeError, Vocabulary
 from layerscope_engine.base.file_kinds import Kind
 from layerscope_engine.base.files import PathLike
+from layerscope_engine.base.progress import Progress
 from layerscope_engine.base.writing import write_file
 from layerscope_engine.profiles.records import BackendRecord, ProfileRecord, ProfileRequest
 from layerscope_engine.support import Backend, Target, backends_of
 
-from ..parallel.progress import Progress, reporting
+from ..parallel.progress import reporting
 from ..render.components import notebook_output
 from ..render.profiles import PROFILE_ROWS, profile_html, profile_text
 from ..tables import csv_text, timings

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from layerscope_engine.base.errors import LayerscopeError, Vocabulary
+from layerscope_engine.base.progress import Progress
 from layerscope_engine.base.wording import counted, listed
 from layerscope_engine.graph import Model
 from layerscope_engine.layers import BatchMatMul, Dequantize, Quantize
@@ -18,7 +19,7 @@ from layerscope_engine.transforms.precision.float16 import with_float16_weights
 from layerscope_engine.transforms.precision.origins import Origins
 from layerscope_engine.transforms.precision.preparing import without_constant_divisions
 
-from ..parallel.progress import Progress, reporting
+from ..parallel.progress import reporting
 from .fixing import repair
 from .planning import Plan, plan_of, planned
 from .saving import planned_as_tflite

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from layerscope_engine.base.errors import LayerscopeError
+from layerscope_engine.base.progress import Progress
 from layerscope_engine.graph import Model, Node
 from layerscope_engine.tensors import F32
 from layerscope_engine.transforms.precision.calibrated import Calibrated
@@ -17,7 +18,7 @@ from layerscope_engine.transforms.precision.float16 import LARGEST
 from layerscope_engine.transforms.precision.int8 import in_int8
 from layerscope_engine.transforms.precision.layer_traits import clamp_of
 
-from ..parallel.progress import Progress, reporting
+from ..parallel.progress import reporting
 from .comparing import sample_count
 from .planning import plan_of
 from .quantising import INT8, PRECISIONS, FloatModel

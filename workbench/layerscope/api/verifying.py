@@ -8,10 +8,11 @@ from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 from layerscope_engine.base.errors import LayerscopeError, brief
+from layerscope_engine.base.progress import Progress
 from layerscope_engine.base.wording import counted, listed
 from layerscope_engine.graph import Model
 
-from ..parallel.progress import Progress, reporting
+from ..parallel.progress import reporting
 from ..render.components import notebook_output
 from ..render.verification import verification_html, verification_text
 from .planning import Plan, model_of

@@ -2,10 +2,9 @@
 
 import contextlib
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-Progress = Callable[[int, int, str], None]
-"""Takes the work done, the total and a label. It may raise KeyboardInterrupt to stop the work."""
+from layerscope_engine.base.progress import Progress
 
 
 @contextlib.contextmanager

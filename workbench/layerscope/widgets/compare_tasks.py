@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import cloudpickle
 
+from layerscope_engine.base.progress import Progress
 from layerscope_engine.graph import Model
 from layerscope_engine.support import PlanOptions
 
@@ -13,7 +14,6 @@ from ..api.comparing import compare, named_plans
 from ..api.planning import Plan, planned
 from ..api.quantising import INT8, precision_variants
 from ..api.sensitivity import sensitivity
-from ..parallel.progress import Progress
 from .state import Case
 
 if TYPE_CHECKING:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import ipywidgets
 
 from layerscope_engine.base.errors import LayerscopeError
+from layerscope_engine.base.progress import Progress
 from layerscope_engine.base.wording import counted
 from layerscope_engine.graph import Model
 from layerscope_engine.layers import Layer
@@ -18,7 +19,6 @@ from layerscope_engine.support import FLAGS, PlanOptions, backends_of
 
 from ..api.sharing import to_csv
 from ..api.sweeping import load_sweep, plot_sweep, sweep, sweep_variables
-from ..parallel.progress import Progress
 from ..render import markup
 from ..render.components import Card
 from ..render.style import SWEEP_LOOKS

@@ -10,9 +10,8 @@ from typing import Any
 import cloudpickle
 
 from layerscope_engine.base.errors import LayerscopeError
+from layerscope_engine.base.progress import Progress
 from layerscope_engine.profiles.records import ProfileRecord, ProfileRequest
-
-from ..parallel.progress import Progress
 
 Task = Callable[[Progress, Callable[[Any], None]], Any]
 """Takes a function for its progress and one for its result so far, and gives its result."""

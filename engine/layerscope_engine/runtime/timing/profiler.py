@@ -9,6 +9,7 @@ from dataclasses import replace
 import torch
 
 from layerscope_engine.base.errors import LayerscopeError
+from layerscope_engine.base.progress import Progress
 from layerscope_engine.graph import Node
 from layerscope_engine.layers import Layer
 from layerscope_engine.profiles.records import (
@@ -36,8 +37,6 @@ from ..torch_state import default_settings
 from .host import device_name, measured_peaks, this_host, using_threads
 from .measuring import Measurement
 
-Progress = Callable[[int, int, str], None]
-"""Takes the work done, the total and a label. It may raise KeyboardInterrupt to stop the profile."""
 Publish = Callable[[ProfileRecord], None]
 
 _UNITS = 100

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from layerscope_engine.base.errors import LayerscopeError, brief, words
 from layerscope_engine.base.files import PathLike
+from layerscope_engine.base.progress import Progress
 from layerscope_engine.formats import load
 from layerscope_engine.formats.open_inputs import MissingShapes
 from layerscope_engine.graph import Model
@@ -16,7 +17,7 @@ from layerscope_engine.support import DEFAULT_TARGET, Backend, Target, backends_
 from layerscope_engine.support.options import allowed_rules
 
 from ...parallel.executors import completed
-from ...parallel.progress import Progress, reporting
+from ...parallel.progress import reporting
 from ..quantising import has_floats
 from .axes import pieces
 from .dimensions import starting_shapes
