@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import torch
 import torch.nn.functional as F
 
 import layerscope as ls
+from layerscope_engine.runtime.compiler import onednn
 from layerscope_engine.runtime.compiler.filters import Filter
 from layerscope_engine.runtime.compiler.wide_weights import narrowed
 from layerscope_engine.runtime.inputs import read_inputs
@@ -102,3 +104,31 @@ def test_a_filter_with_next_to_no_scale_gives_the_zero_point(scale):
     (tuned,), (plain,) = (ls.run(layer, backend=backend) for backend in ("CpuAcc", "CpuRef"))
     assert (tuned[..., ::2] == -3).all()
     np.testing.assert_allclose(tuned.astype(int), plain, atol=1)
+
+
+@pytest.mark.parametrize("offset", [0, -28])
+@pytest.mark.parametrize(
+    ("image", "weights", "strides"),
+    [
+        ((1, 7, 17, 1), (2, 2, 3, 1), (1, 1)),
+        ((1, 9, 16, 1), (1, 3, 3, 1), (3, 1)),
+        ((1, 8, 19, 1), (3, 3, 5, 1), (4, 2)),
+        ((2, 6, 6, 3), (1, 1, 1, 3), (6, 3)),
+        ((1, 7, 9, 1), (4, 1, 1, 1), (2, 2)),
+    ],
+)
+def test_onednn_is_spared_the_shapes_that_it_gets_wrong(monkeypatch, image, weights, strides, offset):
+    """One channel is wrong only with AVX-512, and a strided 1×1 only now and then, so the shapes are checked too."""
+    kernel = mock.Mock(wraps=onednn.int8_kernel)
+    onednn.exact_weight_limit(depthwise=False)  # Its probe is not to be seen.
+    monkeypatch.setattr(onednn, "int8_kernel", kernel)
+    layer = ls.Convolution2d(
+        ls.TensorInfo(image, "QAsymmS8", 0.04), ls.TensorInfo(weights, "QAsymmS8", 0.004, offset, constant=True),
+        output=ls.TensorInfo(None, "QAsymmS8", 0.03), stride_y=strides[0], stride_x=strides[1], data_layout="NHWC",
+    )  # fmt: skip
+    (tuned,), (plain,) = (ls.run(layer, backend=backend) for backend in ("CpuAcc", "CpuRef"))
+    np.testing.assert_allclose(tuned.astype(int), plain, atol=1)
+    assert kernel.called == bool(onednn.exact_weight_limit(depthwise=False))
+    for (filter, _), _ in kernel.call_args_list:
+        assert filter.image[3] > 1
+        assert filter.weights.shape[2:] != (1, 1) or filter.strides == (1, 1)

@@ -109,3 +109,12 @@ def widened(filter: Filter, lanes: int) -> tuple[Stage | None, Filter]:
     shape = 1, 1, filter.pixels // count, count * channels
     weights = torch.block_diag(*[filter.weights.flatten(1)] * count)[..., None, None]
     return methodcaller("reshape", shape), Filter(shape, weights, filter.bias.repeat(count))
+
+
+def subsampled(filter: Filter) -> tuple[Stage | None, Filter]:
+    """Turns a strided, ungrouped 1×1 filter into a matrix product, and says how to pick the pixels that it reads."""
+    plain = replace(filter, image=(*filter.result[:3], filter.image[3]), strides=(1, 1))
+    if filter.strides == (1, 1) or not plain.is_matrix_product:
+        return None, filter
+    down, across = filter.strides
+    return lambda image: image[:, ::down, ::across].contiguous(), plain

@@ -12,9 +12,9 @@ from ..memory import system_file
 from . import onednn
 from .activations import NO_FINISH, Finish, bounded
 from .depthwise import shifted_products
-from .filters import Filter, evenly_padded, widened
+from .filters import Filter, evenly_padded, subsampled, widened
 from .machine import Machine, Stage, chain
-from .wide_weights import heightened, narrowed
+from .wide_weights import heightened, narrowed, over_two_channels
 
 _IS_INTEL = "GenuineIntel" in (system_file("/proc/cpuinfo") or platform.processor())
 _MKL_KEEPS_UP = _IS_INTEL or torch.backends.cpu.get_cpu_capability() == "AVX2"
@@ -97,6 +97,8 @@ def _onednn_int8(filter: Filter, scales: Tensor, bounds: tuple[int, int], machin
         return None
     if _is_quicker_in_float(filter, limit):
         return None
+    pick, filter = subsampled(filter)  # oneDNN 3.12's threads can race in a small strided 1×1 convolution.
+    double, filter = over_two_channels(filter)  # Its AVX-512 kernels get some images of one channel wrong.
     if _fits(filter, limit):
         spread = None
     elif filter.is_matrix_product or filter.weights.shape[1] >= _FEWEST_TO_SPREAD:
@@ -107,7 +109,8 @@ def _onednn_int8(filter: Filter, scales: Tensor, bounds: tuple[int, int], machin
         return None
     widen, filter = widened(filter, 4 * _LANES if limit == 128 else _LANES)
     clamp = None if bounds == (0, 255) else methodcaller("clamp_", *bounds)
-    return chain(spread, widen, onednn.int8_kernel(filter, scales.repeat(len(filter.bias) // len(scales))), clamp)
+    kernel = onednn.int8_kernel(filter, scales.repeat(len(filter.bias) // len(scales)))
+    return chain(pick, double, spread, widen, kernel, clamp)
 
 
 def _fits(filter: Filter, limit: int) -> bool:

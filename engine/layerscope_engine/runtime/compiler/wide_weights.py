@@ -49,6 +49,14 @@ def narrowed(filter: Filter, limit: int) -> tuple[Stage | None, Filter]:
     return lambda image: torch.cat([image, *[pick(image) for pick in pickers]], -1), _with_weights(filter, weights)
 
 
+def over_two_channels(filter: Filter) -> tuple[Stage | None, Filter]:
+    """Spreads the weights of a filter of one channel evenly over two copies of it, and says how to make that image."""
+    if filter.image[3] > 1:
+        return None, filter
+    half = (filter.weights / 2).floor()
+    return _each_byte_twice, _with_weights(filter, torch.cat([half, filter.weights - half], 1))
+
+
 def _with_weights(filter: Filter, weights: Tensor) -> Filter:
     return replace(filter, image=(*filter.image[:3], weights.shape[1]), weights=weights)
 
