@@ -10,6 +10,7 @@ import torch
 
 import layerscope as ls
 from layerscope_engine.profiles.records import ProfileRequest, Timing
+from layerscope_engine.runtime.compiler import quint8
 from layerscope_engine.runtime.timing import profiler
 from layerscope_engine.runtime.timing.measuring import is_settled
 from layerscope_engine.support import Backend
@@ -190,3 +191,20 @@ def test_saving_never_takes_a_models_place(profile, tmp_path):
     with pytest.raises(ls.LayerscopeError, match="holds a TfLite model"):
         profile.save(model)
     assert model.read_text() == "weights"
+
+
+@pytest.mark.parametrize("dtype", ["Float32", "QAsymmU8"])
+@pytest.mark.parametrize("kind", ["Convolution2d", "ElementwiseBinary", "Activation"])
+def test_the_peak_of_memory_holds_a_layers_inputs_and_its_output(kind, dtype):
+    """Whichever way its kernel is called, and once only."""
+    image = ls.TensorInfo((1, 64, 64, 16), dtype, 0.02)
+    weights = image.replace(shape=(128, 3, 3, 16), offset=128 * (dtype != "Float32"), constant=True)
+    layer = {
+        "Convolution2d": ls.Convolution2d(image, weights, output=image.replace(shape=None), data_layout="NHWC"),
+        "ElementwiseBinary": ls.ElementwiseBinary(image, image, output=image, operation="Add"),
+        "Activation": ls.Activation(image, output=image, function="HardSwish"),
+    }[kind]
+    (summary,) = ls.profile(layer, "CpuAcc", budget=0, errors=False, progress=False).summary.itertuples()
+    least = sum(info.nbytes for info in layer.sources + layer.results if not info.constant)
+    is_emulated = dtype != "Float32" and not quint8.is_available()
+    assert least <= summary.peak_bytes < (8 if is_emulated else 1.4) * least

@@ -75,6 +75,12 @@ def test_drawn_layers_agree_with_the_plain_kernels():
         checked(model, inputs)
 
 
+@pytest.mark.parametrize("rows", [(1, 300), (2, 7, 300)])
+def test_a_product_of_long_rows_agrees_with_the_plain_kernel(monkeypatch, rows):
+    monkeypatch.setattr(products, "_SMALL_PRODUCT", 0)
+    checked_layer(ls.FullyConnected(ls.TensorInfo(rows), ls.TensorInfo((300, 40), constant=True)))
+
+
 def test_extreme_products_are_exact_in_int8():
     assert check_extreme_products() == {"int8" if onednn.exact_weight_limit(depthwise=False) else "float32"}
 

@@ -15,13 +15,17 @@ from . import quint8
 from .activations import NO_FINISH, Finish
 from .filters import Filter, Window
 from .machine import Stage, chain, on_image
-from .operators import MISSING, bound, has_onednn
+from .operators import MISSING, STOPS_AT_AVX2, bound, has_onednn
+
+_LONG_ROW = 256
+"""With AVX2 and this many channels, oneDNN's 1×1 convolution is a tenth quicker than its matrix product."""
 
 
 def float_kernel(filter: Filter, finish: Finish) -> Stage:
     ops, weights, bias = torch.ops.mkldnn, filter.weights.contiguous(), filter.bias.contiguous()
-    if not filter.is_matrix_product:
-        return on_image(convolution_kernel(weights, bias, filter.window, filter.torch_shape, finish))
+    if not filter.is_matrix_product or (STOPS_AT_AVX2 and filter.image[3] >= _LONG_ROW):
+        convolve = on_image(convolution_kernel(weights, bias, filter.window, filter.torch_shape, finish))
+        return chain(methodcaller("reshape", filter.image) if filter.is_matrix_product else None, convolve)
     packed = ops._reorder_linear_weight(weights.flatten(1), filter.pixels)
     return bound(ops._linear_pointwise.default, packed, bias, finish.name, finish.arguments, "")
 

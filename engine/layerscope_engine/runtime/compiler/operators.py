@@ -12,6 +12,7 @@ from .machine import Stage
 
 MISSING = (AttributeError, RuntimeError, TypeError)
 """What a build raises that lacks an operator, cannot run it, or has it with other parameters."""
+STOPS_AT_AVX2 = torch.backends.cpu.get_cpu_capability() == "AVX2"
 
 
 def has_onednn() -> bool:
@@ -26,6 +27,9 @@ def boxed(overload: Any) -> Callable[..., Tensor]:
 
 
 def bound(overload: Any, *rest: object) -> Stage:
-    """Returns the operator with all but its first argument fixed."""
-    call = boxed(overload)
-    return lambda values: call(values, *rest)
+    """Returns the operator with all but its first argument fixed.
+
+    A boxed call is hidden from torch's function modes. So it is made only outside them: a profile counts memory in one.
+    """
+    call, is_watched = boxed(overload), torch._C._is_torch_function_mode_enabled
+    return lambda values: overload(values, *rest) if is_watched() else call(values, *rest)

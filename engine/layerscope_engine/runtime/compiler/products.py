@@ -14,10 +14,11 @@ from .activations import NO_FINISH, Finish, bounded
 from .depthwise import shifted_products
 from .filters import Filter, evenly_padded, subsampled, widened
 from .machine import Machine, Stage, chain
+from .operators import STOPS_AT_AVX2
 from .wide_weights import heightened, narrowed, over_two_channels
 
 _IS_INTEL = "GenuineIntel" in (system_file("/proc/cpuinfo") or platform.processor())
-_MKL_KEEPS_UP = _IS_INTEL or torch.backends.cpu.get_cpu_capability() == "AVX2"
+_MKL_KEEPS_UP = _IS_INTEL or STOPS_AT_AVX2
 """torch's own matrix product is MKL's, which uses AVX-512 only on Intel. oneDNN uses it wherever it is."""
 _SMALL_PRODUCT = 1 << (25 if _MKL_KEEPS_UP else 21)
 """Up to this many multiplications, a call into oneDNN costs more than its better kernel saves."""

@@ -18,20 +18,27 @@ class AllocationCounter(TorchFunctionMode):
     def __init__(self) -> None:
         super().__init__()
         self.in_use = self.peak = 0
+        self._counted: set[int] = set()
 
     def __torch_function__(
         self, func: Callable[..., Any], types: object, args: Iterable[Any] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         made = func(*args, **(kwargs or {}))
-        known = set(_storages((args, kwargs)))
-        for address, storage in _storages(made).items():
-            if address not in known:
-                self.in_use += storage.nbytes()
-                weakref.finalize(storage, self._free, storage.nbytes())
-        self.peak = max(self.peak, self.in_use)
+        self.count(made, (args, kwargs))
         return made
 
-    def _free(self, size: int) -> None:
+    def count(self, made: object, given: object) -> None:
+        """Counts the tensors that a call made, except views of those that it was given and those counted already."""
+        known = set(_storages(given))
+        for address, storage in _storages(made).items():
+            if address not in known and address not in self._counted:
+                self._counted.add(address)
+                self.in_use += storage.nbytes()
+                weakref.finalize(storage, self._free, address, storage.nbytes())
+        self.peak = max(self.peak, self.in_use)
+
+    def _free(self, address: int, size: int) -> None:
+        self._counted.discard(address)
         self.in_use -= size
 
 

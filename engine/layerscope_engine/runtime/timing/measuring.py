@@ -205,6 +205,7 @@ class Measurement:
             counter.peak = counter.in_use
             with counter:
                 made = function(*inputs)
+            counter.count(made, inputs)  # A table's results are not made by torch.
             peaks.append(counter.peak)
             return made
 
