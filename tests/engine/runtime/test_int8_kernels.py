@@ -73,6 +73,15 @@ def test_every_pair_of_bytes_combines_as_on_cpuref(operation, dtype):
     np.testing.assert_array_equal(ls.run(layer, inputs, "CpuAcc"), ls.run(layer, inputs, "CpuRef"))
 
 
+@pytest.mark.parametrize("operation", ["Add", "Mul"])
+@pytest.mark.parametrize("scale", [1e-4, 1e-12])
+def test_a_result_far_outside_its_range_saturates(operation, scale):
+    first, second = (ls.TensorInfo((3, 331), "QAsymmU8", *encoding) for encoding in [(0.5, 120), (0.0371, 7)])
+    layer = ls.ElementwiseBinary(first, second, output=first.replace(scale=scale), operation=operation)
+    (tuned,), (plain,) = (ls.run(layer, backend=backend) for backend in ("CpuAcc", "CpuRef"))
+    np.testing.assert_allclose(tuned.astype(int), plain, atol=1)
+
+
 def test_a_prepared_model_serves_any_threads():
     model = ls.load(ls.sample_path("classifier_int8"))
     prepared, inputs = ls.prepare(model, "CpuAcc"), [read_inputs(model, None, fill_seed=seed) for seed in range(8)]

@@ -125,8 +125,8 @@ def quantised_binary(node: Node, graph: LoweringGraph) -> Fused | None:
     follower = graph.follower(node)
     bounds = follower and clamp_bounds(follower, graph)
     nodes = (node, follower) if follower and bounds else (node,)
-    if graph.machine.for_cpu and name != "Sub" and quint8.is_available():
-        encodings = (first.scale, x_zero), (second.scale, y_zero), (result.scale, zero_point(result))
+    encodings = (first.scale, x_zero), (second.scale, y_zero), (result.scale, zero_point(result))
+    if graph.machine.for_cpu and name != "Sub" and quint8.is_available() and quint8.can_saturate(name, encodings):
         combine = quint8.binary(name, (first.shape, second.shape), encodings)
         return Fused(nodes, (x, y), (lambda x, y: combine(x, y).clamp_(*bounds)) if bounds else combine, "float32")
 

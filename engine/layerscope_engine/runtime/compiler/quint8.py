@@ -68,6 +68,13 @@ def convolution(filter: Filter, scales: Tensor) -> Stage:
     return lambda image: _NO_BYTES.detach().set_(convolve(view(image)).permute(0, 2, 3, 1), 0, shape)
 
 
+def can_saturate(operation: str, encodings: tuple[Encoding, Encoding, Encoding]) -> bool:
+    """Says whether `binary` would saturate every result. It overflows on one that is too large for an int32."""
+    (first, _), (second, _), (scale, _) = encodings
+    largest = 255 * (first + second) if operation == "Add" else 255**2 * first * second
+    return largest / scale < 2**30
+
+
 def binary(operation: str, shapes: tuple[Shape, Shape], encodings: tuple[Encoding, Encoding, Encoding]) -> Binary:
     """Returns a kernel for "Add" or "Mul". The result has the first operand's shape, and the last of the encodings."""
     (first, second), shape, (scale, zero) = map(_viewer, encodings, shapes), shapes[0], encodings[2]
