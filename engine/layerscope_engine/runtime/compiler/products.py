@@ -15,7 +15,7 @@ from .depthwise import shifted_products
 from .filters import Filter, evenly_padded, subsampled, widened
 from .machine import Machine, Stage, chain
 from .operators import STOPS_AT_AVX2
-from .wide_weights import heightened, narrowed, over_two_channels
+from .wide_weights import fits, heightened, narrowed, over_two_channels
 
 _IS_INTEL = "GenuineIntel" in (system_file("/proc/cpuinfo") or platform.processor())
 _MKL_KEEPS_UP = _IS_INTEL or STOPS_AT_AVX2
@@ -32,21 +32,23 @@ _FEWEST_TO_SPREAD = 8
 """With fewer channels in a group, large weights are spread faster over copies of the rows than of the channels."""
 
 
+def _is_small_product(filter: Filter, most_products: int, most_results: int) -> bool:
+    products, results = filter.pixels * filter.weights.numel(), filter.pixels * len(filter.weights)
+    return filter.is_matrix_product and products <= most_products and results <= most_results
+
+
 def _suits_plain_product(filter: Filter, finish: Finish) -> bool:
     """A small product does. If MKL keeps up, so does one with nothing to fuse and too few weights to pack."""
-    pixels, filters = filter.pixels, len(filter.weights)
+    filters = len(filter.weights)
     most = _SMALL_PRODUCT if _MKL_KEEPS_UP or filters >= _LANES else _SMALL_PRODUCT // 16
-    is_small = pixels * filter.weights.numel() <= most and pixels * filters <= _SMALL_RESULT
-    is_bare = _MKL_KEEPS_UP and finish is NO_FINISH and pixels >= filters and not filter.bias.any()
-    return filter.is_matrix_product and (is_small or is_bare)
+    is_bare = _MKL_KEEPS_UP and finish is NO_FINISH and filter.pixels >= filters and not filter.bias.any()
+    return _is_small_product(filter, most, _SMALL_RESULT) or (filter.is_matrix_product and is_bare)
 
 
 def _is_quicker_in_float(filter: Filter, limit: int) -> bool:
     """Says whether an 8-bit filter is a matrix product too small to repay a call into oneDNN."""
-    pixels, filters = filter.pixels, len(filter.weights)
-    most = SMALL_INT8_PRODUCT[limit] if filters >= _LANES else SMALL_INT8_PRODUCT[limit] // 8
-    is_small = pixels * filter.weights.numel() <= most and pixels * filters <= _SMALL_INT8_RESULT
-    return filter.is_matrix_product and is_small
+    most = SMALL_INT8_PRODUCT[limit] if len(filter.weights) >= _LANES else SMALL_INT8_PRODUCT[limit] // 8
+    return _is_small_product(filter, most, _SMALL_INT8_RESULT)
 
 
 def float_kernel(filter: Filter, finish: Finish, machine: Machine, dtype: torch.dtype) -> Stage:
@@ -100,7 +102,7 @@ def _onednn_int8(filter: Filter, scales: Tensor, bounds: tuple[int, int], machin
         return None
     pick, filter = subsampled(filter)  # oneDNN 3.12's threads can race in a small strided 1×1 convolution.
     double, filter = over_two_channels(filter)  # Its AVX-512 kernels get some images of one channel wrong.
-    if _fits(filter, limit):
+    if fits(filter, limit):
         spread = None
     elif filter.is_matrix_product or filter.weights.shape[1] >= _FEWEST_TO_SPREAD:
         spread, filter = narrowed(filter, limit)
@@ -114,14 +116,10 @@ def _onednn_int8(filter: Filter, scales: Tensor, bounds: tuple[int, int], machin
     return chain(pick, double, spread, widen, kernel, clamp)
 
 
-def _fits(filter: Filter, limit: int) -> bool:
-    return bool(filter.weights.min() >= -limit and filter.weights.max() <= min(limit, 127))
-
-
 def _matrix_int8(filter: Filter, scales: Tensor, bounds: tuple[int, int], machine: Machine) -> Stage | None:
     """CUDA's one int8 operator in torch is a matrix product, of more than 16 rows and whole eights of columns."""
     filters, channels = filter.weights.shape[:2]
-    if not filter.is_matrix_product or filter.pixels <= 16 or filters % 8 or channels % 8 or not _fits(filter, 128):
+    if not filter.is_matrix_product or filter.pixels <= 16 or filters % 8 or channels % 8 or not fits(filter, 128):
         return None
     columns = filter.weights.flatten(1).to(machine.device, torch.int8).contiguous().T
     bias, factors = (_shifted(filter, scales, 128).bias + 0.5).to(machine.device), scales.to(machine.device)

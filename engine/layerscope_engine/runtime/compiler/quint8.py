@@ -69,7 +69,7 @@ def convolution(filter: Filter, scales: Tensor) -> Stage:
 
 
 def can_saturate(operation: str, encodings: tuple[Encoding, Encoding, Encoding]) -> bool:
-    """Says whether `binary` would saturate every result. It overflows on one that is too large for an int32."""
+    """Says whether every result fits an int32 before it is saturated. `binary` gets a larger one wrong."""
     (first, _), (second, _), (scale, _) = encodings
     largest = 255 * (first + second) if operation == "Add" else 255**2 * first * second
     return largest / scale < 2**30

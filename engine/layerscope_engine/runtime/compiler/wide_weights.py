@@ -23,6 +23,17 @@ _COST_OF_PICKING = 16
 """Picking a channel costs about this many times as much as copying it with the rest."""
 
 
+def _bounds(limit: int) -> tuple[int, int]:
+    """The lowest and the highest weight that is exact beside any other between them."""
+    return -limit, min(limit, 127)
+
+
+def fits(filter: Filter, limit: int) -> bool:
+    """Says whether every weight is within the limit, so that none has to be spread."""
+    low, high = _bounds(limit)
+    return bool(filter.weights.min() >= low and filter.weights.max() <= high)
+
+
 def heightened(filter: Filter, limit: int) -> tuple[Stage, Filter]:
     """Spreads the weights of any filter without dilation over copies of each row, and says how to make that image."""
     parts = _parts(filter.weights, limit)
@@ -65,7 +76,7 @@ def _parts(weights: Tensor, limit: int) -> list[Tensor]:
     """Whole numbers within the limit that add up to the weights. They are exact beside any neighbour like them."""
     parts, left = list[Tensor](), weights
     while left.any() or not parts:
-        parts.append(left.clamp(-limit, min(limit, 127)))
+        parts.append(left.clamp(*_bounds(limit)))
         left = left - parts[-1]
     return parts
 
@@ -98,8 +109,8 @@ def _cheapest_copy(needed: Tensor, channels: int) -> tuple[Stage, Tensor]:
 def _exact_part(weights: Tensor, limit: int, *, in_pairs: bool) -> Tensor:
     """As much of each weight as the kernel multiplies exactly. Within a pair, the even channel gives way."""
     if limit == 128 or not in_pairs:
-        return weights.clamp(-limit, min(limit, 127))
-    part = weights.clamp(-128, 127)
+        return weights.clamp(*_bounds(limit))
+    part = weights.clamp(*_bounds(128))
     odd = part[:, 1::2]
     part[:, 0::2].clamp_(-128 - odd.clamp(max=0), 128 - odd.clamp(min=0))
     return part
