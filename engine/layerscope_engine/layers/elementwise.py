@@ -157,6 +157,12 @@ OLDER_BINARY: dict[type[Layer], BinaryOperation] = {
 """The operation of each layer type that ElementwiseBinary replaces."""
 
 
+def function_of(layer: Layer) -> str:
+    """Returns the operation or the function in a layer's descriptor, such as "Add" or "ReLu", or else its type."""
+    named = getattr(layer.descriptor, "operation", None) or getattr(layer.descriptor, "function", None)
+    return str(OLDER_BINARY.get(type(layer)) or named or layer.kind)
+
+
 class ComparisonDescriptor(Descriptor):
     operation: ComparisonOperation = ComparisonOperation.Equal
 

@@ -14,6 +14,7 @@ from layerscope_engine.transforms.precision.statistics import Range, Statistics,
 from layerscope_engine.transforms.precision.weights import real_constants
 
 from .execution import Prepared, runnable_model
+from .inputs import zero_inputs
 from .plain import compile_plain, to_tensor
 from .program import Program
 from .samples import Array
@@ -88,8 +89,7 @@ def observe(model: Model, samples: Iterable[Mapping[str, Array]], state: Mapping
     for name in program.constants.keys() - real_constants(model).keys():
         watch(name, program.constants[name])
     prepared, count = Prepared(program), 0
-    infos = {name: model.tensors[name] for name in model.inputs}
-    inputs = {name: to_tensor(np.full(info.shape, info.offset, info.dtype.storage)) for name, info in infos.items()}
+    inputs = {name: to_tensor(values) for name, values in zero_inputs(model).items()}
     for sample in samples:
         inputs |= {name: to_tensor(values) for name, values in sample.items()}
         for name, values in inputs.items():

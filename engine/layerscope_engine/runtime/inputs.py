@@ -53,6 +53,12 @@ def read_inputs(model: Model, given: object, *, fill_seed: int | None = None) ->
     }
 
 
+def zero_inputs(model: Model) -> dict[str, Array]:
+    """Returns stored values that stand for zero, for each input."""
+    infos = {name: model.tensors[name] for name in model.inputs}
+    return {name: np.full(info.shape, info.offset, info.dtype.storage) for name, info in infos.items()}
+
+
 def read_input(model: Model, name: str, given: object) -> Array:
     info = model.tensors[name]
     try:

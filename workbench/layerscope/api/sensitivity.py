@@ -6,8 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from layerscope_engine.base.errors import LayerscopeError
 from layerscope_engine.base.progress import Progress
 from layerscope_engine.graph import Model, Node
@@ -85,6 +83,7 @@ def sensitivity(
     """
     import pandas as pd
 
+    from layerscope_engine.runtime.inputs import zero_inputs
     from layerscope_engine.runtime.sensitivity import costs
 
     is_int8, floating = PRECISIONS[precision] == INT8, FloatModel(plan_of(model, **options))
@@ -111,8 +110,7 @@ def sensitivity(
         else:
             variants, measured = (_in_float16(float_model, members) for members in nodes.values()), list(nodes)
             notes = {old: _OVERFLOWS for old, peak in largest.items() if peak > LARGEST}
-        infos = {name: float_model.tensors[name] for name in float_model.inputs}
-        zeros = {name: np.full(info.shape, info.offset, info.dtype.storage) for name, info in infos.items()}
+        zeros = zero_inputs(float_model)
         total, fed = len(first) * len(measured), [zeros | sample for sample in first]
         found = costs(float_model, variants, fed, lambda done: tick(done, total, "Rounding each layer in turn"))
     errors, origins = dict(zip(measured, found, strict=True)), floating.origins

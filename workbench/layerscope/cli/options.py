@@ -108,11 +108,6 @@ def inputs_of(arguments: argparse.Namespace) -> list[str] | dict[str, str] | Non
     return data_of(arguments.input, "--input")
 
 
-def input_files(arguments: argparse.Namespace) -> list[str]:
-    """The files that the `--input` options name."""
-    return files_of(arguments.input)
-
-
 def add_calibration(parser: argparse.ArgumentParser, *, keep_float: bool = True) -> None:
     """Adds the options that say how a model is quantised."""
     hint = 'samples of real inputs for int8: a .npy or .npz file, a folder of them, or "random"'

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _NONE = "–"
 
 
-def number_text(value: float | None) -> str:
+def _difference_text(value: float | None) -> str:
     return _NONE if value is None or math.isnan(value) else f"{value:.2g}"
 
 
@@ -43,7 +43,7 @@ def _row(entry: "Entry", first: "Entry") -> dict[str, str]:
         "file": _size(entry.file_bytes, first.file_bytes),
         "weights": size_text(plan.weight_bytes),
         "peak memory": size_text(plan.peak_bytes),
-        "difference": number_text(entry.difference),
+        "difference": _difference_text(entry.difference),
         "host time": _NONE if entry.seconds is None else f"{1e3 * entry.seconds:,.2f} ms",
     }
 
@@ -58,7 +58,7 @@ def _summary(both: "Comparison") -> list[list[str]]:
 def _by_output(both: "Comparison") -> list[list[str]]:
     """Returns each output's differences, where there are several outputs."""
     compared = [entry for entry in both.entries[1:] if entry.differences]
-    rows = [[name, *(number_text(entry.differences[name]) for entry in compared)] for name in both.outputs]
+    rows = [[name, *(_difference_text(entry.differences[name]) for entry in compared)] for name in both.outputs]
     return [["difference of", *(entry.name for entry in compared)], *rows] if len(rows) > 1 else []
 
 
@@ -89,7 +89,7 @@ def _costliest(costs: "pd.DataFrame", top: int) -> tuple[str, text.Table]:
     """Returns a title, and the first rows of what `ls.sensitivity` gives."""
     rows: list[Any] = list(costs.head(top).itertuples())
     cells = [
-        (str(row.operator), row.type, shortened(row.name), number_text(row.error), f"{row.largest:.3g}", row.note)
+        (str(row.operator), row.type, shortened(row.name), _difference_text(row.error), f"{row.largest:.3g}", row.note)
         for row in rows
     ]
     precision, basis = costs.attrs["precision"], counted(costs.attrs["samples"], "sample")

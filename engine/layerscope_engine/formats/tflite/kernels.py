@@ -2,7 +2,7 @@
 
 from layerscope_engine import layers
 from layerscope_engine.layers import Layer
-from layerscope_engine.layers.elementwise import OLDER_BINARY
+from layerscope_engine.layers.elementwise import function_of
 from layerscope_engine.layers.weighted import Weighted
 from layerscope_engine.tensors import BOOL, F32, QS8, QSYMM8, QU8, S32, TensorInfo, same_encoding
 
@@ -26,13 +26,8 @@ def check_kernel(layer: Layer) -> None:
         raise NoOperator(f"{layer.kind} on {' and '.join(dict.fromkeys(str(info.dtype) for info in data))} like these")
 
 
-def _operation(layer: Layer) -> str:
-    fields = layer.descriptor.to_dict()
-    return str(OLDER_BINARY.get(type(layer)) or fields.get("operation") or fields.get("function") or layer.kind)
-
-
 def _takes(layer: Layer, data: list[TensorInfo]) -> bool:
-    first, operation = data[0], _operation(layer)
+    first, operation = data[0], function_of(layer)
     is_uniform = all(same_encoding(first, info) for info in data)
     if layer.moves_values:
         return is_uniform

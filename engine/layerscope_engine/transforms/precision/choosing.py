@@ -8,6 +8,7 @@ from layerscope_engine.armnn.optimiser import plan
 from layerscope_engine.formats.tflite.emitting import NoOperator, check_operator
 from layerscope_engine.formats.tflite.kernels import check_kernel
 from layerscope_engine.graph import Model, Node
+from layerscope_engine.layers.elementwise import function_of
 from layerscope_engine.layers.recurrent import Gated
 from layerscope_engine.layers.weighted import Weighted
 from layerscope_engine.support import PlanRecord, Problem, Severity
@@ -16,7 +17,7 @@ from layerscope_engine.tensors import F32, QS8, DataType
 from ..fixes import ModelFix, apply_fixes, model_fixes
 from .calibrated import Calibrated
 from .int8 import in_int8
-from .layer_traits import data_inputs, function_of
+from .layer_traits import data_inputs
 from .statistics import STEPS
 from .unfit_values import NOT_FINITE, WHOLE_NUMBERS, unfit_values
 

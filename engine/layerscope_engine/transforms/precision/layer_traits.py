@@ -5,17 +5,13 @@ import math
 from layerscope_engine import layers
 from layerscope_engine.graph import Node
 from layerscope_engine.layers import Layer
+from layerscope_engine.layers.elementwise import function_of
 from layerscope_engine.layers.weighted import Weighted
 
 from .statistics import Range
 
 _FIXED_RANGES = {"Softmax": Range(0, 255 / 256), "Sigmoid": Range(0, 255 / 256), "TanH": Range(-1, 127 / 128)}
 _SATURATED_BEYOND = {"Sigmoid": Range(-6.5, 6.5), "TanH": Range(-3.25, 3.25), "HardSwish": Range(-3, math.inf)}
-
-
-def function_of(layer: Layer) -> str:
-    """Returns an elementwise layer's function, such as "Add" or "ReLu", and any other layer's type."""
-    return str(getattr(layer.descriptor, "operation", None) or getattr(layer.descriptor, "function", layer.kind))
 
 
 def data_inputs(node: Node) -> tuple[str, ...]:

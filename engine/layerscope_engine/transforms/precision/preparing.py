@@ -6,9 +6,8 @@ from layerscope_engine import layers
 from layerscope_engine.graph import Model, ModelBuilder, Node
 from layerscope_engine.graph.derived import Derived
 from layerscope_engine.graph.edits import Nodes, reading, substituted
+from layerscope_engine.layers.elementwise import function_of
 from layerscope_engine.tensors import F32
-
-from .layer_traits import function_of
 
 
 def _as_product(model: Model, node: Node) -> Model:

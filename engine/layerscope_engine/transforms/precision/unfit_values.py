@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from layerscope_engine import layers
 from layerscope_engine.graph import Node
+from layerscope_engine.layers.elementwise import function_of
 from layerscope_engine.tensors import F32
 
 from .calibrated import Calibrated
-from .layer_traits import data_inputs, function_of
+from .layer_traits import data_inputs
 
 _FEWEST_STEPS = 8
 """A part of a concatenation that spans fewer steps than this is lost."""

@@ -14,7 +14,7 @@ from ..options import (
     add_inputs,
     add_plan_options,
     add_tolerance,
-    input_files,
+    files_of,
     plan_options,
     refuse_unheeded,
     samples_named,
@@ -58,7 +58,7 @@ def _list(arguments: argparse.Namespace) -> int:
 
 
 def _write(arguments: argparse.Namespace) -> int:
-    check_outputs([arguments.file, *input_files(arguments)], (arguments.output, Kind.TFLITE))
+    check_outputs([arguments.file, *files_of(arguments.input)], (arguments.output, Kind.TFLITE))
     made = export(
         arguments.file, arguments.output, **plan_options(arguments), inputs=samples_named(arguments.input, "--input"),
         tolerance=arguments.tolerance, seed=arguments.seed, verify=not arguments.no_verify,

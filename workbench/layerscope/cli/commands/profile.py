@@ -9,7 +9,7 @@ from layerscope_engine.base.file_kinds import Kind
 from ...api.profiling import profile
 from ...api.sharing import chrome_trace
 from ...tables.timings import total_seconds
-from ..options import add_inputs, add_plan_options, input_files, inputs_of, plan_options
+from ..options import add_inputs, add_plan_options, files_of, inputs_of, plan_options
 from ..outputs import IMAGES, check_outputs, save_figure
 
 HELP = "Time each layer of a model on this host."
@@ -42,7 +42,7 @@ def _check(arguments: argparse.Namespace) -> None:
         raise LayerscopeError(f"--top takes a number from 0, not {arguments.top}.")
     is_table = (arguments.save or "").casefold().endswith(".csv")
     check_outputs(
-        [arguments.file, *input_files(arguments)],
+        [arguments.file, *files_of(arguments.input)],
         (arguments.save, Kind.TABLE if is_table else Kind.PROFILE),
         (arguments.trace, Kind.TRACE),
         (arguments.plot, Kind.IMAGE),
