@@ -55,6 +55,8 @@ def views():
 def products():
     square = T((2, 3, 3))
     yield ls.BatchMatMul(square, square, transpose_x=True, adjoint_x=True)
+    yield ls.BatchMatMul(square, T((3, 3)), adjoint_y=True)
+    yield ls.BatchMatMul(T((2, 2)), T((2, 2, 2, 2)))
     depthwise = ls.DepthwiseConvolution2d.sample("QAsymmS8")
     yield depthwise.replace(weights=PER_AXIS.replace(shape=depthwise.weights.shape, constant=True))
     yield ls.QLstm.sample("QAsymmS8").replace(hidden_state_scale=0.5, hidden_state_zero_point=3)

@@ -41,3 +41,18 @@ def test_wrong_values_are_warned_of():
     verdict = ls.support(ls.Normalization.sample().replace(norm_method_type="LocalContrast"), "CpuRef")
     assert verdict.status == "wrong_values"
     assert "unwritten" in verdict.warnings[0].got
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "flags", "status", "rules"),
+    [
+        ((2, 1, 3), (3, 3), {"adjoint_y": True}, "wrong_values", ["reference.values.batch-matmul-adjoint-rank"]),
+        ((2, 1, 3), (1, 3, 3), {"adjoint_y": True}, "native", []),
+        ((2, 3, 3), (3, 3), {"adjoint_x": True}, "native", []),
+        ((2, 2), (2, 2, 2, 2), {}, "fails_at_load", ["reference.run.batch-matmul-rank"]),
+        ((2, 2, 2), (2, 2, 2, 2), {}, "native", []),
+    ],
+)
+def test_a_product_of_unequal_ranks(first, second, flags, status, rules):
+    verdict = ls.support(ls.BatchMatMul(ls.TensorInfo(first), ls.TensorInfo(second), **flags), "CpuRef")
+    assert (verdict.status, [reason.id for reason in verdict.reasons]) == (status, rules)

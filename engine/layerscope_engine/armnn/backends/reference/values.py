@@ -3,6 +3,7 @@
 from layerscope_engine.layers import (
     NCHW,
     NHWC,
+    BatchMatMul,
     BatchToSpaceNd,
     Lstm,
     Normalization,
@@ -78,6 +79,13 @@ BLOCKS_OF_LINES = _rule(
     source="SpaceToBatchNd.cpp",
     subject="descriptor.data_layout",
 )
+ADJOINT_RANK = _rule(
+    "batch-matmul-adjoint-rank",
+    "CpuRef indexes an adjointed operand as if it had the output's {wanted} dimensions.",
+    "The {subject} has {rank}, so it reads the wrong elements.",
+    advice="Reshape it to the output's rank, with leading sizes of 1.",
+    source="BatchMatMulImpl.cpp",
+)
 PROJECTION_ACCUMULATES = _rule(
     "lstm-projection-bias",
     "CpuRef clears an LSTM's output only by copying the projection bias into it.",
@@ -142,6 +150,14 @@ def blocks(layer: SpaceToBatchNd | BatchToSpaceNd, target: Target) -> Findings:
     source = layer.input
     if source.rank == 3 and layer.descriptor.data_layout is NCHW and source.shape[1] > 1 and source != layer.output:
         yield BLOCKS_OF_LINES()
+
+
+@value_checks(BatchMatMul)
+def batch_matmul(layer: BatchMatMul, target: Target) -> Findings:
+    d, wanted = layer.descriptor, layer.output.rank
+    for name, operand, adjointed in (("input0", layer.input0, d.adjoint_x), ("input1", layer.input1, d.adjoint_y)):
+        if adjointed and operand.rank < wanted and operand.shape[-2:-1] != (1,):  # A 1×1 matrix stays as it is.
+            yield ADJOINT_RANK(name, rank=operand.rank, wanted=wanted)
 
 
 @value_checks(Lstm, UnidirectionalSequenceLstm)

@@ -40,6 +40,13 @@ PER_AXIS = _rule(
     source="Decoders.hpp",
     advice="Declare it QSymmS8, or quantise it per tensor.",
 )
+OPERAND_RANK = _rule(
+    "batch-matmul-rank",
+    "An operand of a BatchMatMul may have at most one dimension fewer than the output; CpuRef throws on the first run.",
+    "The {subject} has {rank}, and the output {wanted}.",
+    source="BatchMatMulImpl.cpp",
+    advice="Reshape it to the output's rank, with leading sizes of 1.",
+)
 NO_SUCH_AXIS = _rule(
     "axis",
     "The axis must be one of the input's {rank} dimensions; CpuRef fails on any other.",
@@ -182,3 +189,10 @@ def pooling(layer: layers.Pooling2d | layers.Pooling3d, target: Target) -> Findi
 def lstm(layer: layers.Lstm | layers.UnidirectionalSequenceLstm, target: Target) -> Findings:
     if layer.descriptor.activation_func not in (0, 1, 3, 4, 6):
         yield LSTM_ACTIVATION(code=layer.descriptor.activation_func)
+
+
+@load_checks(layers.BatchMatMul)
+def batch_matmul(layer: layers.BatchMatMul, target: Target) -> Findings:
+    """So short a second operand fails to load in any case."""
+    if layer.input0.rank < layer.output.rank - 1:
+        yield OPERAND_RANK("input0", rank=layer.input0.rank, wanted=layer.output.rank)
